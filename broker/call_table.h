@@ -1,0 +1,31 @@
+// The one table of calls. Capturing, comparing, replicating, printing and the filter derive from
+// it.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "broker/row.h"
+
+namespace tandem::broker {
+
+// Inputs that reach a program without a system call. Rewritten instructions ask for them by these
+// numbers, which no kernel uses, so they travel through the stream like any call.
+inline constexpr uint32_t kReadTimestamp = 1000;  // rdtsc and rdtscp: returns the counter.
+inline constexpr uint32_t kSpinYield = 1001;      // pause: offers the turn to a waiting task.
+inline constexpr uint32_t kNumberLimit = 1002;
+
+inline constexpr size_t kMaxRows = 1024;
+
+// All rows. Those of one call are adjacent, and the last of them has no selectors.
+std::span<const Row> rows();
+
+// The row that applies to a call. A number that the table lacks gets `unknown_row()`.
+const Row& find_row(uint64_t number, const Arguments& arguments);
+
+// Refuses with ENOSYS. It is one of `rows()`, and its number is kNumberLimit.
+const Row& unknown_row();
+
+inline size_t index_of(const Row& row) { return &row - rows().data(); }
+
+}  // namespace tandem::broker

@@ -1,0 +1,136 @@
+// One row of the call table: all that the monitors know about a call, or one operation of it.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "broker/argument.h"
+
+namespace tandem::broker {
+
+inline constexpr size_t kMaxArgs = 6;
+using Arguments = std::array<uint64_t, kMaxArgs>;
+
+// What policies route by. From Filesystem on, a class is sensitive: lockstep or deny, always.
+enum class Class : uint8_t {
+  Time,         // Reads a clock.
+  Info,         // Asks about the process or the system.
+  Wait,         // Sleeps, yields, or uses a futex.
+  Random,       // Draws random bytes.
+  Timer,        // Reads or sets a timer.
+  Advice,       // Hints about memory or files.
+  Lookup,       // Reads file metadata or moves an offset.
+  Read,         // Takes bytes from a descriptor.
+  Write,        // Puts bytes into a descriptor.
+  Sync,         // Flushes to storage.
+  Poll,         // Waits for descriptors.
+  Query,        // Reads a descriptor's settings.
+  Control,      // Changes a descriptor's settings.
+  Open,         // Opens without being able to create or write.
+  Accept,       // Takes a connection.
+  Close,        // Closes one descriptor.
+  Descriptor,   // Makes or copies a descriptor that is no file.
+  Network,      // Binds, listens or connects.
+  Filesystem,   // Can create, change or remove a file.
+  Process,      // Makes, changes, waits for or ends a process or thread.
+  Signal,       // Sends signals or changes how they are handled.
+  Credentials,  // Changes identity, capabilities or limits.
+  Memory,       // Changes the address space.
+  System,       // Administers the machine.
+};
+inline constexpr size_t kClassCount = static_cast<size_t>(Class::System) + 1;
+
+constexpr bool is_sensitive(Class call_class) { return call_class >= Class::Filesystem; }
+
+// Who executes a call.
+enum class Runs : uint8_t {
+  Leader,      // Followers get its results.
+  Everywhere,  // Each replica; all get the leader's return value.
+  Handler,     // Hand-written code in ghumvee, because it changes the process itself.
+  Never,       // Refused on purpose.
+};
+
+// Decides what happens to the turn while the leader is in the call.
+enum class Blocks : uint8_t {
+  Never,         // The turn is kept.
+  Rarely,        // The turn is kept, but a waiting task takes it if the call drags on.
+  ByDescriptor,  // As Always for a blocking pipe, socket or device, otherwise as Rarely.
+  Always,        // The turn is given up.
+};
+
+// What a call does to the file map.
+enum class Effect : uint8_t {
+  None,
+  Closes,        // Its first argument.
+  ClosesRange,   // From its first argument to its second.
+  Replaces,      // Its second argument.
+  ChangesFlags,  // Of its first argument, O_NONBLOCK among them.
+  MakesSocket,   // Its result; SOCK_NONBLOCK is in `flags_arg`, if there is one.
+};
+
+// Picks one operation of a call such as fcntl. Only the low 32 bits of an argument count.
+struct Selector {
+  uint8_t arg = kNoArg;
+  uint32_t mask = 0;
+  uint32_t value = 0;
+
+  [[nodiscard]] constexpr bool matches(const Arguments& arguments) const {
+    return arg == kNoArg || (arguments[arg] & mask) == value;
+  }
+};
+
+struct Row {
+  uint32_t number = 0;
+  const char* name = "";
+  Class call_class = Class::System;
+  std::array<Arg, kMaxArgs> args{};
+  Runs runs = Runs::Leader;
+  Blocks blocks = Blocks::Rarely;
+  Effect effect = Effect::None;
+  uint8_t flags_arg = kNoArg;
+  std::array<Selector, 2> selectors{};
+  const char* operation = "";  // What the selectors pick, as policies name it.
+  int error = 0;               // The errno of a refusal.
+  const char* note = "";       // The reason for a refusal, or a caveat.
+
+  [[nodiscard]] constexpr Row everywhere() const { return run_by(Runs::Everywhere); }
+  [[nodiscard]] constexpr Row by_handler() const { return run_by(Runs::Handler); }
+  [[nodiscard]] constexpr Row refused(int errno_value, const char* reason) const {
+    Row row = run_by(Runs::Never).noting(reason);
+    row.error = errno_value;
+    return row;
+  }
+  [[nodiscard]] constexpr Row blocking(Blocks how = Blocks::Always) const {
+    Row row = *this;
+    row.blocks = how;
+    return row;
+  }
+  [[nodiscard]] constexpr Row with(Effect what, uint8_t flags_position = kNoArg) const {
+    Row row = *this;
+    row.effect = what;
+    row.flags_arg = flags_position;
+    return row;
+  }
+  // Of the rows of one call, the first whose selectors match applies.
+  [[nodiscard]] constexpr Row when(uint8_t arg, uint32_t value, const char* operation_name,
+                                   uint32_t mask = ~0U) const {
+    Row row = *this;
+    row.selectors[selectors[0].arg == kNoArg ? 0 : 1] = {arg, mask, value};
+    row.operation = operation_name;
+    return row;
+  }
+  [[nodiscard]] constexpr Row noting(const char* text) const {
+    Row row = *this;
+    row.note = text;
+    return row;
+  }
+
+ private:
+  [[nodiscard]] constexpr Row run_by(Runs who) const {
+    Row row = blocking(Blocks::Never);
+    row.runs = who;
+    return row;
+  }
+};
+
+}  // namespace tandem::broker

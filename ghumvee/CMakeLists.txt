@@ -1,0 +1,17 @@
+# Each folder may include only what it links here, which keeps includes running one way.
+tandem_library(base base fmt::fmt)
+tandem_library(loop loop base Boost::headers)
+tandem_library(tracee tracee base broker)
+tandem_library(image image base broker PkgConfig::capstone PkgConfig::elf PkgConfig::dw)
+tandem_library(report report base broker PkgConfig::dw nlohmann_json::nlohmann_json)
+tandem_library(config config image policies)
+tandem_library(space space image tracee)
+tandem_library(tasks tasks config loop report space)
+tandem_library(lockstep lockstep tasks)
+tandem_library(monitor monitor lockstep)
+tandem_library(cli cli monitor CLI11::CLI11)
+
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/main.cc)
+add_executable(tandem main.cc)
+target_link_libraries(tandem PRIVATE cli)
+endif()

@@ -1,0 +1,73 @@
+// What to change in an ELF file's code so that its calls and hidden inputs go through IP-MON.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "broker/window.h"
+#include "ghumvee/image/detour.h"
+
+namespace tandem::image {
+
+using Bytes = std::vector<uint8_t>;
+
+struct Patch {
+  uint64_t address = 0;
+  Bytes bytes;
+};
+
+// An `int3` that stands for an instruction with no room for a jump, or for one that ghumvee
+// answers.
+struct Trap {
+  enum class Action : uint8_t { Jump, Cpuid };
+
+  uint64_t address = 0;
+  Action action = Action::Jump;
+  uint64_t resume = 0;  // The stub, or the instruction after `cpuid`.
+};
+
+// Its bytes hold relative addresses only, so one Rewrite serves every replica.
+struct Rewrite {
+  Bytes stubs;  // To be placed at the `stub_address` that was asked for.
+  std::vector<Patch> patches;
+  std::vector<Trap> traps;
+};
+
+// Where a part of a file is mapped.
+struct Placement {
+  broker::Span span;
+  uint64_t file_offset = 0;
+};
+
+class CodeFile {
+ public:
+  virtual ~CodeFile() = default;
+
+  // The hidden inputs and detoured functions inside `placement`. These must be rewritten before the
+  // code runs. The size of the stubs does not depend on `stub_address`, which must be within 1 GiB.
+  [[nodiscard]] virtual Rewrite rewrite_inputs(Placement placement, uint64_t stub_address) = 0;
+
+  // Sends the `syscall` instruction at `site` through the gate, if that can be done safely. The
+  // instruction itself stays, and no patch overlaps another one of this file.
+  [[nodiscard]] virtual std::optional<Rewrite> rewrite_syscall(Placement placement, uint64_t site,
+                                                               uint64_t stub_address) = 0;
+};
+inline constexpr size_t kMaxSyscallStubBytes = 96;
+
+// Analyses each file once, however often it is mapped.
+class CodeFiles {
+ public:
+  explicit CodeFiles(std::vector<Detour> detours);
+  ~CodeFiles();
+
+  // Null unless it is an x86-64 ELF file. The descriptor is not kept, and its offset is not moved.
+  std::shared_ptr<CodeFile> analyse(int fd);
+
+ private:
+  struct Cache;
+  std::unique_ptr<Cache> cache_;
+};
+
+}  // namespace tandem::image

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+
+namespace tandem::image {
+
+struct CpuidAnswer {
+  uint32_t eax = 0;
+  uint32_t ebx = 0;
+  uint32_t ecx = 0;
+  uint32_t edx = 0;
+};
+
+// What `cpuid` tells a replica: the same on every core, and without the features whose results
+// differ from one replica to the next.
+CpuidAnswer replicated_cpuid(uint32_t leaf, uint32_t subleaf);
+
+}  // namespace tandem::image

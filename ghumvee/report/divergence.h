@@ -1,0 +1,43 @@
+// What is known about a divergence.
+#pragma once
+
+#include <sys/types.h>
+#include <sys/user.h>
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "broker/row.h"
+
+namespace tandem::report {
+
+// What one replica did where the replicas parted.
+struct Account {
+  int replica = 0;  // 0 is the leader.
+  pid_t pid = 0;
+  // The call that it made, if any, with the payload of its Enter record. The payload comes from a
+  // replica, so it may be cut short or malformed.
+  const broker::Row* row = nullptr;
+  std::vector<uint8_t> payload;
+  // Otherwise what happened, such as "crashed with SIGSEGV at 0x10". With a call, a remark.
+  std::string happened;
+  std::vector<std::string> backtrace;
+};
+
+enum class Reason : uint8_t { Call, Arguments, Result, Crash, Exit, Timeout, Violation };
+
+struct Divergence {
+  Reason reason = Reason::Call;
+  std::vector<Account> accounts;
+};
+
+// Reads a word of the replica's memory; false if it cannot.
+using WordReader = std::function<bool(uint64_t address, uint64_t& word)>;
+
+// One line for each frame of a stopped task whose program has these registers.
+std::vector<std::string> backtrace(pid_t tid, const user_regs_struct& registers,
+                                   const WordReader& read_word);
+
+}  // namespace tandem::report

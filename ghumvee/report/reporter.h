@@ -1,0 +1,58 @@
+// Everything that tandem tells the operator during a run: messages, events and stats.
+#pragma once
+
+#include <sys/types.h>
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "broker/route.h"
+#include "ghumvee/report/divergence.h"
+
+namespace tandem::report {
+
+struct Tally {
+  uint64_t calls = 0;
+  uint64_t nanoseconds = 0;
+};
+
+// The leader's calls on one row.
+struct RowStats {
+  std::array<Tally, broker::kRouteCount> by_route{};
+  broker::FdKinds kinds = 0;  // All kinds that were seen.
+};
+
+// Indexed by `broker::index_of(row)`.
+using Stats = std::vector<RowStats>;
+
+class Reporter {
+ public:
+  // Either path may be empty. Throws Error if a file cannot be opened, before anything starts.
+  Reporter(const std::string& events_file, const std::string& stats_file);
+  ~Reporter();
+
+  void start(const std::vector<pid_t>& replicas, const std::vector<std::string>& command,
+             std::string_view policy, std::string_view on_divergence);
+  // To standard error too.
+  void divergence(const Divergence& divergence);
+  void eviction(int replica, pid_t pid);
+  // The policy's refusals and the table's: events only, and each reported once.
+  void denied(const broker::Row& row, int error);
+  void unsupported(const broker::Row& row, uint64_t number, const broker::Arguments& arguments);
+  // An event, once for each text. `code` is a stable word for scripts, such as "fixed-address".
+  void warning(std::string_view code, std::string_view text);
+  // The same, and to standard error.
+  void alert(std::string_view code, std::string_view text);
+  // Writes the exit event, which carries the counts that `policy learn` reads, and the stats.
+  void exit(int status, const Stats& stats);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace tandem::report
