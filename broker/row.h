@@ -133,4 +133,11 @@ struct Row {
   }
 };
 
+// The arguments up to the last one that the call uses.
+constexpr size_t arg_count(const Row& row) {
+  size_t count = kMaxArgs;
+  while (count > 0 && row.args[count - 1].kind == Kind::None) --count;
+  return count;
+}
+
 }  // namespace tandem::broker

@@ -1,0 +1,85 @@
+// Identity, capabilities and limits.
+#pragma once
+
+#include <linux/capability.h>
+#include <sys/resource.h>
+#include <sys/types.h>
+
+#include "broker/calls/vocabulary.h"
+
+namespace tandem::broker::calls {
+
+using CapabilityHeader = __user_cap_header_struct;
+using Capabilities = std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3>;
+
+// capset takes only the caller's pid or zero, and a follower does not know its real pid.
+constexpr Arg own_header() {
+  return in_out<CapabilityHeader>()
+      .filled(Fill::Always)
+      .junk_at(offsetof(CapabilityHeader, pid), 4);
+}
+// An unknown version is replaced with the kernel's, and the call fails.
+constexpr Arg any_header() { return in_out<CapabilityHeader>().filled(Fill::Always); }
+
+inline constexpr const char* kWideCapabilities =
+    "the data has the size of versions 2 and 3, even for version 1";
+inline constexpr const char* kNoKeys = "keyrings would differ between replicas";
+inline constexpr const char* kNoSandbox =
+    "a sandbox could lock ghumvee's own work out of a replica";
+
+inline constexpr auto kCredentials = std::to_array({
+    call(NAMED(SYS_getuid), Info, {}, Never),
+    call(NAMED(SYS_geteuid), Info, {}, Never),
+    call(NAMED(SYS_getgid), Info, {}, Never),
+    call(NAMED(SYS_getegid), Info, {}, Never),
+    call(NAMED(SYS_getresuid), Info, {out<uid_t>(), out<uid_t>(), out<uid_t>()}, Never),
+    call(NAMED(SYS_getresgid), Info, {out<gid_t>(), out<gid_t>(), out<gid_t>()}, Never),
+    call(NAMED(SYS_getgroups), Info, {integer(), out<gid_t>(0)}, Never),
+    call(NAMED(SYS_capget), Info, {any_header(), out<Capabilities>()}, Never)
+        .noting(kWideCapabilities),
+
+    call(NAMED(SYS_setuid), Credentials, {integer()}).everywhere(),
+    call(NAMED(SYS_setgid), Credentials, {integer()}).everywhere(),
+    call(NAMED(SYS_setreuid), Credentials, {integer(), integer()}).everywhere(),
+    call(NAMED(SYS_setregid), Credentials, {integer(), integer()}).everywhere(),
+    call(NAMED(SYS_setresuid), Credentials, {integer(), integer(), integer()}).everywhere(),
+    call(NAMED(SYS_setresgid), Credentials, {integer(), integer(), integer()}).everywhere(),
+    call(NAMED(SYS_setfsuid), Credentials, {integer()}).everywhere(),
+    call(NAMED(SYS_setfsgid), Credentials, {integer()}).everywhere(),
+    call(NAMED(SYS_setgroups), Credentials, {integer(), in<gid_t>(0)}).everywhere(),
+    call(NAMED(SYS_capset), Credentials, {own_header(), in<Capabilities>()})
+        .everywhere()
+        .noting(kWideCapabilities),
+
+    refuse(NAMED(SYS_add_key), Credentials, ENOSYS, kNoKeys),
+    refuse(NAMED(SYS_request_key), Credentials, ENOSYS, kNoKeys),
+    refuse(NAMED(SYS_keyctl), Credentials, ENOSYS, kNoKeys),
+    refuse(NAMED(SYS_landlock_create_ruleset), Credentials, ENOSYS, kNoSandbox),
+    refuse(NAMED(SYS_landlock_add_rule), Credentials, ENOSYS, kNoSandbox),
+    refuse(NAMED(SYS_landlock_restrict_self), Credentials, ENOSYS, kNoSandbox),
+    refuse(459, "lsm_get_self_attr", Info, ENOSYS, kHasOlderTwin),
+    refuse(460, "lsm_set_self_attr", Credentials, ENOSYS, kHasOlderTwin),
+    refuse(461, "lsm_list_modules", Info, ENOSYS, kHasOlderTwin),
+});
+
+inline constexpr Row kSetrlimit =
+    call(NAMED(SYS_setrlimit), Credentials, {integer(), in<rlimit>()}, Never);
+inline constexpr Row kPrlimit =
+    call(NAMED(SYS_prlimit64), Credentials, {pid(), integer(), in<rlimit>(), out<rlimit>()}, Never);
+
+// Limits on descriptors, processes and CPU time bind the leader only: a follower that reached one
+// would fail or be signalled alone. "get" stays sensitive, as a selector sees half of a pointer.
+inline constexpr auto kLimits = std::to_array({
+    call(NAMED(SYS_getrlimit), Info, {integer(), out<rlimit>()}, Never),
+    kSetrlimit.when(0, NAMED(RLIMIT_NOFILE)),
+    kSetrlimit.when(0, NAMED(RLIMIT_NPROC)),
+    kSetrlimit.when(0, NAMED(RLIMIT_CPU)),
+    kSetrlimit.everywhere(),
+    kPrlimit.when(2, 0, "get"),
+    kPrlimit.when(1, NAMED(RLIMIT_NOFILE)),
+    kPrlimit.when(1, NAMED(RLIMIT_NPROC)),
+    kPrlimit.when(1, NAMED(RLIMIT_CPU)),
+    kPrlimit.everywhere(),
+});
+
+}  // namespace tandem::broker::calls

@@ -1,0 +1,70 @@
+// System V semaphores, queues and shared memory, and POSIX message queues.
+#pragma once
+
+#include <fcntl.h>
+#include <mqueue.h>
+#include <sys/sem.h>
+
+#include <ctime>
+
+#include "broker/calls/vocabulary.h"
+
+namespace tandem::broker::calls {
+
+constexpr Row semctl_row(uint32_t command, const char* name, Arg argument = unused()) {
+  return call(NAMED(SYS_semctl), System, {integer(), integer(), integer(), argument})
+      .when(2, command, name);
+}
+
+// Each of these reads a few fields of its structure: owner and mode, two limits, and the flags.
+constexpr Arg semaphore_owner() {
+  return in<semid_ds>().junk_at(0, 4).junk_at(12, 8).junk_at(24, 80);
+}
+constexpr Arg queue_limits() { return in<mq_attr>().junk_at(0, 8).junk_at(24, 40); }
+constexpr Arg queue_flags() { return in<mq_attr>().junk_at(8, 56); }
+
+inline constexpr const char* kLinksReplicas =
+    "shared memory would link the replicas to each other or to an outsider";
+inline constexpr const char* kTypedMessages = "a message is longer than its size argument says";
+
+inline constexpr auto kIpc = std::to_array({
+    call(NAMED(SYS_semget), System, {integer(Format::Hex), integer(), mode()}),
+    call(NAMED(SYS_semop), System, {integer(), in<sembuf>(2), integer()}, Always),
+    call(NAMED(SYS_semtimedop), System, {integer(), in<sembuf>(2), integer(), in<timespec>()},
+         Always),
+    semctl_row(NAMED(GETVAL)),
+    semctl_row(NAMED(SETVAL), integer()),
+    semctl_row(NAMED(GETPID)),
+    semctl_row(NAMED(GETNCNT)),
+    semctl_row(NAMED(GETZCNT)),
+    semctl_row(NAMED(IPC_STAT), out<semid_ds>()),
+    semctl_row(NAMED(IPC_SET), semaphore_owner()),
+    semctl_row(NAMED(IPC_RMID)),
+    semctl_row(NAMED(GETALL)).refused(EINVAL, kUnknownSize),
+    semctl_row(NAMED(SETALL)).refused(EINVAL, kUnknownSize),
+    refuse(NAMED(SYS_semctl), System, EINVAL, kUnknownOperation),
+
+    refuse(NAMED(SYS_shmget), Memory, ENOSYS, kLinksReplicas),
+    refuse(NAMED(SYS_shmat), Memory, ENOSYS, kLinksReplicas),
+    refuse(NAMED(SYS_shmdt), Memory, ENOSYS, kLinksReplicas),
+    refuse(NAMED(SYS_shmctl), Memory, ENOSYS, kLinksReplicas),
+    refuse(NAMED(SYS_msgget), System, ENOSYS, kTypedMessages),
+    refuse(NAMED(SYS_msgsnd), System, ENOSYS, kTypedMessages),
+    refuse(NAMED(SYS_msgrcv), System, ENOSYS, kTypedMessages),
+    refuse(NAMED(SYS_msgctl), System, ENOSYS, kTypedMessages),
+
+    call(NAMED(SYS_mq_open), Filesystem,
+         {path(), integer(Format::OpenFlags), mode(), queue_limits()})
+        .when(1, O_CREAT, "create", O_CREAT),
+    call(NAMED(SYS_mq_open), Filesystem, {path(), integer(Format::OpenFlags)}),
+    call(NAMED(SYS_mq_unlink), Filesystem, {path()}),
+    call(NAMED(SYS_mq_timedsend), Write, {fd(), in_bytes(2), size(), integer(), in<timespec>()},
+         Always),
+    call(NAMED(SYS_mq_timedreceive), Read,
+         {fd(), out_bytes(2), size(), out<unsigned>(), in<timespec>()}, Always),
+    call(NAMED(SYS_mq_getsetattr), Control, {fd(), queue_flags(), out<mq_attr>()}, Never)
+        .with(ChangesFlags),
+    refuse(NAMED(SYS_mq_notify), Signal, ENOSYS, kNestedPointers),
+});
+
+}  // namespace tandem::broker::calls

@@ -1,0 +1,72 @@
+// Sending, masking and handling signals.
+#pragma once
+
+#include <csignal>
+#include <ctime>
+
+#include "broker/calls/vocabulary.h"
+
+namespace tandem::broker::calls {
+
+// The kernel's structures: glibc's have room for 1024 signals.
+using KernelSigset = uint64_t;
+struct KernelSigaction {
+  uint64_t handler;
+  uint64_t flags;
+  uint64_t restorer;
+  KernelSigset mask;
+};
+
+constexpr Arg action(Arg arg) {
+  return arg.address_at(offsetof(KernelSigaction, handler))
+      .address_at(offsetof(KernelSigaction, restorer));
+}
+
+// With SS_DISABLE the size may be uninitialised, and hold a stale pointer.
+constexpr Arg signal_stack(Arg arg) {
+  return arg.address_at(offsetof(stack_t, ss_sp))
+      .junk_at(12, 4)
+      .address_at(offsetof(stack_t, ss_size));
+}
+
+inline constexpr size_t kSignalValue = offsetof(siginfo_t, si_value);
+constexpr Arg sent_info() {
+  return in<siginfo_t>().junk_at(12, 4).address_at(kSignalValue).junk_at(32, 96);
+}
+constexpr Arg taken_info() { return out<siginfo_t>().address_at(kSignalValue); }
+
+inline constexpr const char* kRawSignalValue = "a pointer read from ssi_ptr is the leader's";
+
+inline constexpr auto kSignals = std::to_array({
+    call(NAMED(SYS_rt_sigaction), Signal,
+         {signal_number(), action(in<KernelSigaction>()), action(out<KernelSigaction>()), size()})
+        .by_handler(),
+    call(NAMED(SYS_rt_sigreturn), Signal).by_handler(),
+    call(NAMED(SYS_rt_sigprocmask), Signal,
+         {integer(), in<KernelSigset>(), out<KernelSigset>(), size()})
+        .everywhere(),
+    call(NAMED(SYS_sigaltstack), Signal,
+         {signal_stack(in<stack_t>()), signal_stack(out<stack_t>())})
+        .everywhere(),
+    refuse(NAMED(SYS_restart_syscall), Signal, ENOSYS,
+           "it would resume a call that nobody compares"),
+
+    call(NAMED(SYS_rt_sigpending), Signal, {out_bytes(1).filled(Fill::Whole), size()}, Never),
+    call(NAMED(SYS_rt_sigsuspend), Signal, {wait_mask(), size()}, Always),
+    call(NAMED(SYS_rt_sigtimedwait), Signal,
+         {in<KernelSigset>(), taken_info(), in<timespec>(), size()}, Always),
+    call(NAMED(SYS_signalfd), Signal, {fd(), in<KernelSigset>(), size()}, Never)
+        .noting(kRawSignalValue),
+    call(NAMED(SYS_signalfd4), Signal, {fd(), in<KernelSigset>(), size(), flags()}, Never)
+        .noting(kRawSignalValue),
+
+    call(NAMED(SYS_kill), Signal, {pid(), signal_number()}, Never),
+    call(NAMED(SYS_tkill), Signal, {pid(), signal_number()}, Never),
+    call(NAMED(SYS_tgkill), Signal, {pid(), pid(), signal_number()}, Never),
+    call(NAMED(SYS_rt_sigqueueinfo), Signal, {pid(), signal_number(), sent_info()}, Never),
+    call(NAMED(SYS_rt_tgsigqueueinfo), Signal, {pid(), pid(), signal_number(), sent_info()}, Never),
+    call(NAMED(SYS_pidfd_send_signal), Signal, {fd(), signal_number(), sent_info(), flags()},
+         Never),
+});
+
+}  // namespace tandem::broker::calls

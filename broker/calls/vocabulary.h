@@ -1,0 +1,60 @@
+// The words that the files of this folder add to those of broker/argument.h.
+#pragma once
+
+#include <sys/syscall.h>
+
+#include <array>
+#include <cerrno>
+#include <cstddef>
+#include <cstdint>
+
+#include "broker/row.h"
+
+// A constant and its spelling, as two arguments.
+#define NAMED(constant) constant, #constant
+
+namespace tandem::broker::calls {
+
+using namespace args;
+using enum Blocks;
+using enum Class;
+using enum Effect;
+
+using Args = std::array<Arg, kMaxArgs>;
+
+constexpr Row call(uint32_t number, const char* name, Class call_class, Args arguments = {},
+                   Blocks blocks = Rarely) {
+  const bool prefixed = name[0] == 'S';  // NAMED(SYS_read) names the call "read".
+  return {.number = number,
+          .name = prefixed ? name + sizeof "SYS_" - 1 : name,
+          .call_class = call_class,
+          .args = arguments,
+          .blocks = blocks};
+}
+
+constexpr Row refuse(uint32_t number, const char* name, Class call_class, int error,
+                     const char* reason) {
+  return call(number, name, call_class).refused(error, reason);
+}
+
+// Names the last row of a call, which applies when no other does.
+constexpr Row otherwise(const char* operation, Row row) {
+  row.operation = operation;
+  return row;
+}
+
+constexpr Arg signal_number() { return integer(Format::Signal); }
+constexpr Arg offset() { return value(); }
+
+// A structure of which only the size matters.
+template <size_t Size>
+using Opaque = std::array<char, Size>;
+
+// Reasons that several topics share.
+inline constexpr const char* kNestedPointers = "its argument holds further pointers";
+inline constexpr const char* kUnknownSize = "no argument gives the size of its buffer";
+inline constexpr const char* kUnknownOperation = "the table does not describe this operation";
+inline constexpr const char* kObsolete = "obsolete, or never implemented";
+inline constexpr const char* kHasOlderTwin = "programs fall back to an older call";
+
+}  // namespace tandem::broker::calls
