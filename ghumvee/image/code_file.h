@@ -7,11 +7,10 @@
 #include <vector>
 
 #include "broker/window.h"
+#include "ghumvee/image/bytes.h"
 #include "ghumvee/image/detour.h"
 
 namespace tandem::image {
-
-using Bytes = std::vector<uint8_t>;
 
 struct Patch {
   uint64_t address = 0;

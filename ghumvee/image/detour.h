@@ -9,7 +9,9 @@ namespace tandem::image {
 
 enum class Replacement : uint8_t {
   RandomBytes,  // Fills a buffer from the replicated getrandom.
-  TempName,     // glibc's common core of the mkstemp family, which `symbol` ends by jumping to.
+  // Gives the core of the mkstemp family a random seed. It is found by its code and not by
+  // `symbol`, because it has no name in libc, and static programs and gnulib have their own copies.
+  TempName,
 };
 
 struct Detour {
@@ -19,6 +21,7 @@ struct Detour {
   int buffer_arg = 0;
   int length_arg = 1;
   int returns = 1;
+  bool length_is_size_t = false;  // Else an int, whose register may hold junk in its upper half.
 };
 
 // Those that every run has. A config can add more.

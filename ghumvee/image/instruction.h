@@ -1,0 +1,61 @@
+// What rewriting needs to know about one x86-64 instruction.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "ghumvee/image/bytes.h"
+
+namespace tandem::image {
+
+inline constexpr size_t kMaxInstructionBytes = 15;
+inline constexpr size_t kJumpBytes = 5;
+inline constexpr size_t kShortJumpBytes = 2;
+inline constexpr uint8_t kInt3 = 0xcc;
+
+struct Instruction {
+  enum class Kind : uint8_t {
+    // These can run from a stub.
+    Movable,
+    Padding,
+    Branch,  // A conditional jump.
+    Jump,
+    // These must stay where they are.
+    Fixed,
+    FixedBranch,  // loop, jrcxz and xbegin.
+    IndirectJump,
+    Exit,  // Control leaves the function.
+    Syscall,
+    // These read a hidden input.
+    Rdtsc,
+    Rdtscp,
+    Rdpid,
+    Random,
+    Pause,
+    Cpuid,
+  };
+
+  uint64_t address = 0;
+  uint64_t target = 0;  // Of a direct jump or a rip-relative operand.
+  uint8_t size = 0;
+  Kind kind = Kind::Fixed;
+  uint8_t displacement_at = 0;  // Where a rip-relative operand is encoded, if there is one.
+  uint8_t condition = 0;        // Of a Branch.
+  uint8_t destination = 0;      // The register of Rdpid and Random, and its size.
+  uint8_t destination_bytes = 0;
+
+  [[nodiscard]] uint64_t end() const { return address + size; }
+  [[nodiscard]] bool is_movable() const { return kind <= Kind::Jump; }
+  [[nodiscard]] bool is_hidden_input() const { return kind >= Kind::Rdtsc; }
+  [[nodiscard]] bool is_direct_jump() const {
+    return kind == Kind::Branch || kind == Kind::Jump || kind == Kind::FixedBranch;
+  }
+  [[nodiscard]] bool falls_through() const {
+    return kind != Kind::Jump && kind != Kind::IndirectJump && kind != Kind::Exit;
+  }
+};
+
+// The instruction at the start of `bytes`, if they hold one.
+std::optional<Instruction> decode(ByteView bytes, uint64_t address);
+
+}  // namespace tandem::image

@@ -1,0 +1,80 @@
+#include "ghumvee/image/loadable.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "ghumvee/base/error.h"
+#include "ghumvee/image/elf_file.h"
+
+namespace tandem::image {
+namespace {
+
+[[noreturn]] void reject(std::string_view reason) {
+  throw Error(fmt::format("cannot load IP-MON's image: {}", reason));
+}
+
+ElfFile open_image(ByteView elf) {
+  auto file = ElfFile::open(elf);
+  if (!file || file->header().e_type != ET_DYN) reject("it is no position-independent ELF file");
+  return *file;
+}
+
+Bytes lay_out(const ElfFile& file) {
+  Bytes image;
+  for (const Elf64_Phdr& segment : file.segments()) {
+    if (segment.p_type != PT_LOAD) continue;
+    if (segment.p_vaddr > kMaxPartBytes || segment.p_memsz > kMaxPartBytes ||
+        segment.p_filesz > segment.p_memsz) {
+      reject("a segment has an impossible size");
+    }
+    const uint64_t end = broker::align_up(segment.p_vaddr + segment.p_memsz, broker::kPageBytes);
+    image.resize(std::max(image.size(), end));
+    if (!file.read(segment.p_offset, std::span(image).subspan(segment.p_vaddr, segment.p_filesz))) {
+      reject("it is truncated");
+    }
+  }
+  return image;
+}
+
+void relocate(Bytes& image, ByteView table, uint64_t base) {
+  for (size_t offset = 0; offset < table.size(); offset += sizeof(Elf64_Rela)) {
+    const auto relocation = load<Elf64_Rela>(table, offset);
+    const uint32_t type = ELF64_R_TYPE(relocation.r_info);
+    if (type == R_X86_64_NONE) continue;
+    if (type != R_X86_64_RELATIVE) reject(fmt::format("it has a relocation of type {}", type));
+    if (!store(image, relocation.r_offset, base + relocation.r_addend)) {
+      reject("a relocation lies outside it");
+    }
+  }
+}
+
+}  // namespace
+
+Bytes flatten(std::span<const uint8_t> elf, uint64_t base) {
+  const ElfFile file = open_image(elf);
+  Bytes image = lay_out(file);
+  for (const ElfFile::Section& section : file.sections()) {
+    const Elf64_Shdr& header = section.header;
+    if (header.sh_type == SHT_RELR || header.sh_type == SHT_REL) {
+      reject("its relocations are not in RELA form");
+    }
+    if (header.sh_type != SHT_RELA) continue;
+    if (header.sh_size > elf.size()) reject("it is truncated");
+    Bytes table(header.sh_size);
+    if (!file.read(header.sh_offset, table)) reject("it is truncated");
+    relocate(image, table, base);
+  }
+  return image;
+}
+
+uint64_t symbol_offset(std::span<const uint8_t> elf, std::string_view name) {
+  std::optional<uint64_t> offset;
+  open_image(elf).for_each_symbol([&](std::string_view candidate, const Elf64_Sym& symbol) {
+    if (candidate == name) offset = symbol.st_value;
+  });
+  if (!offset) reject(fmt::format("it has no symbol {}", name));
+  return *offset;
+}
+
+}  // namespace tandem::image

@@ -1,0 +1,46 @@
+// Decides which bytes give way to jumps, so that no two sites of a file overlap.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "ghumvee/image/code.h"
+#include "ghumvee/image/control_flow.h"
+#include "ghumvee/image/site.h"
+
+namespace tandem::image {
+
+class Planner {
+ public:
+  // Plans the hidden inputs and the detours at once.
+  Planner(Code code, const ElfFile& file, std::span<const Detour> detours);
+
+  [[nodiscard]] const Code& code() const { return code_; }
+  [[nodiscard]] const std::vector<Site>& inputs() const { return inputs_; }
+
+  // Null if the instruction is no `syscall`, or there is no safe room before it.
+  const Site* syscall_at(uint64_t address);
+
+ private:
+  void plan_detours(const ElfFile& file, std::span<const Detour> detours);
+  void plan_input(ControlFlow& flow, const Instruction& input);
+  std::optional<Site> plan_syscall(uint64_t address);
+
+  void grow_backwards(ControlFlow& flow, Site& site) const;
+  void grow_forwards(ControlFlow& flow, Site& site) const;
+  [[nodiscard]] bool can_displace(const Instruction* instruction) const;
+  [[nodiscard]] std::optional<uint64_t> find_hop(ControlFlow& flow, uint64_t from) const;
+
+  [[nodiscard]] bool is_claimed(broker::Span span) const;
+  void claim(const Site& site);
+
+  Code code_;
+  std::vector<Site> inputs_;
+  std::map<uint64_t, Site> syscalls_;
+  std::map<uint64_t, uint64_t> claims_;  // From the end of each to its start.
+};
+
+}  // namespace tandem::image

@@ -1,0 +1,27 @@
+// One change to a file's code, in the file's own addresses.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "broker/window.h"
+#include "ghumvee/image/detour.h"
+#include "ghumvee/image/instruction.h"
+
+namespace tandem::image {
+
+struct Site {
+  // The bytes that are overwritten: by a jump to the stub if it fits, else by a short jump to
+  // `hop` if there is one, else by a trap.
+  broker::Span window;
+  // Unused padding nearby, which gets the jump to the stub.
+  std::optional<uint64_t> hop;
+
+  // What the stub does: the instructions of the window, and then the `syscall` that follows it, if
+  // that is the site's purpose. Or else the work of a whole function.
+  std::vector<Instruction> instructions;
+  std::optional<Detour> detour;
+};
+
+}  // namespace tandem::image

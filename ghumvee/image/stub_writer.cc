@@ -1,0 +1,114 @@
+#include "ghumvee/image/stub_writer.h"
+
+#include <array>
+
+#include "ghumvee/base/error.h"
+
+namespace tandem::image {
+namespace {
+
+using Kind = Instruction::Kind;
+
+enum Register : uint8_t { Rax = 0, Rcx = 1, Rdx = 2, Rsi = 6, Rdi = 7, R8 = 8, R9 = 9 };
+constexpr std::array<Register, kRegisterArguments> kArguments{Rdi, Rsi, Rdx, Rcx, R8, R9};
+
+int32_t narrow(uint64_t distance) {
+  if (static_cast<int64_t>(distance) != static_cast<int32_t>(distance)) {
+    throw Error("cannot rewrite code that lies more than 1 GiB from its stubs");
+  }
+  return static_cast<int32_t>(distance);
+}
+
+}  // namespace
+
+void StubWriter::jump(uint64_t target) {
+  opcode({0xe9});
+  distance_to(target);
+}
+
+void StubWriter::stand_in_for(const Instruction& instruction, ByteView encoding) {
+  switch (instruction.kind) {
+    case Kind::Movable: relocate(instruction, encoding); break;
+    case Kind::Padding: break;
+    case Kind::Jump: jump(instruction.target); break;
+    case Kind::Branch:
+      opcode({0x0f, 0x80 | instruction.condition});
+      distance_to(instruction.target);
+      break;
+    case Kind::Syscall:
+      opcode({0x48, 0x8d, 0x0d});  // lea DISTANCE(%rip),%rcx
+      distance_to(instruction.end());
+      append(kEnterGate);
+      break;
+    case Kind::Rdtsc: append(kAskTimestamp); break;
+    case Kind::Rdtscp:
+      append(kAskTimestamp);
+      set_register(Rcx, 0);
+      break;
+    case Kind::Rdpid: set_register(instruction.destination, 0); break;
+    case Kind::Random:
+      append(kPushRandom);
+      load_from_stack(instruction.destination, instruction.destination_bytes);
+      append(kDropRandom);
+      break;
+    case Kind::Pause: append(kCountSpin); break;
+    default: throw Error("cannot move an instruction that depends on its address");
+  }
+}
+
+void StubWriter::fill_with_random_bytes(const Detour& detour) {
+  push(kArguments.at(detour.buffer_arg));
+  push(kArguments.at(detour.length_arg));
+  opcode({0x58 | Rsi, 0x58 | Rdi});  // pop, pop
+  set_register(R8, detour.returns);
+  if (!detour.length_is_size_t) append(kWidenLength);
+  append(kFillRandom);
+}
+
+void StubWriter::make_call(uint32_t number) {
+  set_register(Rax, static_cast<int32_t>(number));
+  append(kCallAndReturn);
+}
+
+void StubWriter::return_value(int32_t value) {
+  set_register(Rax, value);
+  opcode({0xc3});
+}
+
+void StubWriter::opcode(std::initializer_list<int> bytes) {
+  for (const int byte : bytes) bytes_.push_back(byte);
+}
+
+void StubWriter::immediate(int32_t value) {
+  append(ByteView(reinterpret_cast<const uint8_t*>(&value), sizeof value));
+}
+
+void StubWriter::distance_to(uint64_t target) { immediate(narrow(target - (here() + 4))); }
+
+void StubWriter::relocate(const Instruction& instruction, ByteView encoding) {
+  const size_t start = bytes_.size();
+  append(encoding.first(instruction.size));
+  if (instruction.displacement_at == 0) return;
+  store(bytes_, start + instruction.displacement_at, narrow(instruction.target - here()));
+}
+
+// With mov, which leaves the flags alone.
+void StubWriter::set_register(int reg, int32_t value) {
+  opcode({0x48 | reg >> 3, 0xc7, 0xc0 | (reg & 7)});
+  immediate(value);
+}
+
+void StubWriter::load_from_stack(int reg, int bytes) {
+  if (bytes == 2) opcode({0x66});
+  opcode({(bytes == 8 ? 0x48 : 0x40) | (reg >> 3) << 2, 0x8b, (reg & 7) << 3 | 4, 0x24});
+}
+
+void StubWriter::push(int reg) { opcode({0x40 | reg >> 3, 0x50 | (reg & 7)}); }
+
+Bytes jump(uint64_t from, uint64_t to) {
+  StubWriter writer(from);
+  writer.jump(to);
+  return writer.bytes();
+}
+
+}  // namespace tandem::image

@@ -1,0 +1,52 @@
+// Assembles stubs from templates and the few instructions whose operands vary.
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+
+#include "ghumvee/image/detour.h"
+#include "ghumvee/image/instruction.h"
+#include "ghumvee/image/templates.h"
+
+namespace tandem::image {
+
+// How many arguments a function gets in registers.
+inline constexpr int kRegisterArguments = 6;
+
+// Only distances between addresses end up in the code.
+class StubWriter {
+ public:
+  explicit StubWriter(uint64_t address) : address_(address) {}
+
+  [[nodiscard]] uint64_t here() const { return address_ + bytes_.size(); }
+  [[nodiscard]] const Bytes& bytes() const { return bytes_; }
+
+  void jump(uint64_t target);
+
+  // Does what an instruction does in its own place, but with calls and inputs through the gate.
+  void stand_in_for(const Instruction& instruction, ByteView encoding);
+
+  // Whole functions.
+  void fill_with_random_bytes(const Detour& detour);
+  void make_call(uint32_t number);
+  void return_value(int32_t value);
+
+ private:
+  void append(ByteView bytes) { bytes_.insert(bytes_.end(), bytes.begin(), bytes.end()); }
+  void append(const Template& code) { append(ByteView(code.start, code.size)); }
+  void opcode(std::initializer_list<int> bytes);
+  void immediate(int32_t value);
+  void distance_to(uint64_t target);
+
+  void relocate(const Instruction& instruction, ByteView encoding);
+  void set_register(int reg, int32_t value);
+  void load_from_stack(int reg, int bytes);
+  void push(int reg);
+
+  uint64_t address_;
+  Bytes bytes_;
+};
+
+Bytes jump(uint64_t from, uint64_t to);
+
+}  // namespace tandem::image

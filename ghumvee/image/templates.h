@@ -1,0 +1,30 @@
+// The fixed parts of stubs, which templates.S defines. Assembly includes this file too.
+#pragma once
+
+#define CALL_READ_TIMESTAMP 1000
+#define CALL_SPIN_YIELD 1001
+
+#ifndef __ASSEMBLER__
+
+#include <cstddef>
+#include <cstdint>
+
+#include "broker/call_table.h"
+
+namespace tandem::image {
+
+static_assert(CALL_READ_TIMESTAMP == broker::kReadTimestamp);
+static_assert(CALL_SPIN_YIELD == broker::kSpinYield);
+
+// Code that works at any address.
+struct Template {
+  const uint8_t* start;
+  size_t size;
+};
+
+extern "C" const Template kEnterGate, kCallAndReturn, kAskTimestamp, kCountSpin, kPushRandom,
+    kDropRandom, kWidenLength, kFillRandom;
+
+}  // namespace tandem::image
+
+#endif
