@@ -1,0 +1,86 @@
+#include "policies/definition.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "policies/restrictions.h"
+#include "policies/vocabulary.h"
+
+namespace tandem::policies {
+namespace {
+
+using broker::FdKind;
+using broker::Route;
+using broker::Row;
+
+// For each kind of descriptor, the rule that decides, if any does.
+using Winners = std::array<const Rule*, broker::kFdKindCount>;
+
+std::vector<Winners> find_winners(const std::vector<Rule>& rules) {
+  std::vector<Winners> winners(broker::rows().size());
+  for (const Rule& rule : rules) {
+    for (const auto [row, kinds] : rule.targets) {
+      for (size_t kind = 0; kind < broker::kFdKindCount; ++kind) {
+        if (has_kind(kinds, kind)) winners[index_of(*row)][kind] = &rule;
+      }
+    }
+  }
+  return winners;
+}
+
+int error_of(const Row& row, const Winners& winners) {
+  if (row.runs == broker::Runs::Never) return row.error;
+  const Rule* denial = nullptr;
+  for (const Rule* rule : winners) {
+    if (rule == nullptr || rule->route != Route::Deny) continue;
+    if (denial != nullptr && denial->error != rule->error) {
+      const auto [earlier, later] = std::minmax(denial, rule);
+      throw BadInput(later->where,
+                     fmt::format("{} is denied with another errno at {}; a call has one errno "
+                                 "for all kinds of descriptor",
+                                 title_of(row), earlier->where.text()));
+    }
+    denial = rule;
+  }
+  return denial == nullptr ? 0 : denial->error;
+}
+
+broker::RowRoutes routes_of(const Row& row, const Winners& winners) {
+  broker::RowRoutes routes{.error = static_cast<uint16_t>(error_of(row, winners))};
+  for (size_t kind = 0; kind < broker::kFdKindCount; ++kind) {
+    const Route wanted = winners[kind] == nullptr ? Route::Lockstep : winners[kind]->route;
+    routes.by_kind[kind] = permitted_route(row, static_cast<FdKind>(kind), wanted);
+  }
+  return routes;
+}
+
+void add_exemptions(const Temporal& temporal, Policy& policy) {
+  for (const auto [row, kinds] : temporal.targets) {
+    if (!can_run_in_process(*row)) continue;
+    broker::RowRoutes& routes = policy.routes[index_of(*row)];
+    const int eligible = takes_descriptor(*row) ? ~bit_of(FdKind::Proc) : bit_of(FdKind::None);
+    for (size_t kind = 0; kind < broker::kFdKindCount; ++kind) {
+      if (has_kind(kinds & eligible, kind) && routes.by_kind[kind] == Route::Lockstep) {
+        routes.temporal |= bit_of(static_cast<FdKind>(kind));
+        policy.temporal = temporal.rule;
+      }
+    }
+  }
+}
+
+}  // namespace
+
+Policy compile(const Definition& definition) {
+  Policy policy{.name = definition.name, .lead = definition.lead, .temporal = {}};
+  // Whatever lies past the table fails closed.
+  for (broker::RowRoutes& routes : policy.routes) routes.by_kind.fill(Route::Lockstep);
+  const std::vector<Winners> winners = find_winners(definition.rules);
+  for (const Row& row : broker::rows()) {
+    policy.routes[index_of(row)] = routes_of(row, winners[index_of(row)]);
+  }
+  if (definition.temporal) add_exemptions(*definition.temporal, policy);
+  return policy;
+}
+
+}  // namespace tandem::policies

@@ -1,0 +1,181 @@
+#include "policies/explain.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "broker/names.h"
+#include "policies/reader.h"
+#include "policies/restrictions.h"
+#include "policies/vocabulary.h"
+#include "policies/writing.h"
+
+namespace tandem::policies {
+namespace {
+
+using broker::Class;
+using broker::Route;
+using broker::Row;
+
+// Names that share a text, in the order of first appearance.
+class Groups {
+ public:
+  struct Group {
+    std::string text;
+    Names names;
+  };
+
+  void add(const std::string& text, std::string_view name) {
+    auto group = std::ranges::find(groups_, text, &Group::text);
+    if (group == groups_.end()) group = groups_.insert(group, {text, {}});
+    if (std::ranges::count(group->names, name) == 0) group->names.push_back(name);
+  }
+  [[nodiscard]] const std::vector<Group>& all() const { return groups_; }
+
+ private:
+  std::vector<Group> groups_;
+};
+
+std::string field(std::string_view label, std::string_view text) {
+  return wrap(text, fmt::format("    {:<10}", label), std::string(14, ' '));
+}
+
+std::string_view unchecked_power(Class call_class) {
+  switch (call_class) {
+    case Class::Write:
+      return "send or store any bytes, secrets included, through an open descriptor";
+    case Class::Read: return "take data from an open descriptor";
+    case Class::Open: return "open any file that the program may read";
+    case Class::Lookup: return "probe for files and move file offsets";
+    case Class::Accept: return "take waiting connections";
+    case Class::Close: return "close descriptors and so end connections";
+    case Class::Control: return "change a descriptor's settings";
+    case Class::Descriptor: return "make, copy or replace descriptors";
+    case Class::Network: return "reach other hosts or listen for them";
+    case Class::Timer: return "read, set or cancel timers";
+    case Class::Sync: return "force writes to storage";
+    case Class::Advice: return "slow the program down with false hints";
+    case Class::Wait:
+    case Class::Poll: return "delay the program or take its wake-ups";
+    default: return "learn what the call returns";
+  }
+}
+
+std::string exposure(const Row& row, Route route, const broker::LeadLimits& lead) {
+  constexpr std::string_view kIsolation =
+      "This rests on IP-MON's isolation, which is weaker than the process boundary against a "
+      "leader that runs hostile code.";
+  switch (route) {
+    case Route::Relaxed:
+      return fmt::format(
+          "One who controls the leader alone can {} before the followers notice, which takes up to "
+          "{} records or {}, and never past a confirmed or lockstep call. {}",
+          unchecked_power(row.call_class), lead.records,
+          yaml::duration_text(yaml::Duration(lead.milliseconds)), kIsolation);
+    case Route::Deferred:
+      return fmt::format(
+          "The call returns at once, but has no effect until the followers agree, so one who "
+          "controls the leader alone gains nothing by making it. {}",
+          kIsolation);
+    case Route::Confirm:
+      return fmt::format(
+          "The call waits until the followers agree, so one who controls the leader alone gains "
+          "nothing by making it. {}",
+          kIsolation);
+    case Route::Lockstep:
+      return "Has to make every replica issue the same call: the cross-process monitor compares "
+             "them before it runs.";
+    case Route::Deny: break;
+  }
+  return "Nothing: the call never runs.";
+}
+
+const Rule* deciding_rule(const Definition& definition, const Row& row, size_t kind) {
+  const Rule* last = nullptr;
+  for (const Rule& rule : definition.rules) {
+    for (const Target& target : rule.targets) {
+      if (target.row == &row && has_kind(target.kinds, kind)) last = &rule;
+    }
+  }
+  return last;
+}
+
+std::string origin(const Rule* rule, const Row& row, Route route) {
+  if (row.runs == broker::Runs::Never) return "none: it is refused under every policy";
+  if (rule == nullptr) return "none matches, and the default is lockstep";
+  if (rule->route == route) return rule->where.text();
+  std::string_view reason = why_not_in_process(row);
+  if (reason.empty()) {
+    reason = route == Route::Confirm ? "its result is not known before it runs"
+                                     : "the files of procfs expose the replicas' memory";
+  }
+  return fmt::format("{} asks for {}, but {}", rule->where.text(), name_of(rule->route), reason);
+}
+
+std::string exemption(const Temporal& temporal, const Row& row) {
+  const broker::TemporalRule& rule = temporal.rule;
+  return fmt::format(
+      "{}: after {} approvals, {:.3g}% of like calls are relaxed for {} to {} ms. With that "
+      "chance, one who controls the leader alone can {}.",
+      temporal.where.text(), rule.threshold, 100.0 * rule.share / kWholeShare, rule.min_window_ms,
+      rule.max_window_ms, unchecked_power(row.call_class));
+}
+
+std::string explain_kind(const Definition& definition, const Policy& policy, const Row& row,
+                         size_t kind) {
+  const broker::RowRoutes& routes = policy.routes[index_of(row)];
+  const Route route = routes.by_kind[kind];
+  std::string text(name_of(route));
+  if (route == Route::Deny) text += fmt::format(" ({})", errno_names()[routes.error - 1]);
+  text += "\n" + field("rule:", origin(deciding_rule(definition, row, kind), row, route));
+  text += field("attacker:", exposure(row, route, policy.lead));
+  if (definition.temporal && has_kind(routes.temporal, kind)) {
+    text += field("temporal:", exemption(*definition.temporal, row));
+  }
+  return text;
+}
+
+std::string explain_row(const Definition& definition, const Policy& policy, const Row& row) {
+  std::string text = fmt::format("  class {}\n", name_of(row.call_class));
+  if (row.runs != broker::Runs::Never && !can_run_in_process(row)) {
+    text += field("limit:", fmt::format("lockstep or deny, because {}", why_not_in_process(row)));
+  }
+  text += field("note:", row.note);
+  Groups kinds;
+  for (size_t kind = 0; kind < (takes_descriptor(row) ? broker::kFdKindCount : 1); ++kind) {
+    kinds.add(explain_kind(definition, policy, row, kind), kind_names()[kind]);
+  }
+  for (const auto& group : kinds.all()) {
+    const std::string scope = kinds.all().size() == 1 ? "" : " on " + joined(group.names);
+    text += fmt::format("  route{}: {}", scope, group.text);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string explain(const Definition& definition, std::string_view call,
+                    std::string_view operation) {
+  const auto rows = rows_of(call);
+  if (rows.empty()) throw BadInput({}, unknown("call", call, call_names()));
+  const Policy policy = compile(definition);
+  Groups operations;
+  for (const Row& row : rows) {
+    if (!operation.empty() && operation != operation_of(row)) continue;
+    operations.add(explain_row(definition, policy, row), operation_of(row));
+  }
+  if (operations.all().empty()) {
+    throw BadInput({}, rows.size() == 1 ? fmt::format("{} has no operations", call)
+                                        : unknown("operation", operation, operation_names(rows)));
+  }
+  std::string text;
+  for (const auto& group : operations.all()) {
+    if (!text.empty()) text += "\n";
+    text += wrap(fmt::format("{}{}{}", call, rows.size() == 1 ? "" : " ", joined(group.names)), "",
+                 "    ");
+    text += group.text;
+  }
+  return text;
+}
+
+}  // namespace tandem::policies

@@ -1,0 +1,20 @@
+// The YAML files of this folder, built into the binary.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "policies/bad_input.h"
+
+namespace tandem::policies {
+
+struct Preset {
+  std::string_view name;
+  std::string_view text;
+};
+
+std::span<const Preset> presets();
+Names preset_names();
+const Preset* find_preset(std::string_view name);
+
+}  // namespace tandem::policies

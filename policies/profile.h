@@ -1,0 +1,32 @@
+// What the events of past runs say about a program's calls.
+#pragma once
+
+#include <cstdint>
+#include <istream>
+#include <map>
+#include <string>
+
+#include "broker/route.h"
+#include "policies/bad_input.h"
+
+namespace tandem::policies {
+
+struct Usage {
+  uint64_t lockstep_calls = 0;
+  uint64_t in_process_calls = 0;
+  broker::FdKinds kinds = 0;
+};
+
+struct Profile {
+  std::string policy;  // That of the last run,
+  Location start;      // as its start event names it.
+  int runs = 0;        // Those that reached their exit event.
+  int divergences = 0;
+  std::map<const broker::Row*, Usage> usage;  // Summed over all runs.
+};
+
+// Both read JSON lines, and throw BadInput.
+Profile read_profile(std::istream& events, const std::string& source);
+Profile read_profile(const std::string& path);
+
+}  // namespace tandem::policies

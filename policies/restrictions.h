@@ -1,0 +1,20 @@
+// What no policy can change.
+#pragma once
+
+#include <string_view>
+
+#include "broker/route.h"
+
+namespace tandem::policies {
+
+// Why this row never takes an in-process route, as the end of "because ...". Empty if it can.
+std::string_view why_not_in_process(const broker::Row& row);
+
+inline bool can_run_in_process(const broker::Row& row) { return why_not_in_process(row).empty(); }
+
+constexpr bool is_in_process(broker::Route route) { return route < broker::Route::Lockstep; }
+
+// `wanted`, or the nearest stricter route that this row can take on this kind of descriptor.
+broker::Route permitted_route(const broker::Row& row, broker::FdKind kind, broker::Route wanted);
+
+}  // namespace tandem::policies

@@ -1,0 +1,177 @@
+#include "policies/selection.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "policies/restrictions.h"
+#include "policies/values.h"
+#include "policies/vocabulary.h"
+
+namespace tandem::policies {
+namespace {
+
+using broker::FdKind;
+using broker::FdKinds;
+using broker::Route;
+using broker::Row;
+using yaml::Node;
+
+std::span<const Node> names_under(const Node& rule, std::string_view key) {
+  const Node* names = rule.find(key);
+  return names == nullptr ? std::span<const Node>() : names->one_or_more();
+}
+
+bool can_run(const Row& row) { return row.runs != broker::Runs::Never; }
+
+// For a call of which only some operations can leave lockstep.
+std::string operations_hint(const Row& culprit) {
+  Names harmless;
+  for (const Row& row : rows_of(culprit.name)) {
+    const std::string_view operation = operation_of(row);
+    if (can_run_in_process(row) && std::ranges::count(harmless, operation) == 0) {
+      harmless.push_back(operation);
+    }
+  }
+  return harmless.empty() ? "" : "; with 'operations' you can pick " + one_of(harmless);
+}
+
+class Selection {
+ public:
+  Selection(const Node& rule, Route route)
+      : route_(route), operations_(names_under(rule, "operations")) {
+    const auto calls = names_under(rule, "calls");
+    const auto classes = names_under(rule, "classes");
+    if (calls.empty() && classes.empty()) rule.fail("a rule needs 'calls' or 'classes'");
+    if (!operations_.empty() && !classes.empty()) {
+      rule.at("operations").fail("'operations' goes with 'calls', not with 'classes'");
+    }
+    read_kinds(names_under(rule, "kinds"));
+    check_operations(calls);
+    for (const Node& call : calls) add_call(call);
+    for (const Node& name : classes) add_class(name);
+  }
+
+  // Each row once, however often the rule names it.
+  [[nodiscard]] std::vector<Target> targets() const {
+    std::vector<Target> result;
+    for (const Row& row : broker::rows()) {
+      if (picked_[index_of(row)]) result.push_back({&row, kinds_for(row)});
+    }
+    return result;
+  }
+
+ private:
+  static std::span<const Row> rows_named(const Node& call) {
+    const auto rows = rows_of(call.text("the name of a call"));
+    if (rows.empty()) call.fail(unknown("call", call.scalar, call_names()));
+    return rows;
+  }
+
+  void read_kinds(std::span<const Node> names) {
+    if (names.empty()) return;
+    Names known = kind_names();
+    known.push_back(kNonSocket);
+    kinds_ = 0;
+    for (const Node& name : names) {
+      const size_t kind = yaml::choice(name, "descriptor kind", known);
+      kinds_ |= known[kind] == kNonSocket ? kAllKinds & ~bit_of(FdKind::Socket) : 1U << kind;
+      if (static_cast<FdKind>(kind) == FdKind::Proc) proc_ = &name;
+    }
+  }
+
+  void check_operations(std::span<const Node> calls) const {
+    if (operations_.empty()) return;
+    Names known;
+    for (const Node& call : calls) {
+      const Names own = operation_names(rows_named(call));
+      if (own.empty()) call.fail(call.scalar + " has no operations; give it a rule of its own");
+      for (const std::string_view name : own) {
+        if (std::ranges::count(known, name) == 0) known.push_back(name);
+      }
+    }
+    for (const Node& operation : operations_) yaml::choice(operation, "operation", known);
+  }
+
+  // A row without descriptors gets one route for all kinds, which spares the monitor a lookup.
+  [[nodiscard]] FdKinds kinds_for(const Row& row) const {
+    if (takes_descriptor(row)) return kinds_;
+    return (kinds_ & bit_of(FdKind::None)) != 0 ? kAllKinds : 0;
+  }
+
+  [[nodiscard]] bool has_operation(const Row& row) const {
+    return operations_.empty() ||
+           std::ranges::count(operations_, operation_of(row), &Node::scalar) > 0;
+  }
+
+  void add_call(const Node& call) {
+    std::vector<const Row*> rows;
+    for (const Row& row : rows_named(call)) {
+      if (has_operation(row)) rows.push_back(&row);
+    }
+    if (rows.empty()) call.fail(call.scalar + " has none of this rule's operations");
+    if (std::ranges::none_of(rows, [&](const Row* row) { return kinds_for(*row) != 0; })) {
+      call.fail(call.scalar + " takes no descriptor, so this rule's 'kinds' never match it");
+    }
+    // To name a whole call is not to ask for its refused operations.
+    const bool runs = std::ranges::any_of(rows, [](const Row* row) { return can_run(*row); });
+    for (const Row* row : rows) {
+      if (can_run(*row) || !runs || !operations_.empty()) check_route(*row, call);
+      add(*row);
+    }
+  }
+
+  void check_route(const Row& row, const Node& call) const {
+    if (!can_run(row) && route_ != Route::Deny) {
+      call.fail(fmt::format("{} is refused under every policy: {}", title_of(row), row.note));
+    }
+    if (!is_in_process(route_)) return;
+    if (!can_run_in_process(row)) {
+      call.fail(fmt::format("{} can only be lockstep or deny, because {}{}", title_of(row),
+                            why_not_in_process(row), operations_hint(row)));
+    }
+    if (route_ == Route::Deferred && !can_defer(row)) {
+      call.fail(
+          fmt::format("{} cannot be deferred, because its result is not known before it "
+                      "runs; use confirm",
+                      title_of(row)));
+    }
+  }
+
+  void add_class(const Node& name) {
+    const auto wanted = static_cast<broker::Class>(yaml::choice(name, "class", class_names()));
+    for (const Row& row : broker::rows()) {
+      if (row.call_class != wanted || !can_run(row)) continue;
+      if (is_sensitive(wanted) && is_in_process(route_)) {
+        name.fail(fmt::format("the class {} can only be lockstep or deny, because {}", name.scalar,
+                              why_not_in_process(row)));
+      }
+      add(row);
+    }
+  }
+
+  void add(const Row& row) {
+    if (proc_ != nullptr && is_in_process(route_) && can_run_in_process(row) &&
+        !is_in_process(permitted_route(row, FdKind::Proc, route_))) {
+      proc_->fail(
+          fmt::format("{} on proc can only be lockstep or deny, because the files of "
+                      "procfs expose the replicas' memory",
+                      title_of(row)));
+    }
+    picked_[index_of(row)] = kinds_for(row) != 0;
+  }
+
+  Route route_;
+  std::span<const Node> operations_;
+  FdKinds kinds_ = kAllKinds;
+  const Node* proc_ = nullptr;  // Where the rule names that kind outright.
+  std::array<bool, broker::kMaxRows> picked_{};
+};
+
+}  // namespace
+
+std::vector<Target> read_selection(const Node& rule, Route route) {
+  return Selection(rule, route).targets();
+}
+
+}  // namespace tandem::policies

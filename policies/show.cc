@@ -1,0 +1,134 @@
+#include "policies/show.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <functional>
+#include <map>
+
+#include "policies/reader.h"
+#include "policies/vocabulary.h"
+#include "policies/writing.h"
+
+namespace tandem::policies {
+namespace {
+
+using broker::FdKinds;
+using broker::Route;
+using broker::Row;
+using KindsOf = std::function<FdKinds(const Row&)>;
+
+// The operations of a call, by the kinds that `kinds_of` picks for them.
+std::map<FdKinds, Names> group_operations(std::string_view call, const KindsOf& kinds_of) {
+  std::map<FdKinds, Names> groups;
+  for (const Row& row : rows_of(call)) {
+    if (row.runs == broker::Runs::Never) continue;
+    Names& operations = groups[kinds_of(row)];
+    if (std::ranges::count(operations, operation_of(row)) == 0) {
+      operations.push_back(operation_of(row));
+    }
+  }
+  return groups;
+}
+
+// List items that together pick just what `kinds_of` does. Each ends with `tail`.
+std::string selections(const KindsOf& kinds_of, size_t indent, const std::string& tail) {
+  std::map<FdKinds, Names, std::greater<>> whole_calls;
+  std::string by_operation;
+  for (const std::string_view call : call_names()) {
+    const auto groups = group_operations(call, kinds_of);
+    for (const auto& [kinds, operations] : groups) {
+      if (kinds == 0) continue;
+      if (groups.size() == 1) {
+        whole_calls[kinds].push_back(call);
+      } else {
+        by_operation += yaml_selection({call}, operations, kinds, indent) + tail;
+      }
+    }
+  }
+  std::string text;
+  for (auto& [kinds, calls] : whole_calls) {
+    std::ranges::sort(calls);
+    text += yaml_selection(calls, {}, kinds, indent) + tail;
+  }
+  return text + by_operation;
+}
+
+FdKinds kinds_on(const broker::RowRoutes& routes, Route route) {
+  FdKinds kinds = 0;
+  for (size_t kind = 0; kind < broker::kFdKindCount; ++kind) {
+    if (routes.by_kind[kind] == route) kinds |= 1U << kind;
+  }
+  return kinds;
+}
+
+std::string rules(const Policy& policy) {
+  std::string text;
+  for (const Route route : {Route::Relaxed, Route::Deferred, Route::Confirm}) {
+    text +=
+        selections([&](const Row& row) { return kinds_on(policy.routes[index_of(row)], route); }, 2,
+                   fmt::format("    route: {}\n", route_names()[static_cast<size_t>(route)]));
+  }
+  std::map<int, std::string_view> errors;
+  for (const broker::RowRoutes& routes : policy.routes) {
+    if (routes.error != 0) errors[routes.error] = errno_names()[routes.error - 1];
+  }
+  for (const auto& error : errors) {
+    const auto denied = [&](const Row& row) -> FdKinds {
+      const broker::RowRoutes& routes = policy.routes[index_of(row)];
+      return routes.error == error.first ? kinds_on(routes, Route::Deny) : 0;
+    };
+    text += selections(denied, 2, fmt::format("    route: deny\n    errno: {}\n", error.second));
+  }
+  return text.empty() ? "rules: []\n" : "rules:\n" + text;
+}
+
+std::string time_text(uint32_t milliseconds) {
+  return yaml::duration_text(yaml::Duration(milliseconds));
+}
+
+std::string temporal(const Policy& policy) {
+  const broker::TemporalRule& rule = policy.temporal;
+  if (rule.share == 0) return "";
+  const auto exempt = [&](const Row& row) {
+    const FdKinds kinds = policy.routes[index_of(row)].temporal;
+    return kinds == 0 || takes_descriptor(row) ? kinds : kAllKinds;
+  };
+  // Five digits tell all 65536ths apart.
+  return fmt::format(
+      "temporal:\n  threshold: {}\n  share: {:.5f}\n  window: {{min: {}, max: {}}}\n  exempt:\n{}",
+      rule.threshold, static_cast<double>(rule.share) / kWholeShare, time_text(rule.min_window_ms),
+      time_text(rule.max_window_ms), selections(exempt, 4, ""));
+}
+
+}  // namespace
+
+std::string show(const Definition& definition) {
+  const Policy policy = compile(definition);
+  std::string text = fmt::format(
+      "# The policy {}, resolved.\n"
+      "# Every call that is not listed is in lockstep, unless tandem refuses it under every "
+      "policy.\nversion: {}\n",
+      printable(policy.name), yaml::kFormatVersion);
+  if (!definition.description.empty()) {
+    text += fmt::format("description: {}\n", yaml_text(definition.description));
+  }
+  text += fmt::format("lead:\n  buffer: {}\n  records: {}\n  time: {}\n",
+                      yaml::byte_size_text(policy.lead.buffer_bytes), policy.lead.records,
+                      time_text(policy.lead.milliseconds));
+  return text + rules(policy) + temporal(policy);
+}
+
+std::string summarise(const Policy& policy) {
+  std::array<int, broker::kRouteCount> counts{};
+  for (const Row& row : broker::rows()) {
+    ++counts[static_cast<size_t>(std::ranges::min(policy.routes[index_of(row)].by_kind))];
+  }
+  std::string text = "operations by their fastest route:";
+  for (size_t route = 0; route < counts.size(); ++route) {
+    text += fmt::format("{} {} {}", route == 0 ? "" : ",", counts[route], route_names()[route]);
+  }
+  return text;
+}
+
+}  // namespace tandem::policies

@@ -1,0 +1,40 @@
+// The words by which policies name the parts of the call table.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "broker/route.h"
+#include "policies/bad_input.h"
+
+namespace tandem::policies {
+
+inline constexpr broker::FdKinds kAllKinds = (1U << broker::kFdKindCount) - 1;
+
+// The rows of one call. There are none if no call has this name.
+std::span<const broker::Row> rows_of(std::string_view call);
+
+// Empty for a call of one row. The row that takes what the others leave is "other".
+std::string_view operation_of(const broker::Row& row);
+
+// "read", or "fcntl F_GETFL".
+std::string title_of(const broker::Row& row);
+
+// Whether a route can depend on descriptor kinds.
+bool takes_descriptor(const broker::Row& row);
+
+Names call_names();
+Names operation_names(std::span<const broker::Row> rows);
+// These three are indexed by their enumerations.
+const Names& class_names();
+const Names& route_names();
+const Names& kind_names();
+
+constexpr bool has_kind(broker::FdKinds kinds, size_t kind) { return (kinds >> kind & 1U) != 0; }
+Names names_of(broker::FdKinds kinds);
+
+// Indexed by errno - 1; a number that has no name is left empty.
+const Names& errno_names();
+
+}  // namespace tandem::policies
