@@ -1,0 +1,5 @@
+#include "ghumvee/cli/command_line.h"
+
+int main(int argc, char** argv) {
+  return tandem::cli::execute({argv + (argc > 0 ? 1 : 0), argv + argc});
+}
