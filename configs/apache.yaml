@@ -1,0 +1,15 @@
+# tandem run -c configs/apache.yaml
+#
+# For the event and the prefork module alike. Send signals to tandem: SIGUSR1 reloads, SIGTERM stops.
+# Mapping a file always takes lockstep, so `EnableMMAP Off` in Apache's config saves time.
+version: 1
+# Debian's apache2.conf needs the variables that this script sets; it then execs /usr/sbin/apache2.
+command:
+  - /bin/sh
+  - -c
+  - >-
+    . /etc/apache2/envvars && mkdir -p "$APACHE_RUN_DIR" &&
+    exec /usr/sbin/apache2 -DFOREGROUND -f /etc/apache2/apache2.conf
+replicas: 2
+# No byte leaves before the replicas agree on it.
+policy: server

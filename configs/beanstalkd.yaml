@@ -1,0 +1,9 @@
+# tandem run -c configs/beanstalkd.yaml
+#
+# Send signals to tandem: SIGUSR1 refuses new jobs, SIGTERM stops.
+version: 1
+# beanstalkd reads no config file. The address is that of Debian's /etc/default/beanstalkd.
+command: [/usr/bin/beanstalkd, -l, 127.0.0.1, -p, "11300", -u, beanstalkd, -b, /var/lib/beanstalkd]
+replicas: 2
+# No byte leaves before the replicas agree on it. `fast` checks replies after they are sent.
+policy: server

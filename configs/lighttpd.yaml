@@ -1,0 +1,10 @@
+# tandem run -c configs/lighttpd.yaml
+#
+# Send signals to tandem: SIGUSR1 reloads, SIGHUP reopens the logs, SIGINT stops gracefully.
+version: 1
+# -D keeps lighttpd in the foreground.
+command: [/usr/sbin/lighttpd, -D, -f, /etc/lighttpd/lighttpd.conf]
+replicas: 2
+# No byte leaves before the replicas agree on it. `socket-rw` is faster, and checks replies after
+# they are sent.
+policy: server

@@ -1,0 +1,10 @@
+# tandem run -c configs/nginx.yaml
+#
+# Send signals to tandem: SIGHUP reloads, SIGUSR1 reopens the logs, SIGQUIT stops gracefully.
+# The workers share memory, so they take turns: more than two of them add no throughput.
+version: 1
+command: [/usr/sbin/nginx, -c, /etc/nginx/nginx.conf, -g, "daemon off;"]
+replicas: 2
+# nginx opens and closes a file for each request, which this preset and `fast` keep off ptrace.
+# Under this one, no byte leaves before the replicas agree on it.
+policy: server

@@ -1,0 +1,34 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+include(GoogleTest)
+
+# One binary for each folder of unit/, linked to the library of the same name.
+foreach(area broker policies image report config)
+  file(GLOB sources CONFIGURE_DEPENDS unit/${area}/*.cc)
+  if(sources)
+    add_executable(${area}_tests ${sources})
+    target_link_libraries(${area}_tests PRIVATE ${area} GTest::gmock GTest::gtest_main rapidcheck)
+    target_compile_options(${area}_tests PRIVATE -O0)
+    target_compile_definitions(${area}_tests PRIVATE TANDEM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+    gtest_discover_tests(${area}_tests PROPERTIES TIMEOUT 120)
+  endif()
+endforeach()
+
+add_subdirectory(fixtures)
+
+# The tests that run the tandem command, as a user would.
+file(GLOB sources CONFIGURE_DEPENDS harness/*.cc system/*.cc)
+add_executable(system_tests ${sources})
+target_link_libraries(system_tests PRIVATE base nlohmann_json::nlohmann_json GTest::gmock
+                                           GTest::gtest_main)
+target_compile_options(system_tests PRIVATE -O0)
+target_compile_definitions(system_tests PRIVATE TANDEM_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+                                                TANDEM_BUILD_DIR="${PROJECT_BINARY_DIR}")
+set_target_properties(system_tests PROPERTIES LINK_DEPENDS "${fixture_sources}")
+add_dependencies(system_tests fixtures fixture_go_server request_load)
+
+# The harness has time limits of its own, which say more. `./dev test` leaves out the label "long"
+# unless TANDEM_TEST_FULL=1.
+gtest_discover_tests(system_tests NO_PRETTY_VALUES TEST_FILTER "-Long/*" PROPERTIES TIMEOUT 1800)
+gtest_discover_tests(system_tests NO_PRETTY_VALUES TEST_FILTER "Long/*"
+                     PROPERTIES TIMEOUT 1800 LABELS long)

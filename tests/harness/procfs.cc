@@ -1,0 +1,64 @@
+#include "tests/harness/procfs.h"
+
+#include <fmt/core.h>
+
+#include <cctype>
+#include <sstream>
+
+#include "tests/harness/scratch.h"
+
+namespace tandem::test {
+namespace {
+
+struct Stat {
+  std::string name;
+  char state = 'X';
+  pid_t parent = 0;
+};
+
+Stat stat_of(pid_t pid) {
+  const std::string line = read_file(fmt::format("/proc/{}/stat", pid));
+  const size_t open = line.find('(');
+  const size_t close = line.rfind(')');
+  if (close == std::string::npos) return {};
+  Stat stat{.name = line.substr(open + 1, close - open - 1)};
+  std::istringstream(line.substr(close + 1)) >> stat.state >> stat.parent;
+  return stat;
+}
+
+}  // namespace
+
+std::vector<Mapping> mappings_of(pid_t pid) {
+  std::vector<Mapping> mappings;
+  std::istringstream lines(read_file(fmt::format("/proc/{}/maps", pid)));
+  for (std::string line; std::getline(lines, line);) {
+    Mapping& mapping = mappings.emplace_back();
+    std::istringstream fields(line);
+    char dash = 0;
+    std::string skipped;
+    fields >> std::hex >> mapping.start >> dash >> mapping.end;
+    fields >> skipped >> skipped >> skipped >> skipped >> std::ws;
+    std::getline(fields, mapping.name);
+  }
+  return mappings;
+}
+
+std::vector<pid_t> children_of(pid_t parent) {
+  std::vector<pid_t> children;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
+    const std::string name = entry.path().filename();
+    if (std::isdigit(name.front()) == 0) continue;
+    const pid_t pid = std::stoi(name);
+    if (stat_of(pid).parent == parent) children.push_back(pid);
+  }
+  return children;
+}
+
+bool is_running(pid_t pid) {
+  const char state = stat_of(pid).state;
+  return state != 'X' && state != 'Z';
+}
+
+std::string name_of(pid_t pid) { return stat_of(pid).name; }
+
+}  // namespace tandem::test

@@ -1,0 +1,24 @@
+// What /proc says about the processes of a test.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace tandem::test {
+
+struct Mapping {
+  uint64_t start = 0;
+  uint64_t end = 0;
+  std::string name;
+};
+
+std::vector<Mapping> mappings_of(pid_t pid);
+std::vector<pid_t> children_of(pid_t parent);
+// False for a zombie too.
+bool is_running(pid_t pid);
+std::string name_of(pid_t pid);
+
+}  // namespace tandem::test
