@@ -1,0 +1,32 @@
+"""Where things are, and how a command is put under tandem."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parent.parent
+NATIVE = "native"
+ENVIRONMENT = {"PATH": os.environ["PATH"] + ":/usr/sbin"}
+
+
+class BenchError(Exception):
+    """A run that gives no figures."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    build: Path
+    replicas: int
+    connections: int
+    seconds: int
+    rounds: int
+
+    def program(self, name: str) -> str:
+        return str(self.build / "bin" / name)
+
+    def prefix(self, policy: str, *options: str) -> list[str]:
+        """The words before a command that run it under this policy."""
+        if policy == NATIVE:
+            return []
+        run = [self.program("tandem"), "run", "--policy", policy]
+        return [*run, "--replicas", str(self.replicas), *options, "--"]

@@ -1,0 +1,6 @@
+version: 1
+description: Puts all calls of call_cost on the relaxed route
+extends: base
+rules:
+  - classes: [time, read, write, open, close]
+    route: relaxed
