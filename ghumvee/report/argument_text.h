@@ -1,0 +1,14 @@
+// Prints an argument of a call as its row describes it.
+#pragma once
+
+#include <string>
+
+#include "ghumvee/report/difference.h"
+#include "ghumvee/report/entered_call.h"
+
+namespace tandem::report {
+
+// Anything much longer than `width` columns becomes an excerpt round `spot`.
+std::string argument_text(const EnteredCall& call, size_t arg, const Spot& spot, size_t width);
+
+}  // namespace tandem::report

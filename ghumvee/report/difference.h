@@ -1,0 +1,23 @@
+// Where the arguments of two replicas part.
+#pragma once
+
+#include <compare>
+#include <cstddef>
+#include <optional>
+
+#include "ghumvee/report/entered_call.h"
+
+namespace tandem::report {
+
+// A place in one argument. Earlier places compare less.
+struct Spot {
+  std::optional<size_t> piece;  // Without one, it is the argument's own value.
+  size_t offset = 0;
+
+  auto operator<=>(const Spot&) const = default;
+};
+
+// Both calls have the same row. What a payload that is cut short lacks is no difference.
+std::optional<Spot> first_difference(const EnteredCall& left, const EnteredCall& right, size_t arg);
+
+}  // namespace tandem::report

@@ -1,0 +1,49 @@
+// The payload of an Enter record, taken apart. A replica wrote it, so nothing in it is trusted.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "broker/record.h"
+#include "broker/row.h"
+
+namespace tandem::report {
+
+struct Piece {
+  broker::Part part = broker::Part::Bytes;
+  bool faulted = false;
+  size_t size = 0;         // As the header claims.
+  std::string_view bytes;  // Fewer than that if the payload is cut short.
+};
+
+struct EnteredArgument {
+  std::optional<uint64_t> word;  // Missing if the payload is cut short.
+  std::vector<Piece> pieces;
+};
+
+// It points into the payload.
+struct EnteredCall {
+  const broker::Row* row = nullptr;
+  std::array<EnteredArgument, broker::kMaxArgs> arguments;
+  bool is_whole = true;  // The payload is neither cut short nor malformed.
+};
+
+EnteredCall parse_enter(const broker::Row& row, std::span<const uint8_t> payload);
+
+// The value at an offset, with zeros for whatever lies past the end.
+template <typename T>
+T read_as(std::string_view bytes, size_t offset = 0) {
+  T value{};
+  if (offset < bytes.size()) {
+    std::memcpy(&value, bytes.data() + offset, std::min(sizeof value, bytes.size() - offset));
+  }
+  return value;
+}
+
+}  // namespace tandem::report

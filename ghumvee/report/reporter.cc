@@ -1,0 +1,109 @@
+#include "ghumvee/report/reporter.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <unordered_set>
+#include <utility>
+
+#include "ghumvee/report/divergence_text.h"
+#include "ghumvee/report/events.h"
+#include "ghumvee/report/output.h"
+#include "ghumvee/report/text.h"
+
+namespace tandem::report {
+namespace {
+
+// A program can provoke any number of distinct reports, so each sort has a ration.
+constexpr size_t kRation = 1024;
+
+// The reports of one sort that were made already.
+struct Reported {
+  std::string_view sort;
+  std::unordered_set<size_t> hashes{};
+  bool is_exhausted = false;
+};
+
+// An operation that the table lacks goes by its code. Other arguments stay out of the log, since
+// they may be addresses.
+std::string operation_of(const broker::Row& row, const broker::Arguments& arguments) {
+  if (*row.operation != '\0') return row.operation;
+  const auto first = std::ranges::find(broker::rows(), row.number, &broker::Row::number);
+  if (first == broker::rows().end() || first->selectors[0].arg == broker::kNoArg) return "";
+  const broker::Selector& selector = first->selectors[0];
+  return fmt::format("{:#x}", arguments[selector.arg] & selector.mask);
+}
+
+}  // namespace
+
+struct Reporter::State {
+  OutputFile events;
+  OutputFile stats;
+  Reported denials{"denied calls"};
+  Reported refusals{"unsupported calls"};
+  Reported warnings{"warnings"};
+  Reported alerts{"alerts"};
+
+  bool is_news(Reported& reported, const std::string& key) {
+    const size_t hash = std::hash<std::string>{}(key);
+    if (reported.hashes.size() < kRation) return reported.hashes.insert(hash).second;
+    if (!reported.hashes.contains(hash) && !std::exchange(reported.is_exhausted, true)) {
+      events.write_line(warning_event(
+          "too-many-reports",
+          fmt::format("after {} distinct {}, no more are reported", kRation, reported.sort)));
+    }
+    return false;
+  }
+};
+
+Reporter::Reporter(const std::string& events_file, const std::string& stats_file)
+    : state_(new State{.events = {"events", events_file, OutputFile::Mode::Append},
+                       .stats = {"stats", stats_file, OutputFile::Mode::Replace}}) {}
+
+Reporter::~Reporter() = default;
+
+void Reporter::start(const std::vector<pid_t>& replicas, const std::vector<std::string>& command,
+                     std::string_view policy, std::string_view on_divergence) {
+  state_->events.write_line(start_event(replicas, command, policy, on_divergence));
+}
+
+void Reporter::divergence(const Divergence& divergence) {
+  state_->events.write_line(divergence_event(divergence));
+  say(divergence_lines(divergence));
+}
+
+void Reporter::eviction(int replica, pid_t pid) {
+  state_->events.write_line(eviction_event(replica, pid));
+  say({fmt::format("replica {} (pid {}) is dropped; the others go on", replica, pid)});
+}
+
+void Reporter::denied(const broker::Row& row, int error) {
+  if (!state_->is_news(state_->denials, fmt::format("{} {}", row.name, row.operation))) return;
+  state_->events.write_line(denied_event(row, error));
+}
+
+void Reporter::unsupported(const broker::Row& row, uint64_t number,
+                           const broker::Arguments& arguments) {
+  const std::string operation = operation_of(row, arguments);
+  if (!state_->is_news(state_->refusals, fmt::format("{} {} {}", row.name, number, operation)))
+    return;
+  state_->events.write_line(unsupported_event(row, number, operation));
+}
+
+void Reporter::warning(std::string_view code, std::string_view text) {
+  if (!state_->is_news(state_->warnings, fmt::format("{} {}", code, text))) return;
+  state_->events.write_line(warning_event(code, text));
+}
+
+void Reporter::alert(std::string_view code, std::string_view text) {
+  if (!state_->is_news(state_->alerts, fmt::format("{} {}", code, text))) return;
+  state_->events.write_line(warning_event(code, text));
+  say({printable(text)});
+}
+
+void Reporter::exit(int status, const Stats& stats) {
+  state_->events.write_line(exit_event(status, stats));
+  state_->stats.write_line(stats_object(stats));
+}
+
+}  // namespace tandem::report
