@@ -3,7 +3,6 @@
 #include <emmintrin.h>
 #include <sys/mman.h>
 
-#include <algorithm>
 #include <bit>
 
 #include "ghumvee/base/error.h"
@@ -12,6 +11,7 @@ namespace tandem::image {
 namespace {
 
 constexpr uint64_t kUserSpaceEnd = 1ULL << 47;
+constexpr size_t kMaxSegments = 64;
 
 using Lanes = uint8_t __attribute__((vector_size(16)));
 constexpr size_t kBlockBytes = 4 * sizeof(Lanes);
@@ -55,7 +55,7 @@ std::optional<Code> Code::copy_from(const ElfFile& file) {
     code.span_.size = span.end() - code.span_.start;
     code.segments_.push_back({span, segment.p_offset});
   }
-  if (code.span_.size > kMaxPartBytes) return std::nullopt;
+  if (code.span_.size > kMaxPartBytes || code.segments_.size() > kMaxSegments) return std::nullopt;
 
   code.bytes_ = allocate_zeroed(code.span_.size + kSlackBytes);
   for (const auto& [span, file_offset] : code.segments_) {
@@ -77,9 +77,7 @@ ByteView Code::from(uint64_t address) const {
 }
 
 const Function* Code::function_at(uint64_t address) const {
-  const auto found = std::ranges::upper_bound(
-      functions_, address, {}, [](const Function& function) { return function.span.end(); });
-  return found != functions_.end() && found->span.contains(address) ? &*found : nullptr;
+  return image::function_at(functions_, address);
 }
 
 std::vector<uint64_t> Code::possible_inputs() const {

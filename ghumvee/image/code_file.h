@@ -61,7 +61,8 @@ class CodeFiles {
   explicit CodeFiles(std::vector<Detour> detours);
   ~CodeFiles();
 
-  // Null unless it is an x86-64 ELF file. The descriptor is not kept, and its offset is not moved.
+  // Null unless it is an x86-64 ELF file with all of its code, up to 512 MiB. The descriptor is not
+  // kept, and its offset is not moved.
   std::shared_ptr<CodeFile> analyse(int fd);
 
  private:

@@ -3,11 +3,10 @@
 
 #include <cstdint>
 #include <map>
-#include <optional>
-#include <vector>
 
 #include "ghumvee/image/code.h"
 #include "ghumvee/image/instruction.h"
+#include "ghumvee/image/listing.h"
 
 namespace tandem::image {
 
@@ -26,18 +25,13 @@ class ControlFlow {
   broker::Span dead_padding_at(uint64_t address);
 
  private:
-  struct Listing {
-    std::vector<Instruction> instructions;  // Sorted.
-    bool has_unknown_entries = false;       // From a jump table, say.
-    std::optional<bool> family_has_unknown_entries;
-  };
-
-  Listing& listing_of(const Function& function);
+  const Listing& listing_of(const Function& function);
   bool family_has_unknown_entries(const Function& function);
   bool is_short_jump_target(uint64_t address);
 
   const Code& code_;
   std::map<const Function*, Listing> listings_;
+  std::map<const Function*, bool> families_with_unknown_entries_;
 };
 
 }  // namespace tandem::image

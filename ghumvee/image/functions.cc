@@ -40,6 +40,7 @@ struct Common {
 Common read_common(const Dwarf_CIE& entry) {
   const ByteView data(entry.augmentation_data, entry.augmentation_data_size);
   Common common;
+  if (entry.augmentation[0] != 'z') return common;
   size_t offset = 0;
   for (const char letter : std::string_view(entry.augmentation)) {
     switch (letter) {
@@ -70,8 +71,9 @@ void add_from_eh_frame(const ElfFile& file, std::vector<Function>& functions) {
   const Span where = locate_eh_frame(file);
   Bytes table = file.bytes_at(where.start, where.size);
   Elf_Data data{};
-  data.d_buf = table.data();
   data.d_size = table.size();
+  table.resize(table.size() + 16);  // In case libdw reads past the end of a damaged entry.
+  data.d_buf = table.data();
 
   std::map<Dwarf_Off, Common> commons;
   Dwarf_CFI_Entry entry;
@@ -125,45 +127,56 @@ void add_from_go_table(const ElfFile& file, std::vector<Function>& functions) {
   }
 }
 
-void add_from_symbols(const ElfFile& file, std::vector<Function>& functions) {
-  file.for_each_symbol([&](std::string_view /*name*/, const Elf64_Sym& symbol) {
-    if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC) return;
-    functions.push_back({{symbol.st_value, symbol.st_size}});
-  });
-}
-
-// The sources mostly say the same. Where they overlap, the function is their union.
-std::vector<Function> merged(std::vector<Function> functions) {
-  std::ranges::stable_sort(functions, {}, [](const Function& each) { return each.span.start; });
-  std::vector<Function> result;
+// Where the functions overlap, only their union is known to start with an instruction.
+void sort_and_merge(std::vector<Function>& functions) {
+  std::ranges::sort(functions, {}, [](const Function& function) { return function.span.start; });
+  size_t kept = 0;
   for (const Function& function : functions) {
-    if (result.empty() || function.span.start >= result.back().span.end()) {
-      result.push_back(function);
+    if (kept == 0 || function.span.start >= functions[kept - 1].span.end()) {
+      functions[kept++] = function;
       continue;
     }
-    Function& last = result.back();
+    Function& last = functions[kept - 1];
     last.span.size = std::max(last.span.size, function.span.end() - last.span.start);
     last.has_landing_pads |= function.has_landing_pads;
   }
-  return result;
+  functions.resize(kept);
 }
 
-}  // namespace
-
-std::vector<Function> find_functions(const ElfFile& file, Span code) {
-  std::vector<Function> functions;
-  add_from_eh_frame(file, functions);
-  add_from_go_table(file, functions);
-  add_from_symbols(file, functions);
-
+void normalise(std::vector<Function>& functions, Span code) {
   const auto is_unusable = [&](const Function& function) {
     const Span span = function.span;
     return span.size == 0 || span.size > kMaxFunctionBytes || !code.contains(span.start) ||
            span.end() > code.end();
   };
   std::erase_if(functions, is_unusable);
-  functions = merged(std::move(functions));
+  sort_and_merge(functions);
   std::erase_if(functions, is_unusable);
+}
+
+}  // namespace
+
+const Function* function_at(std::span<const Function> functions, uint64_t address) {
+  const auto found = std::ranges::upper_bound(
+      functions, address, {}, [](const Function& function) { return function.span.end(); });
+  return found != functions.end() && found->span.contains(address) ? &*found : nullptr;
+}
+
+std::vector<Function> find_functions(const ElfFile& file, Span code) {
+  std::vector<Function> functions;
+  add_from_eh_frame(file, functions);
+  add_from_go_table(file, functions);
+  normalise(functions, code);
+
+  // Symbols add the assembly that has no unwind information.
+  const size_t listed = functions.size();
+  file.for_each_symbol([&](std::string_view /*name*/, const Elf64_Sym& symbol) {
+    if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC) return;
+    const Function* known = function_at(std::span(functions).first(listed), symbol.st_value);
+    if (known != nullptr && symbol.st_value + symbol.st_size <= known->span.end()) return;
+    functions.push_back({{symbol.st_value, symbol.st_size}});
+  });
+  if (functions.size() > listed) normalise(functions, code);
   return functions;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "broker/window.h"
@@ -16,5 +17,7 @@ struct Function {
 
 // Those inside `code`, from unwind tables, Go's table and symbols. They are sorted and disjoint.
 std::vector<Function> find_functions(const ElfFile& file, broker::Span code);
+
+const Function* function_at(std::span<const Function> functions, uint64_t address);
 
 }  // namespace tandem::image

@@ -36,6 +36,12 @@ class MappedSegment {
   uint64_t bias_;
 };
 
+// An input at the edge of a mapping can still be trapped.
+Site without_neighbours(const Site& site) {
+  const auto input = std::ranges::find_if(site.instructions, &Instruction::is_hidden_input);
+  return input != site.instructions.end() ? site_of(*input) : site;
+}
+
 Bytes stub_for(const Site& site, const Code& code, uint64_t address) {
   StubWriter stub(address);
   if (site.detour) {
@@ -79,7 +85,9 @@ Rewrite PlannedFile::rewrite_inputs(Placement placement, uint64_t stub_address) 
   for (const Code::Segment& segment : planner_.code().segments()) {
     const MappedSegment mapped(segment, placement);
     for (const Site& site : planner_.inputs()) {
-      if (mapped.holds(site)) add_site(rewrite, site, planner_.code(), mapped.bias(), stub_address);
+      const Site fitted = mapped.holds(site) ? site : without_neighbours(site);
+      if (!mapped.holds(fitted)) continue;
+      add_site(rewrite, fitted, planner_.code(), mapped.bias(), stub_address);
     }
   }
   return rewrite;

@@ -10,13 +10,6 @@ namespace {
 using broker::Span;
 using Kind = Instruction::Kind;
 
-Site site_of(const Instruction& instruction) {
-  Site site;
-  site.window = {instruction.address, instruction.size};
-  site.instructions = {instruction};
-  return site;
-}
-
 bool has_room(const Site& site) { return site.window.size >= kJumpBytes; }
 
 }  // namespace

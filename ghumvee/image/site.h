@@ -24,4 +24,11 @@ struct Site {
   std::optional<Detour> detour;
 };
 
+inline Site site_of(const Instruction& instruction) {
+  Site site;
+  site.window = {instruction.address, instruction.size};
+  site.instructions = {instruction};
+  return site;
+}
+
 }  // namespace tandem::image

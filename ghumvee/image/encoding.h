@@ -1,0 +1,44 @@
+// The parts of the x86-64 encoding that are read without Capstone.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "ghumvee/image/bytes.h"
+#include "ghumvee/image/instruction.h"
+
+namespace tandem::image {
+
+// An instruction's bytes, indexed from its opcode. Those that are missing read as zero.
+class Encoding {
+ public:
+  explicit Encoding(ByteView bytes);
+
+  [[nodiscard]] uint8_t operator[](size_t i) const { return load<uint8_t>(bytes_, prefixes_ + i); }
+
+  // Capstone 4 takes rdpid for rdseed.
+  [[nodiscard]] std::optional<Instruction> as_hidden_input() const;
+
+  // The jumps, and the plain instructions that make up nearly all compiled code. Capstone formats
+  // every instruction as text, and would double the time that a short program takes.
+  [[nodiscard]] std::optional<Instruction> as_common(uint64_t address) const;
+
+  // Capstone 4 lacks much of AVX-512 and what came later. Those groups are regular enough to be
+  // stepped over without knowing what they do.
+  [[nodiscard]] std::optional<Instruction> as_extension() const;
+
+ private:
+  struct Shape;
+
+  [[nodiscard]] bool has_prefix(uint8_t prefix) const;
+  [[nodiscard]] bool is_wide() const { return (rex_ & 8) != 0; }
+  [[nodiscard]] size_t operand_bytes(size_t modrm_at) const;
+  [[nodiscard]] std::optional<Shape> one_byte_shape() const;
+  [[nodiscard]] std::optional<Shape> two_byte_shape() const;
+
+  ByteView bytes_;
+  size_t prefixes_ = 0;
+  uint8_t rex_ = 0;
+};
+
+}  // namespace tandem::image
