@@ -28,6 +28,15 @@ class TreeBuilder : public YAML::EventHandler {
   explicit TreeBuilder(const std::string& source)
       : source_(std::make_shared<const std::string>(source)) {}
 
+  void read(const std::string& text) {
+    std::istringstream stream(text);
+    YAML::Parser parser(stream);
+    while (parser.HandleNextDocument(*this)) {
+    }
+  }
+
+  [[nodiscard]] int last_scalar_line() const { return last_scalar_line_; }
+
   Node take_root() {
     if (!root_) throw BadInput({*source_, 1}, "there is nothing in it but blanks and comments");
     return std::move(*root_);
@@ -48,6 +57,7 @@ class TreeBuilder : public YAML::EventHandler {
     Node node = start(Type::Scalar, mark, tag);
     if (value.find('\0') != std::string::npos) node.fail("text cannot hold a NUL character");
     node.scalar = value;
+    last_scalar_line_ = node.line;
     finish(std::move(node), anchor);
   }
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
@@ -164,6 +174,7 @@ class TreeBuilder : public YAML::EventHandler {
   std::optional<Node> root_;
   size_t copied_bytes_ = 0;
   int document_start_ = -1;
+  int last_scalar_line_ = 1;
 };
 
 int line_at(std::string_view text, size_t offset) {
@@ -184,7 +195,43 @@ std::string normalised(std::string_view text, const std::string& source) {
     }
     result += c;
   }
-  return result;
+  // It also overlooks an unclosed quote if the text ends with a line break.
+  return result + (result.ends_with('\n') ? "#" : "\n#");
+}
+
+// yaml-cpp points at the end of the text. With the quote closed, it tells where it opens.
+int line_of_open_quote(const std::string& text) {
+  int line = 1;
+  for (const char quote : {'"', '\''}) {
+    TreeBuilder builder("");
+    try {
+      builder.read(text + quote);
+    } catch (const std::runtime_error&) {
+      // The text is broken anyway; what matters is how far the builder came.
+    }
+    line = std::max(line, builder.last_scalar_line());
+  }
+  return line;
+}
+
+BadInput syntax_error(const YAML::Exception& error, const std::string& text,
+                      const std::string& source) {
+  if (error.msg == YAML::ErrorMsg::EOF_IN_SCALAR) {
+    return {{source, line_of_open_quote(text)}, "not valid YAML: this quote is never closed"};
+  }
+  const int last_line = std::max(1, line_at(text, text.size()) - 1);
+  const int line = std::clamp(error.mark.line + 1, 1, last_line);
+  std::istringstream lines(text);
+  std::string culprit;
+  for (int i = 0; i < line; ++i) std::getline(lines, culprit);
+  if (culprit.find('\t') < culprit.find_first_not_of(" \t")) {
+    return {{source, line}, "not valid YAML: indent with spaces, not tabs"};
+  }
+  if (const size_t at = text.find(":\xc2\xa0"); at != std::string::npos) {
+    return {{source, line_at(text, at)}, "not valid YAML: a no-break space follows the colon"};
+  }
+  return {{source, line},
+          fmt::format("not valid YAML: {} at {}", printable(error.msg), in_quotes(culprit))};
 }
 
 }  // namespace
@@ -194,15 +241,12 @@ Node parse(std::string_view text, const std::string& source) {
     throw BadInput({source, line_at(text, kMaxFileBytes)},
                    fmt::format("too large: the limit of {} KiB ends here", kMaxFileBytes >> 10));
   }
-  std::istringstream stream(normalised(text, source));
+  const std::string clean = normalised(text, source);
   TreeBuilder builder(source);
   try {
-    YAML::Parser parser(stream);
-    while (parser.HandleNextDocument(builder)) {
-    }
+    builder.read(clean);
   } catch (const YAML::Exception& error) {
-    throw BadInput({source, std::max(1, error.mark.line + 1)},
-                   "not valid YAML: " + printable(error.msg));
+    throw syntax_error(error, clean, source);
   }
   return builder.take_root();
 }

@@ -1,0 +1,134 @@
+#include "ghumvee/config/resolve.h"
+
+#include "ghumvee/config/command.h"
+#include "ghumvee/config/options.h"
+#include "tests/unit/policies/support.h"
+
+namespace tandem::config {
+namespace {
+
+using namespace std::chrono_literals;
+using policies::error_of;
+using policies::says;
+using Words = std::vector<std::string>;
+
+class Config : public testing::Test {
+ protected:
+  Request request(const std::string& text) { return {.config_file = folder.write("c.yaml", text)}; }
+  std::string complaint(const std::string& text) {
+    return error_of([&] { resolve(request("version: 1\n" + text)); });
+  }
+
+  policies::TempFolder folder;
+};
+
+TEST_F(Config, TheDefaultsAreThoseOfRunOptions) {
+  const RunOptions run = resolve({.command = {"true"}});
+  const RunOptions plain;
+  EXPECT_EQ(run.replicas, plain.replicas);
+  EXPECT_EQ(run.on_divergence, plain.on_divergence);
+  EXPECT_EQ(run.rendezvous_timeout, plain.rendezvous_timeout);
+  EXPECT_EQ(run.stall_timeout, plain.stall_timeout);
+  EXPECT_EQ(run.protection_keys, plain.protection_keys);
+  EXPECT_EQ(run.policy.name, "guarded");
+  EXPECT_EQ(run.detours.size(), image::default_detours().size());
+  EXPECT_EQ(run.events_file + run.stats_file + run.pid_file, "");
+}
+
+TEST_F(Config, HoldsEveryOptionWithPathsRelativeToIt) {
+  folder.write("mine.yaml", "version: 1\nlead: {records: 77}");
+  const RunOptions run = resolve(request(R"(
+version: 1
+command: [bin/server, -p, 010, "", ./www]
+replicas: 3
+policy: mine.yaml
+on_divergence: audit
+layout: partitioned
+threads: serial
+events: log/events.jsonl
+stats: /var/stats.json
+pid_file: server.pid
+rendezvous_timeout: 500ms
+stall_timeout: 2m
+protection_keys: false
+detours:
+  - {symbol: draw, replacement: random-bytes, buffer_arg: 2, length_arg: 3, returns: 0}
+)"));
+  EXPECT_EQ(run.command, (Words{folder.path("bin/server"), "-p", "010", "", "./www"}));
+  EXPECT_EQ(run.replicas, 3);
+  EXPECT_EQ(run.policy.lead.records, 77);
+  EXPECT_EQ(run.on_divergence, OnDivergence::Audit);
+  EXPECT_EQ(run.events_file, folder.path("log/events.jsonl"));
+  EXPECT_EQ(run.stats_file, "/var/stats.json");
+  EXPECT_EQ(run.pid_file, folder.path("server.pid"));
+  EXPECT_EQ(run.rendezvous_timeout, 500ms);
+  EXPECT_EQ(run.stall_timeout, 2min);
+  EXPECT_FALSE(run.protection_keys);
+  ASSERT_EQ(run.detours.size(), image::default_detours().size() + 1);
+  const image::Detour& added = run.detours.back();
+  EXPECT_EQ(std::tie(added.symbol, added.buffer_arg, added.length_arg, added.returns),
+            std::make_tuple("draw", 2, 3, 0));
+}
+
+TEST_F(Config, FlagsWin) {
+  Request both = request("version: 1\ncommand: [a]\nreplicas: 3\nevents: e\npolicy: fast");
+  EXPECT_EQ(resolve(both).command, Words{"a"});
+  both.flags = {{"replicas", "1"}, {"events", "mine"}};
+  both.command = {"./b"};
+  const RunOptions run = resolve(both);
+  EXPECT_EQ(run.command, Words{"./b"});
+  EXPECT_EQ(run.replicas, 1);
+  EXPECT_EQ(run.events_file, "mine");
+  EXPECT_EQ(run.policy.name, "fast");
+}
+
+TEST_F(Config, MistakesNameLineAndCause) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"pid-file: x", "c.yaml:2: unknown key 'pid-file'; did you mean 'pid_file'?"},
+      {"replicas: 2\nreplicas: 3", "c.yaml:3: duplicate key 'replicas'"},
+      {"replicas: [2]", "c.yaml:2: replicas must be a whole number from 1 to 8, not a list"},
+      {"stall_timeout: 10", "c.yaml:2: stall_timeout must be a duration"},
+      {"layout: kernel", "c.yaml:2: unknown value 'kernel'; expected partitioned"},
+      {"on_divergence: vote", "expected stop or audit"},
+      {"policy: gaurded", "c.yaml:2: unknown preset 'gaurded'; did you mean 'guarded'?"},
+      {"events:", "c.yaml:2: events must be a path, not an empty value"},
+      {"command: nginx -t", "c.yaml:2: command must be a list"},
+      {"command: []", "not an empty list"},
+      {"command:\n- echo\n- a: b", "c.yaml:4: expected text (quote it"},
+      {"replicas: 2", "no program to run"},
+      {"detours: [{symbol: f}]", "the key 'replacement' is missing"},
+      {"detours: [{symbol: f, replacement: random-bytes, buffer_arg: 1}]", "the same argument"},
+      {"detours: [{symbol: f, replacement: temp-name, returns: 1}]", "goes only with"},
+      {"detours: [&d {symbol: f, replacement: temp-name}, *d]", "'f' has a detour already"},
+  };
+  for (const auto& [text, message] : cases) EXPECT_TRUE(says(complaint(text), message)) << text;
+}
+
+TEST(Flags, ABadValueNamesItsFlag) {
+  for (const Option& option : options()) {
+    const Request request{.flags = {{std::string(option.key), ""}}, .command = {"true"}};
+    EXPECT_TRUE(error_of([&] { resolve(request); }).starts_with(option.flag() + ":")) << option.key;
+  }
+}
+
+TEST(Flags, EndWhereTheProgramBegins) {
+  const auto split = [](Words words) {
+    Words command = take_command(words);
+    return std::vector{words, command};
+  };
+  using Parts = std::vector<Words>;
+  EXPECT_EQ(split({"ls", "-n", "--help"}), (Parts{{}, {"ls", "-n", "--help"}}));
+  EXPECT_EQ(split({"-n", "3", "-pfast", "--events=e", "ls", "--"}),
+            (Parts{{"-n", "3", "-pfast", "--events=e"}, {"ls", "--"}}));
+  EXPECT_EQ(split({"--stats", "ls", "--", "-odd", "--"}),
+            (Parts{{"--stats", "ls"}, {"-odd", "--"}}));
+  EXPECT_EQ(split({"-c", "file"}), (Parts{{"-c", "file"}, {}}));
+  EXPECT_EQ(error_of([&] {
+              split({"--pid_file=x", "ls"});
+            }),
+            "unknown option '--pid_file'; did you mean '--pid-file'?");
+  EXPECT_EQ(error_of([&] { split({"--events", "--", "ls"}); }), "--events: a value is missing");
+}
+
+}  // namespace
+}  // namespace tandem::config
