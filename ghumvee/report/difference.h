@@ -1,9 +1,9 @@
 // Where the arguments of two replicas part.
 #pragma once
 
-#include <compare>
 #include <cstddef>
 #include <optional>
+#include <tuple>
 
 #include "ghumvee/report/entered_call.h"
 
@@ -14,7 +14,9 @@ struct Spot {
   std::optional<size_t> piece;  // Without one, it is the argument's own value.
   size_t offset = 0;
 
-  auto operator<=>(const Spot&) const = default;
+  bool operator<(const Spot& other) const {
+    return std::tie(piece, offset) < std::tie(other.piece, other.offset);
+  }
 };
 
 // Both calls have the same row. What a payload that is cut short lacks is no difference.
