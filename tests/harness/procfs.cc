@@ -61,4 +61,10 @@ bool is_running(pid_t pid) {
 
 std::string name_of(pid_t pid) { return stat_of(pid).name; }
 
+long peak_memory_kib(pid_t pid) {
+  constexpr std::string_view kLabel = "VmHWM:";
+  const std::string status = read_file(fmt::format("/proc/{}/status", pid));
+  return std::stol(status.substr(status.find(kLabel) + kLabel.size()));
+}
+
 }  // namespace tandem::test

@@ -20,5 +20,6 @@ std::vector<pid_t> children_of(pid_t parent);
 // False for a zombie too.
 bool is_running(pid_t pid);
 std::string name_of(pid_t pid);
+long peak_memory_kib(pid_t pid);
 
 }  // namespace tandem::test

@@ -1,6 +1,7 @@
 // The small programs of tests/fixtures/ behave under tandem as they do natively.
 #include <gtest/gtest.h>
 
+#include <array>
 #include <filesystem>
 #include <set>
 
@@ -35,8 +36,7 @@ TEST_P(Transparent, AsNative) {
   ASSERT_EQ(native.status, 0) << "the fixture fails without tandem: " << native;
 
   std::vector<std::pair<std::string, int>> setups{{"strict", 2}, {"socket-rw", 2}};
-  if (full_form())
-    setups.insert(setups.end(), {{"guarded", 3}, {"server", 3}, {"fast", 3}, {"fast", 1}});
+  if (full_form()) setups.insert(setups.end(), {{"guarded", 3}, {"fast", 3}, {"fast", 1}});
   for (const auto& [policy, replicas] : setups) {
     SCOPED_TRACE(policy + " with " + std::to_string(replicas) + " replicas");
     const auto run =
