@@ -15,29 +15,29 @@ namespace tandem::image {
 // The assembly below knows these offsets.
 struct FakeGate::State {
   void (*gate)() = nullptr;
-  std::array<uint8_t, CELL_BYTES - 8> rest_of_cell{};
+  std::array<uint8_t, 248> rest_of_cell{};
   uint64_t program_stack = 0;
   uint64_t stray_returns = 0;
   int64_t next_answer = 0;
   std::array<uint64_t, broker::kNumberLimit> calls{};
 };
-static_assert(CELL_GATE == 0 && offsetof(FakeGate::State, calls) == 88);
+static_assert(CELL_GATE == 0 && offsetof(FakeGate::State, calls) == 280 && CELL_BYTES <= 256);
 
 extern "C" void fake_gate();
 asm(R"(
     .pushsection .text
     .lcomm gate_stack, 64
 fake_gate:
-    mov %rsp, %gs:64
+    mov %rsp, %gs:256
     lea gate_stack + 64(%rip), %rsp
     pushf
     push %rcx
     cmpw $0x050f, -2(%rcx)
     je 1f
-    incq %gs:72
-1:  incq %gs:88(, %rax, 8)
+    incq %gs:264
+1:  incq %gs:280(, %rax, 8)
     xor %ecx, %ecx
-    xchg %rcx, %gs:80
+    xchg %rcx, %gs:272
     test %rcx, %rcx
     jnz 2f
     movabs $0x1122334455667788, %rcx
@@ -49,7 +49,7 @@ fake_gate:
     mov $-1, %r11
     pop %rcx
     popf
-    mov %gs:64, %rsp
+    mov %gs:256, %rsp
     jmp *%rcx
     .popsection
 )");

@@ -41,19 +41,19 @@ class Libc : public testing::Test {
     EXPECT_TRUE(passes_the_gate(SYS_write, [&] { return write(-1, data.data(), 1); }));
     EXPECT_TRUE(passes_the_gate(SYS_writev, [] { return writev(-1, nullptr, 0); }));
     EXPECT_TRUE(passes_the_gate(SYS_pread64, [&] { return pread(-1, data.data(), 1, 0); }));
-    EXPECT_TRUE(passes_the_gate(SYS_epoll_wait, [&] { epoll_wait(-1, &event, 1, 0); }));
-    EXPECT_TRUE(passes_the_gate(SYS_recvfrom, [&] { recv(-1, data.data(), 1, 0); }));
-    EXPECT_TRUE(passes_the_gate(SYS_recvmsg, [] { recvmsg(-1, nullptr, 0); }));
-    EXPECT_TRUE(passes_the_gate(SYS_sendto, [&] { send(-1, data.data(), 1, 0); }));
-    EXPECT_TRUE(passes_the_gate(SYS_sendmsg, [] { sendmsg(-1, nullptr, 0); }));
-    EXPECT_TRUE(passes_the_gate(SYS_accept4, [] { accept4(-1, nullptr, nullptr, 0); }));
-    EXPECT_TRUE(passes_the_gate(SYS_futex, [&] { sem_timedwait(&empty, &past); }));
-    EXPECT_TRUE(passes_the_gate(SYS_poll, [] { poll(nullptr, 0, 0); }));
-    EXPECT_TRUE(passes_the_gate(SYS_close, [] { close(-1); }));
-    EXPECT_TRUE(passes_the_gate(SYS_openat, [] { open("", O_RDONLY); }));
-    EXPECT_TRUE(passes_the_gate(SYS_openat, [] { openat(-1, "", O_RDONLY); }));
-    EXPECT_TRUE(passes_the_gate(SYS_newfstatat, [&] { fstatat(-1, "", &status, 0); }));
-    EXPECT_TRUE(passes_the_gate(SYS_gettid, [] { syscall(SYS_gettid); }));
+    EXPECT_TRUE(passes_the_gate(SYS_epoll_wait, [&] { return epoll_wait(-1, &event, 1, 0); }));
+    EXPECT_TRUE(passes_the_gate(SYS_recvfrom, [&] { return recv(-1, data.data(), 1, 0); }));
+    EXPECT_TRUE(passes_the_gate(SYS_recvmsg, [] { return recvmsg(-1, nullptr, 0); }));
+    EXPECT_TRUE(passes_the_gate(SYS_sendto, [&] { return send(-1, data.data(), 1, 0); }));
+    EXPECT_TRUE(passes_the_gate(SYS_sendmsg, [] { return sendmsg(-1, nullptr, 0); }));
+    EXPECT_TRUE(passes_the_gate(SYS_accept4, [] { return accept4(-1, nullptr, nullptr, 0); }));
+    EXPECT_TRUE(passes_the_gate(SYS_futex, [&] { return sem_timedwait(&empty, &past); }));
+    EXPECT_TRUE(passes_the_gate(SYS_poll, [] { return poll(nullptr, 0, 0); }));
+    EXPECT_TRUE(passes_the_gate(SYS_close, [] { return close(-1); }));
+    EXPECT_TRUE(passes_the_gate(SYS_openat, [] { return open("", O_RDONLY); }));
+    EXPECT_TRUE(passes_the_gate(SYS_openat, [] { return openat(-1, "", O_RDONLY); }));
+    EXPECT_TRUE(passes_the_gate(SYS_newfstatat, [&] { return fstatat(-1, "", &status, 0); }));
+    EXPECT_TRUE(passes_the_gate(SYS_gettid, [] { return syscall(SYS_gettid); }));
   }
 
   LiveCode code{address_of(gnu_get_libc_version)};

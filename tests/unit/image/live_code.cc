@@ -80,8 +80,8 @@ LiveCode::LiveCode(uint64_t address, std::vector<Detour> detours)
 
 LiveCode::~LiveCode() {
   // A hop goes only after the jump that leads to it.
-  for (auto patch = originals_.rbegin(); patch != originals_.rend(); ++patch) {
-    write(patch->address, patch->bytes);
+  for (; !originals_.empty(); originals_.pop_back()) {
+    write(originals_.back().address, originals_.back().bytes);
   }
   munmap(pointer_to(stubs_.start), stubs_.size);
   sigaction(SIGTRAP, &old_trap_action_, nullptr);
