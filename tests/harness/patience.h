@@ -6,8 +6,8 @@
 
 namespace tandem::test {
 
-using std::chrono_literals::operator""ms;  // NOLINT(misc-unused-using-decls)
-using std::chrono_literals::operator""s;   // NOLINT(misc-unused-using-decls)
+using std::chrono_literals::operator""ms;
+using std::chrono_literals::operator""s;
 using Duration = std::chrono::milliseconds;
 
 // Whether TANDEM_TEST_FULL=1 asks for the long forms.
