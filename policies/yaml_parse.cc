@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/exceptions.h>
+#include <yaml-cpp/node/node.h>  // Or clang-tidy takes parser.h's Node for the one here.
 #include <yaml-cpp/parser.h>
 
 #include <algorithm>

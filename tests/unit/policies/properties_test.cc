@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <random>
 
 #include "policies/presets.h"
@@ -29,7 +31,7 @@ class Generator {
     for (int i = 0; i < 8; ++i) {
       const std::string route = pick(route_names());
       const std::string error = route == "deny" ? ", errno: " + pick({"EIO", "EPERM"}) : "";
-      try_adding("- {" + selection() + ", route: " + route + error + "}\n");
+      try_adding(fmt::format("- {{{}, route: {}{}}}\n", selection(), route, error));
     }
     try_adding("temporal: {threshold: 9, share: 0." + std::to_string(below(999999)) +
                ", window: {min: 5ms, max: 2s}, exempt: [{" + selection() + "}]}\n");

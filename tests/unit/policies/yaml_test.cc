@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "policies/values.h"
 #include "tests/unit/policies/support.h"
 
@@ -24,7 +26,7 @@ TEST(Yaml, NamesBothLinesOfADuplicateKey) {
 
 TEST(Yaml, CountsLinesWhateverEndsThem) {
   for (const std::string end : {"\n", "\r\n", "\r"}) {
-    EXPECT_TRUE(says(complaint("\xef\xbb\xbf# x" + end + "a: 1" + end + "a: 2" + end), "f:3: dup"));
+    EXPECT_TRUE(says(complaint(fmt::format("\xef\xbb\xbf# x{0}a: 1{0}a: 2{0}", end)), "f:3: dup"));
   }
 }
 
