@@ -14,4 +14,5 @@
 #define CELL_RAX 16   // Registers that `wrpkru` needs, while the key turns.
 #define CELL_RCX 24
 #define CELL_RDX 32
-#define CELL_BYTES 64
+#define CELL_MAILBOX 64  // For what ghumvee injects while the key is closed.
+#define CELL_BYTES 128

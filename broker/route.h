@@ -41,6 +41,11 @@ struct RowRoutes {
     }
     return strictest;
   }
+
+  [[nodiscard]] constexpr bool may_be_exempt(FdKinds kinds) const {
+    const FdKinds named = kinds == 0 ? bit_of(FdKind::None) : kinds;
+    return (named & ~temporal) == 0 && route(kinds) == Route::Lockstep;
+  }
 };
 
 // Indexed by `index_of(row)`.

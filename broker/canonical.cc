@@ -1,0 +1,91 @@
+#include "broker/canonical.h"
+
+#include <linux/netlink.h>
+#include <netinet/in.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <algorithm>
+#include <cstring>
+
+namespace tandem::broker {
+namespace {
+
+using Bytes = std::span<std::byte>;
+constexpr size_t kToTheEnd = ~size_t{0};
+
+void zero(Bytes bytes, size_t offset, size_t size = kToTheEnd) {
+  if (offset >= bytes.size()) return;
+  std::memset(bytes.data() + offset, 0, std::min(size, bytes.size() - offset));
+}
+
+void zero_after_name(Bytes name) {
+  zero(name, std::find(name.begin(), name.end(), std::byte{0}) - name.begin());
+}
+
+void canonicalise_structure(const Arg& arg, Bytes bytes) {
+  if (arg.name_bytes != 0)
+    zero_after_name(bytes.first(std::min<size_t>(arg.name_bytes, bytes.size())));
+  for (uint32_t words = arg.junk_words; words != 0; words &= words - 1) {
+    zero(bytes, size_t{4} * __builtin_ctz(words), 4);
+  }
+}
+
+void canonicalise_poll_fds(Bytes bytes) {
+  for (size_t at = 0; at + sizeof(pollfd) <= bytes.size(); at += sizeof(pollfd)) {
+    auto* entry = reinterpret_cast<pollfd*>(bytes.data() + at);
+    entry->revents = 0;
+    if (entry->fd < 0) entry->events = 0;
+  }
+}
+
+void canonicalise_fd_set(Bytes bytes, uint64_t bits) {
+  if (bits / 8 < bytes.size()) bytes[bits / 8] &= std::byte((1U << bits % 8) - 1);
+  zero(bytes, bits / 8 + 1);
+}
+
+}  // namespace
+
+void canonicalise(const Arg& arg, uint64_t count, Bytes bytes) {
+  switch (arg.kind) {
+    case Kind::InSockaddr: return canonicalise_sockaddr(bytes);
+    case Kind::PollFds: return canonicalise_poll_fds(bytes);
+    case Kind::FdSet: return canonicalise_fd_set(bytes, count);
+    default: return canonicalise_structure(arg, bytes);
+  }
+}
+
+void canonicalise_sockaddr(Bytes bytes) {
+  sa_family_t family = 0;
+  if (bytes.size() <= sizeof family) return;
+  std::memcpy(&family, bytes.data(), sizeof family);
+  switch (family) {
+    case AF_INET: return zero(bytes, offsetof(sockaddr_in, sin_zero));
+    case AF_INET6: return zero(bytes, sizeof(sockaddr_in6));
+    case AF_NETLINK:
+      zero(bytes, offsetof(sockaddr_nl, nl_pad), sizeof(sockaddr_nl::nl_pad));
+      return zero(bytes, sizeof(sockaddr_nl));
+    case AF_UNIX: {
+      // Every byte of an abstract name counts, NULs too.
+      const Bytes name = bytes.subspan(offsetof(sockaddr_un, sun_path));
+      if (name[0] != std::byte{0}) zero_after_name(name);
+      return;
+    }
+    default: return;
+  }
+}
+
+void canonicalise_control(Bytes bytes) {
+  size_t at = 0;
+  while (at + sizeof(cmsghdr) <= bytes.size()) {
+    size_t length = 0;
+    std::memcpy(&length, bytes.data() + at, sizeof length);
+    if (length < sizeof(cmsghdr) || length > bytes.size() - at) return;  // The kernel refuses it.
+    zero(bytes, at + length, CMSG_ALIGN(length) - length);
+    at += CMSG_ALIGN(length);
+  }
+  zero(bytes, at);
+}
+
+}  // namespace tandem::broker

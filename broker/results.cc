@@ -1,0 +1,93 @@
+#include "broker/results.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "broker/scratch.h"
+
+namespace tandem::broker {
+namespace {
+
+uint64_t filled_bytes(const Output& output, int64_t result) {
+  if (result == kRestartAlways) return 0;  // The call has not run.
+  if (output.fill == Fill::Always) return output.capacity;
+  if (output.fill == Fill::Interrupted) {
+    return result == -EINTR || is_restart(result) ? output.capacity : 0;
+  }
+  if (is_error(result) || static_cast<uint64_t>(result) < output.least_result) return 0;
+  if (output.fill == Fill::IfPositive && result == 0) return 0;
+  if (output.fill == Fill::ByResult) {
+    return std::min(output.capacity, std::min<uint64_t>(result, output.capacity) * output.unit);
+  }
+  if (output.length != nullptr) return std::min<uint64_t>(output.capacity, *output.length);
+  return output.capacity;
+}
+
+// Calls `move(address, data, size)` for each stretch of the program's memory that it covers.
+template <typename Move>
+bool for_each_stretch(const Output& output, Move move) {
+  if (output.scatter == nullptr) {
+    return output.filled == 0 || move(output.address, output.data, output.filled) == output.filled;
+  }
+  uint64_t done = 0;
+  for (const iovec* segment = output.scatter; done < output.filled; ++segment) {
+    const size_t size = std::min(segment->iov_len, output.filled - done);
+    if (move(address_of(segment->iov_base), output.data + done, size) != size) return false;
+    done += size;
+  }
+  return true;
+}
+
+template <typename Translate>
+void translate_addresses(Capture& capture, Translate translate) {
+  for (Output& output : capture.outputs) {
+    for (uint32_t words = output.address_words; words != 0; words &= words - 1) {
+      const size_t offset = size_t{8} * __builtin_ctz(words);
+      uint64_t word = 0;
+      if (offset + sizeof word > output.filled) break;
+      std::memcpy(&word, output.data + offset, sizeof word);
+      word = translate(word);
+      std::memcpy(output.data + offset, &word, sizeof word);
+    }
+  }
+}
+
+}  // namespace
+
+void settle_outputs(Capture& capture, int64_t result) {
+  for (Output& output : capture.outputs) output.filled = filled_bytes(output, result);
+}
+
+void fetch_outputs(Capture& capture, int64_t result, ProgramMemory& memory) {
+  for (Output& output : capture.outputs) {
+    output.filled = filled_bytes(output, result);
+    const bool is_whole =
+        for_each_stretch(output, [&](uint64_t address, std::byte* to, size_t size) {
+          return memory.read(address, to, size);
+        });
+    if (!is_whole) output.filled = 0;
+  }
+}
+
+void make_outputs_portable(Capture& capture, Window window) {
+  translate_addresses(capture, [window](uint64_t word) { return window.to_portable(word); });
+}
+
+void make_outputs_local(Capture& capture, Window window) {
+  translate_addresses(capture, [window](uint64_t word) { return window.to_local(word); });
+}
+
+bool deliver_outputs(const Capture& capture, ProgramMemory& memory) {
+  bool is_whole = true;
+  for (const Output& output : capture.outputs) {
+    const bool arrived =
+        for_each_stretch(output, [&](uint64_t address, std::byte* from, size_t size) {
+          return memory.write(address, from, size);
+        });
+    // The kernel too ignores a failure to write back a timeout.
+    is_whole = is_whole && (arrived || output.fill == Fill::Always);
+  }
+  return is_whole;
+}
+
+}  // namespace tandem::broker

@@ -1,0 +1,40 @@
+// What the kernel wrote for a captured call, and how it gets to the program.
+#pragma once
+
+#include <cerrno>
+#include <cstdint>
+
+#include "broker/capture.h"
+
+namespace tandem::broker {
+
+// The kernel's own results for an interrupted call. Tracers see them; programs never do.
+inline constexpr int64_t kRestartIfAsked = -512;      // ERESTARTSYS: EINTR without SA_RESTART.
+inline constexpr int64_t kRestartAlways = -513;       // ERESTARTNOINTR
+inline constexpr int64_t kRestartIfUnhandled = -514;  // ERESTARTNOHAND
+inline constexpr int64_t kResumeIfUnhandled = -516;   // ERESTART_RESTARTBLOCK
+
+constexpr bool is_restart(int64_t result) {
+  return result <= kRestartIfAsked && result >= kResumeIfUnhandled;
+}
+constexpr bool is_error(int64_t result) { return result < 0 && result >= -4095; }
+
+// Memory calls return addresses. Any other result is a number, even if it looks like one.
+constexpr int64_t portable_result(const Row& row, int64_t result, Window window) {
+  return row.call_class == Class::Memory ? static_cast<int64_t>(window.to_portable(result))
+                                         : result;
+}
+
+// Works out how much of each output a call with this result has filled.
+void settle_outputs(Capture& capture, int64_t result);
+
+// The same for a call that wrote to `memory` and not to the capture's own buffers.
+void fetch_outputs(Capture& capture, int64_t result, ProgramMemory& memory);
+
+void make_outputs_portable(Capture& capture, Window window);
+void make_outputs_local(Capture& capture, Window window);
+
+// False if the program's memory went away during the call.
+bool deliver_outputs(const Capture& capture, ProgramMemory& memory);
+
+}  // namespace tandem::broker

@@ -1,0 +1,66 @@
+// What ghumvee and IP-MON tell each other through a replica's hidden memory.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "broker/domain_state.h"
+#include "broker/hidden_layout.h"
+#include "broker/route.h"
+
+namespace tandem::broker {
+
+// The program's registers at a call, in the order in which ipmon/entry.S keeps them.
+struct Frame {
+  uint64_t r15, r14, r13, r12, rbp, rbx;
+  uint64_t r9, r8, r10, rdx, rsi, rdi;
+  uint64_t rax, rip, flags, rsp;
+
+  [[nodiscard]] Arguments arguments() const { return {rdi, rsi, rdx, r10, r8, r9}; }
+};
+
+enum class Request : uint32_t {
+  None,
+  Spill,     // Map a spill of at least `request_value` bytes in place of the present one.
+  Mismatch,  // The record at the cursor differs. `request_value` bytes of its payload came before.
+  Signal,    // Deliver the held signal. The call returned `request_value`.
+};
+
+// Through the gate, this number is no call: it makes the leader release its deferred output.
+inline constexpr uint32_t kReleaseDeferred = 0x7fff'ffff;
+
+// Written by ghumvee at exec.
+struct ProcessState {
+  uint64_t token;
+  Window window;
+  uint32_t replica;   // 0 is the leader.
+  uint32_t fd_limit;  // A power of two.
+  uint32_t spins;     // How long to look for the other side before sleeping.
+  bool times_calls;
+  TickRate ticks;
+  LeadLimits lead;
+  TemporalRule temporal;
+  uint64_t clock_gettime, gettimeofday, time;  // In the kernel's vDSO, or 0.
+  RouteTable routes;
+  std::array<uint64_t, 32> mailbox;  // For the calls that ghumvee injects.
+  uint32_t highest_fd;               // That IP-MON has looked up in the file map.
+};
+static_assert(sizeof(ProcessState) <= hidden::kDeferred);
+
+// The top of a task's IP-MON stack.
+struct TaskState {
+  Frame frame;
+  uint32_t busy;  // The task is in IP-MON, so nobody else may enter with its slot.
+  uint32_t signal_held;
+  ProcessState* process;
+  Span spill;
+  uint64_t request_value;
+  uint64_t resume_at;  // With Request::Signal: the end of the program's call,
+  uint32_t number;     // and its number.
+  Request request;
+  uint16_t id;          // In the domain.
+  bool leader_is_near;  // It has just waited for this follower, so its next record is due.
+  bool has_own_files;   // A vfork child shares its parent's memory, but not the descriptors.
+};
+
+}  // namespace tandem::broker
