@@ -1,0 +1,177 @@
+// The queue of deferred calls. What may enter it is in deferred_promise.cc.
+#include "ipmon/deferred.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <tuple>
+#include <utility>
+
+#include "broker/scratch.h"
+#include "ipmon/bytes.h"
+
+namespace tandem::ipmon {
+namespace {
+
+using broker::address_of;
+using broker::Capture;
+using broker::Class;
+
+constexpr uint64_t kLongestWaitMs = 2;
+
+}  // namespace
+
+Deferred::Deferred(const Context& context, FileMap& files, StreamWriter& writer)
+    : context_(context),
+      files_(files),
+      writer_(writer),
+      queue_(*context.hidden<Queue>(broker::hidden::kDeferred)) {}
+
+Deferred::Item* Deferred::item_at(uint64_t offset) const {
+  return context_.hidden<Item>(broker::hidden::kDeferred + sizeof(Queue) + offset);
+}
+
+bool Deferred::is_queued(const FileEntry& entry) const {
+  return !empty() && entry.batch == queue_.batch;
+}
+
+void Deferred::enqueue(Capture& call, int64_t result, uint64_t now) {
+  if (empty()) {
+    queue_.since = now;
+    ++queue_.batch;
+    context_.domain.deferring.fetch_add(1);
+  }
+  Item& item = *item_at(queue_.used);
+  item = {call.row, call.staged, static_cast<uint64_t>(result), 0, 0};
+  if (call.row->number == SYS_sendfile) {
+    auto* offset = reinterpret_cast<int64_t*>(call.staged[2]);
+    item.offset = std::exchange(*offset, *offset + result);
+  } else if (call.inputs.size() != 0) {
+    item.stored = broker::align_up(call.inputs[0].size, alignof(Item));
+    copy_bytes(reinterpret_cast<std::byte*>(&item + 1), call.inputs[0].data, call.inputs[0].size);
+  }
+  queue_.used += sizeof item + item.stored;
+  queue_.agreed_at = writer_.head();
+
+  for_each_fd(call, [this](uint64_t fd) { files_.find(fd)->batch = queue_.batch; });
+  FileEntry& entry = *files_.find(call.compared[0]);
+  if (call.row->number == SYS_close) entry.is_closing = true;
+  if (call.row->number == SYS_shutdown) entry.is_connected = false;
+  if (entry.kind == broker::FdKind::File && result > 0) {
+    queue_.appended_files |= uint64_t{1} << entry.file_hash % 64;
+  }
+}
+
+bool Deferred::names_closed_fd(const Capture& call) const {
+  bool closed = false;
+  for_each_fd(call, [&](uint64_t fd) {
+    const FileEntry* entry = files_.find(fd);
+    closed = closed || (entry != nullptr && entry->is_closing);
+  });
+  return closed;
+}
+
+bool Deferred::must_precede(const Capture& call, uint64_t now) {
+  if (now - queue_.since > kLongestWaitMs * context_.process.ticks.per_ms) return true;
+  switch (call.row->call_class) {
+    case Class::Time:
+    case Class::Info:
+    case Class::Wait:
+    case Class::Random:
+    case Class::Timer:
+    case Class::Advice:
+    case Class::Open:
+    case Class::Accept: return false;
+    case Class::Control: return call.row->number != SYS_epoll_ctl;
+    case Class::Lookup:
+    case Class::Read: {
+      if (queue_.appended_files == 0) return false;
+      // A path could name any file.
+      const broker::Input* path =
+          call.row->call_class == Class::Lookup ? call.input_of(1) : nullptr;
+      if (call.row->args[0].kind != broker::Kind::Fd || (path != nullptr && path->size > 1))
+        return true;
+      const FileEntry& entry = files_.classified(call.compared[0]);
+      return entry.kind == broker::FdKind::File &&
+             (queue_.appended_files >> entry.file_hash % 64 & 1U) != 0;
+    }
+    case Class::Query:
+    case Class::Close: {
+      const FileEntry* entry = files_.find(call.compared[0]);
+      return entry != nullptr && is_queued(*entry);
+    }
+    default: return true;
+  }
+}
+
+void Deferred::release() {
+  if (empty()) return;
+  writer_.await_followers(queue_.agreed_at);
+  for (uint64_t offset = 0; offset < queue_.used;) {
+    Item& item = *item_at(offset);
+    run(item);
+    offset += sizeof item + item.stored;
+  }
+  queue_.used = queue_.appended_files = 0;
+  context_.domain.deferring.fetch_sub(1);
+}
+
+void Deferred::run(Item& item) {
+  const uint64_t fd = item.arguments[0];
+  FileEntry& entry = *files_.find(fd);
+  if (item.size == 0) {
+    if (item.row->number == SYS_setsockopt) item.arguments[3] = address_of(&item + 1);
+    std::ignore = context_.insist(*item.row, item.arguments);
+    if (item.row->number == SYS_close) entry = {};
+    return;
+  }
+  // After an error nothing more is sent, so the peer never gets a stream with a gap.
+  for (uint64_t done = 0; done < item.size && entry.late_error == 0;) {
+    const int64_t result = send_from(item, done);
+    if (result > 0) {
+      done += result;
+    } else if (result == -EAGAIN) {
+      pollfd writable{static_cast<int>(fd), POLLOUT, 0};
+      context_.own_call(SYS_poll, {address_of(&writable), 1, ~uint64_t{0}});
+    } else if (result != -EINTR) {
+      entry.late_error = result == 0 ? EIO : -result;  // A file that has shrunk gives 0.
+    }
+  }
+}
+
+int64_t Deferred::send_from(Item& item, uint64_t done) {
+  iovec rest{reinterpret_cast<std::byte*>(&item + 1) + done, item.size - done};
+  msghdr message{};
+  message.msg_iov = &rest;
+  message.msg_iovlen = 1;
+  Arguments arguments = item.arguments;
+  switch (item.row->number) {
+    case SYS_sendfile:
+      arguments[2] = address_of(&item.offset);
+      arguments[3] = rest.iov_len;
+      break;
+    case SYS_sendmsg: arguments[1] = address_of(&message); break;
+    case SYS_writev: arguments[1] = address_of(&rest); break;
+    default: arguments[1] = address_of(rest.iov_base); arguments[2] = rest.iov_len;
+  }
+  return context_.insist(*item.row, arguments);
+}
+
+int64_t Deferred::take_late_error(const Capture& call) {
+  const Class call_class = call.row->call_class;
+  if (call_class != Class::Write && call_class != Class::Sync && call_class != Class::Close &&
+      call_class != Class::Read) {
+    return 0;
+  }
+  FileEntry* entry =
+      call.row->args[0].kind == broker::Kind::Fd ? files_.find(call.compared[0]) : nullptr;
+  if (entry == nullptr || entry->late_error == 0) return 0;
+  // Closing a socket reports nothing, and reading one reports only a reset.
+  const bool is_socket = entry->kind == broker::FdKind::Socket;
+  if (call_class == Class::Close && is_socket) return 0;
+  if (call_class == Class::Read && entry->late_error != ECONNRESET) return 0;
+  entry->is_connected = false;
+  return -int64_t{std::exchange(entry->late_error, 0)};
+}
+
+}  // namespace tandem::ipmon

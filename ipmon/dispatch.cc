@@ -1,0 +1,92 @@
+// One call from entry to exit, as it goes in every replica.
+#include "broker/call_table.h"
+#include "broker/capture.h"
+#include "broker/results.h"
+#include "broker/scratch.h"
+#include "ipmon/entry.h"
+#include "ipmon/epoll_shadow.h"
+#include "ipmon/follower.h"
+#include "ipmon/leader.h"
+#include "ipmon/local_memory.h"
+
+namespace tandem::ipmon {
+namespace {
+
+namespace hidden = broker::hidden;
+using broker::Request;
+using broker::TaskState;
+
+// A spill that is larger goes back after its call.
+constexpr uint64_t kMaxKeptSpill = 16 * broker::kMiB;
+
+bool leads(const Context& context) { return context.process.replica == 0; }
+
+std::span<std::byte> scratch_of(TaskState& task) {
+  if (task.spill.size != 0)
+    return {reinterpret_cast<std::byte*>(task.spill.start), task.spill.size};
+  std::byte* slot = reinterpret_cast<std::byte*>(&task) - hidden::kSlotTask;
+  return {slot + hidden::kSlotScratch.start, hidden::kSlotScratch.size};
+}
+
+Outcome replicate(const Context& context, const Row& row) {
+  const broker::Window window = context.process.window;
+  LocalMemory memory(window);
+  broker::Capture call;
+  while (const size_t needed = broker::capture_call(call, row, context.task.frame.arguments(),
+                                                    memory, window, scratch_of(context.task))) {
+    context.request(Request::Spill, needed);
+  }
+
+  Outcome outcome = leads(context) ? lead(context, call) : follow(context, call);
+
+  broker::make_outputs_local(call, window);
+  apply_epoll_shadow(context, call, outcome.result);
+  if (!broker::deliver_outputs(call, memory)) outcome.result = -EFAULT;
+  if (context.task.spill.size > kMaxKeptSpill) context.request(Request::Spill, 0);
+  return outcome;
+}
+
+void handle_call(const Context& context) {
+  TaskState& task = context.task;
+  task.number = static_cast<uint32_t>(task.frame.rax);
+  if (task.number == broker::kReleaseDeferred && leads(context) &&
+      task.frame.rip == reinterpret_cast<uint64_t>(&ipmon_stop)) {
+    task.frame.rax = 0;
+    return release_deferred(context);
+  }
+
+  const Row& row = broker::find_row(task.number, task.frame.arguments());
+  Outcome outcome;
+  do {
+    outcome = replicate(context, row);
+  } while (broker::is_restart(outcome.result) && !outcome.signal_follows);
+  task.frame.rax = outcome.result;
+
+  // A handler must find the program's registers and a closed key, so IP-MON is left first.
+  if (outcome.signal_follows) {
+    task.request = Request::Signal;
+    task.request_value = outcome.result;
+    task.resume_at = task.frame.rip;
+    task.frame.rax = 0;
+    task.frame.rip = reinterpret_cast<uint64_t>(&ipmon_stop);
+  }
+}
+
+void start_task(const Context& context) {
+  if (leads(context)) {
+    start_leading(context);
+  } else {
+    start_following(context);
+  }
+}
+
+}  // namespace
+}  // namespace tandem::ipmon
+
+[[gnu::used]] void ipmon_handle_call(tandem::broker::TaskState* task) {
+  tandem::ipmon::handle_call(tandem::ipmon::Context(*task));
+}
+
+[[gnu::used]] void ipmon_start_task(tandem::broker::TaskState* task) {
+  tandem::ipmon::start_task(tandem::ipmon::Context(*task));
+}

@@ -1,0 +1,148 @@
+#include "ipmon/file_map.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include <algorithm>
+
+#include "broker/scratch.h"
+
+namespace tandem::ipmon {
+namespace {
+
+using broker::address_of;
+using broker::Effect;
+using broker::FdKind;
+
+// Files of procfs claim to be empty, which spares most files the second call.
+bool is_procfs(const Context& context, uint64_t fd, const struct stat& status) {
+  struct statfs filesystem {};
+  return status.st_blocks == 0 &&
+         context.own_call(SYS_fstatfs, {fd, address_of(&filesystem)}) == 0 &&
+         filesystem.f_type == PROC_SUPER_MAGIC;
+}
+
+FdKind kind_of(const Context& context, uint64_t fd, const struct stat& status) {
+  switch (status.st_mode & S_IFMT) {
+    case S_IFREG: return is_procfs(context, fd, status) ? FdKind::Proc : FdKind::File;
+    case S_IFDIR:
+    case S_IFLNK: return FdKind::File;
+    case S_IFIFO: return FdKind::Pipe;
+    case S_IFSOCK: return FdKind::Socket;
+    case S_IFCHR:
+    case S_IFBLK: return FdKind::Device;
+    default: return FdKind::Event;
+  }
+}
+
+template <typename Visit>
+void for_each_polled_fd(const broker::Capture& call, Visit visit) {
+  for (const broker::Input& input : call.inputs) {
+    const broker::Kind kind = call.row->args[input.arg].kind;
+    if (kind == broker::Kind::PollFds) {
+      const auto* entries = reinterpret_cast<const pollfd*>(input.data);
+      for (size_t at = 0; at < input.size / sizeof(pollfd); ++at) visit(entries[at].fd);
+    } else if (kind == broker::Kind::FdSet) {
+      for (size_t at = 0; at < input.size; ++at) {
+        for (auto bits = static_cast<unsigned>(input.data[at]); bits != 0; bits &= bits - 1) {
+          visit(8 * at + __builtin_ctz(bits));
+        }
+      }
+    }
+  }
+}
+
+}  // namespace
+
+FileEntry* FileMap::find(uint64_t fd) const {
+  if (fd >= context_.process.fd_limit || context_.task.has_own_files) return nullptr;
+  context_.process.highest_fd = std::max<uint32_t>(context_.process.highest_fd, fd);
+  return context_.hidden<FileEntry>(broker::hidden::kFileMap) + fd;
+}
+
+FileEntry& FileMap::classified(uint64_t fd) {
+  FileEntry* mapped = find(fd);
+  FileEntry& entry = mapped != nullptr ? * mapped : spare_ = {};
+  if (entry.kind != FdKind::None || static_cast<int64_t>(fd) < 0) return entry;
+  struct stat status {};
+  if (context_.own_call(SYS_fstat, {fd, address_of(&status)}) == 0) {
+    entry.kind = kind_of(context_, fd, status);
+    entry.file_hash = broker::file_hash(status.st_ino);
+  }
+  return entry;
+}
+
+FileEntry& FileMap::with_flags(uint64_t fd) {
+  FileEntry& entry = classified(fd);
+  if (entry.has_flags || entry.kind == FdKind::None) return entry;
+  const int64_t flags = context_.own_call(SYS_fcntl, {fd, F_GETFL});
+  entry.has_flags = flags >= 0;
+  entry.is_nonblocking = flags >= 0 && (flags & O_NONBLOCK) != 0;
+  entry.appends = flags >= 0 && (flags & O_APPEND) != 0 && (flags & O_ACCMODE) != O_RDONLY;
+  return entry;
+}
+
+broker::FdKinds FileMap::kinds_of(const broker::Capture& call) {
+  broker::FdKinds kinds = 0;
+  const auto add = [&](uint64_t fd) {
+    const FdKind kind = classified(fd).kind;
+    if (kind != FdKind::None) kinds |= broker::bit_of(kind);
+  };
+  for_each_fd(call, add);
+  if (call.row->call_class == broker::Class::Poll) for_each_polled_fd(call, add);
+  return kinds;
+}
+
+bool FileMap::may_block(const broker::Capture& call) {
+  bool blocks = false;
+  for_each_fd(call, [&](uint64_t fd) {
+    const FdKind kind = classified(fd).kind;
+    if (kind == FdKind::None || kind == FdKind::File || kind == FdKind::Proc) return;
+    blocks = blocks || !with_flags(fd).is_nonblocking;
+  });
+  return blocks;
+}
+
+bool FileMap::writes_mapped_file(const broker::Capture& call) {
+  const bool is_second = call.row->number == SYS_copy_file_range || call.row->number == SYS_splice;
+  const FileEntry& entry = classified(call.compared[is_second ? 2 : 0]);
+  const uint64_t word = context_.domain.mapped_files[entry.file_hash / 64];
+  return entry.kind == FdKind::File && (word >> entry.file_hash % 64 & 1U) != 0;
+}
+
+void FileMap::forget(uint64_t first, uint64_t last) {
+  for (uint64_t fd = first; fd <= last && fd <= context_.process.highest_fd; ++fd) {
+    if (FileEntry* entry = find(fd)) *entry = {};
+  }
+}
+
+void FileMap::update(const broker::Capture& call, int64_t result) {
+  const auto first = static_cast<uint32_t>(call.compared[0]);
+  const auto second = static_cast<uint32_t>(call.compared[1]);
+  switch (call.row->effect) {
+    case Effect::None: return;
+    case Effect::Closes: return forget(first, first);
+    case Effect::ClosesRange: return forget(first, second);
+    case Effect::Replaces: return forget(second, second);
+    case Effect::ChangesFlags:
+      if (FileEntry* entry = find(first)) entry->has_flags = false;
+      return;
+    case Effect::MakesSocket:
+      if (FileEntry* entry = find(result)) {
+        const uint8_t flags_arg = call.row->flags_arg;
+        *entry = {};
+        entry->kind = FdKind::Socket;
+        entry->has_flags = true;
+        entry->is_nonblocking =
+            flags_arg != broker::kNoArg && (call.compared[flags_arg] & SOCK_NONBLOCK) != 0;
+        entry->is_connected = call.row->call_class == broker::Class::Accept;
+      }
+      return;
+  }
+}
+
+}  // namespace tandem::ipmon

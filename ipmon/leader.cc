@@ -1,0 +1,192 @@
+#include "ipmon/leader.h"
+
+#include <algorithm>
+
+#include "broker/results.h"
+#include "ipmon/deferred.h"
+#include "ipmon/execute.h"
+#include "ipmon/file_map.h"
+#include "ipmon/routing.h"
+#include "ipmon/stream_writer.h"
+#include "ipmon/turn.h"
+
+namespace tandem::ipmon {
+namespace {
+
+using broker::Blocks;
+using broker::Capture;
+using broker::RecordType;
+using broker::Route;
+
+class Leader {
+ public:
+  Leader(const Context& context, Capture& call)
+      : context_(context), call_(call), row_(*call.row), started_(ticks()), now_(started_) {
+    header_.row = broker::index_of(row_);
+    header_.time_ms = context.process.ticks.to_ms(started_);
+  }
+
+  Outcome run() {
+    plan();
+    publish_enter();
+    const int64_t result = execute();
+    // If a signal has put the call off, it is made again in lockstep, where ghumvee decides
+    // whether the signal interrupts it or comes first.
+    const bool put_off = result == broker::kRestartAlways && header_.route < Route::Lockstep;
+    pass_turn_if_due();
+    const Outcome outcome{result, context_.signal_held() && !put_off};
+    // A handler may never return, and a fatal signal has none.
+    if (outcome.signal_follows) deferred_.release();
+    publish_result(outcome);
+    count();
+    return outcome;
+  }
+
+ private:
+  void plan() {
+    writer_.bound_lead(header_.time_ms);
+    if (!deferred_.empty() && deferred_.names_closed_fd(call_)) deferred_.release();
+    header_.route = choose_route(context_, files_, call_, header_.time_ms);
+    header_.kinds = context_.note().kinds;
+    if (header_.route == Route::Deferred) {
+      promised_ = deferred_.promise(call_);
+      if (promised_) return;
+      header_.route = Route::Confirm;
+    }
+
+    blocks_ = row_.blocks;
+    if (blocks_ == Blocks::ByDescriptor) {
+      const bool matters =
+          context_.domain.tasks.load(std::memory_order_relaxed) > 1 || !deferred_.empty();
+      blocks_ = matters && files_.may_block(call_) ? Blocks::Always : Blocks::Rarely;
+    }
+    if (!deferred_.empty() && (header_.route != Route::Relaxed || blocks_ == Blocks::Always ||
+                               deferred_.must_precede(call_, started_))) {
+      deferred_.release();
+    }
+  }
+
+  void publish_enter() {
+    uint64_t bytes = 0;
+    call_.serialise([&bytes](const void*, size_t size) { bytes += size; });
+    header_.type = RecordType::Enter;
+    header_.value = static_cast<int64_t>(context_.note().site);
+    writer_.begin(header_, bytes);
+    call_.serialise([this](const void* data, size_t size) { writer_.put(data, size); });
+    writer_.finish();
+  }
+
+  int64_t execute() {
+    if (promised_) {
+      deferred_.enqueue(call_, *promised_, started_);
+      return *promised_;
+    }
+    const bool is_lockstep = header_.route >= Route::Lockstep;
+    if (header_.route == Route::Confirm) writer_.await_followers(writer_.head());
+    if (is_lockstep) writer_.urge_followers();
+    const int64_t late_error = is_lockstep ? 0 : deferred_.take_late_error(call_);
+    if (late_error != 0 && row_.effect != broker::Effect::Closes) return late_error;
+
+    int64_t result = is_lockstep
+                         ? without_turn([this] { return context_.lockstep_call(call_.staged); })
+                         : without_turn([this] { return execute_in_process(context_, call_); });
+    if (result == -EMFILE && !deferred_.empty()) {  // Deferred closes still hold descriptors.
+      deferred_.release();
+      result = broker::kRestartAlways;
+    }
+    if (result == broker::kRestartAlways) return result;
+    files_.update(call_, result);
+    if (row_.call_class == broker::Class::Write || row_.call_class == broker::Class::Control) {
+      deferred_.observe(call_, result);
+    }
+    return late_error != 0 ? late_error : result;
+  }
+
+  template <typename Call>
+  int64_t without_turn(Call call) {
+    // A task that is alone has nobody to make way for, until this very call makes one.
+    const bool is_alone = context_.domain.tasks.load(std::memory_order_relaxed) == 1;
+    if (!is_alone && blocks_ == Blocks::Always) {
+      const bool yields = row_.number == SYS_sched_yield || row_.number == broker::kSpinYield;
+      turn_.release(yields || turn_.slice_is_over(started_));
+    } else if (!is_alone && blocks_ == Blocks::Rarely) {
+      turn_.lend();
+    }
+    const int64_t result = call();
+    turn_.take();
+    if (blocks_ != Blocks::Never) now_ = ticks();
+    return result;
+  }
+
+  // Followers do their share of these two calls at the Result record, so it must come next.
+  void pass_turn_if_due() {
+    if (!turn_.slice_is_over(std::max(now_, context_.domain.turn_since)) ||
+        row_.number == SYS_epoll_ctl || row_.call_class == broker::Class::Advice) {
+      return;
+    }
+    deferred_.release();
+    turn_.release(true);
+    turn_.take();
+    now_ = ticks();
+  }
+
+  void publish_result(Outcome outcome) {
+    broker::settle_outputs(call_, outcome.result);
+    broker::make_outputs_portable(call_, context_.process.window);
+    uint64_t bytes = 0;
+    for (const broker::Output& output : call_.outputs)
+      bytes += sizeof output.filled + output.filled;
+    header_.type = RecordType::Result;
+    header_.time_ms = context_.process.ticks.to_ms(now_);
+    header_.flags = outcome.signal_follows ? broker::kSignalFollows : 0;
+    header_.value = broker::portable_result(row_, outcome.result, context_.process.window);
+    writer_.begin(header_, bytes);
+    for (const broker::Output& output : call_.outputs) {
+      writer_.put(&output.filled, sizeof output.filled);
+      writer_.put(output.data, output.filled);
+    }
+    writer_.finish();
+    if (outcome.signal_follows) writer_.urge_followers();
+  }
+
+  // ghumvee counts the calls that it sees, since some of them never come back here.
+  void count() const {
+    broker::RowCounts& counts = context_.domain.counts[header_.row];
+    const auto route = static_cast<size_t>(header_.route);
+    if (header_.route < Route::Lockstep) ++counts.calls[route];
+    if (context_.process.times_calls) counts.ticks[route] += ticks() - started_;
+    counts.kinds |= header_.kinds;
+  }
+
+  const Context& context_;
+  Capture& call_;
+  const Row& row_;
+  uint64_t started_;
+  uint64_t now_;
+  broker::RecordHeader header_;
+  Blocks blocks_ = Blocks::Never;
+  std::optional<int64_t> promised_;
+  Turn turn_{context_};
+  FileMap files_{context_};
+  StreamWriter writer_{context_};
+  Deferred deferred_{context_, files_, writer_};
+};
+
+}  // namespace
+
+void start_leading(const Context& context) {
+  Turn(context).take();
+  StreamWriter writer(context);
+  writer.begin({.time_ms = context.process.ticks.to_ms(ticks()), .type = RecordType::Start}, 0);
+  writer.finish();
+}
+
+Outcome lead(const Context& context, Capture& call) { return Leader(context, call).run(); }
+
+void release_deferred(const Context& context) {
+  FileMap files(context);
+  StreamWriter writer(context);
+  Deferred(context, files, writer).release();
+}
+
+}  // namespace tandem::ipmon

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstdint>
+
+namespace tandem::ipmon {
+
+// How a call has ended. The task holds the turn again, and the outputs are in scratch memory.
+struct Outcome {
+  int64_t result = 0;
+  bool signal_follows = false;
+};
+
+}  // namespace tandem::ipmon

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "broker/capture.h"
+#include "ipmon/context.h"
+#include "ipmon/file_map.h"
+
+namespace tandem::ipmon {
+
+// The leader's choice. It also fills in the task's note.
+broker::Route choose_route(const Context& context, FileMap& files, const broker::Capture& call,
+                           uint32_t now_ms);
+
+// A follower's check that the policy lets the leader make this choice.
+bool is_permitted(const Context& context, const broker::RecordHeader& enter);
+
+}  // namespace tandem::ipmon

@@ -1,0 +1,136 @@
+#include "ipmon/stream_reader.h"
+
+#include <algorithm>
+
+#include "ipmon/bytes.h"
+
+namespace tandem::ipmon {
+namespace {
+
+using broker::RecordType;
+using broker::Rest;
+
+// Waking a follower for each record would cost the leader a third of its speed. So a follower
+// looks by itself while the leader is busy, and sleeps fully once it is idle.
+constexpr long kNapNs = 1'000'000;
+constexpr int kNapsBeforeSleep = 4;
+
+constexpr uint16_t kNobody = 0;
+
+}  // namespace
+
+const broker::RecordHeader& StreamReader::begin(RecordType type, bool soon) {
+  earlier_bytes_ = 0;
+  await_fragment(type, soon);
+  return header_;
+}
+
+void StreamReader::await_fragment(RecordType type, bool soon) {
+  const auto is_there = [this] { return next_task() == context_.task.id; };
+  if (!is_there() && !(soon && context_.spin_until(is_there))) await_own_record(type);
+  if (state_.rest.load(std::memory_order_relaxed) != Rest::Working)
+    state_.rest.store(Rest::Working);
+
+  cursor_ = state_.cursor.load(std::memory_order_relaxed);
+  header_ = *context_.ring.header_at(cursor_);
+  left_ = header_.size;
+  next_ = context_.ring.payload_at(cursor_);
+  if (header_.type != type || left_ > context_.ring.room_at(cursor_)) mismatch();
+}
+
+void StreamReader::await_own_record(RecordType type) {
+  auto& bell = state_.bells[context_.task.id];
+  if (type == RecordType::Enter) state_.awaits_call.store(state_.cursor.load() + 1);
+  for (int naps = 0;;) {
+    const uint32_t rings = bell.load();
+    uint16_t owner = next_task();
+    if (owner == kNobody) {
+      state_.rest.store(naps < kNapsBeforeSleep ? Rest::Napping : Rest::Asleep);
+      owner = next_task();
+    }
+    if (owner == context_.task.id) break;
+    if (owner != kNobody) ring(owner);
+    context_.wait(bell, rings, owner == kNobody && naps++ < kNapsBeforeSleep ? kNapNs : 0);
+  }
+}
+
+// Another task may move the cursor meanwhile, and the leader may then overwrite the record.
+uint16_t StreamReader::next_task() const {
+  for (;;) {
+    const uint64_t cursor = state_.cursor.load();
+    if (cursor >= context_.domain.head.load()) return kNobody;
+    const uint16_t task = __atomic_load_n(&context_.ring.header_at(cursor)->task, __ATOMIC_ACQUIRE);
+    if (state_.cursor.load() == cursor) return task % broker::kMaxTasks;
+  }
+}
+
+void StreamReader::ring(uint16_t task) {
+  state_.bells[task].fetch_add(1);
+  context_.wake(state_.bells[task]);
+}
+
+void StreamReader::step_aside() {
+  // A task that ghumvee adds meanwhile watches the stream by itself.
+  if (context_.domain.tasks.load() == 1) return;
+  state_.rest.store(Rest::Asleep);
+  const uint16_t owner = next_task();
+  if (owner != kNobody && owner != context_.task.id) ring(owner);
+}
+
+template <typename Use>
+void StreamReader::consume(uint64_t size, Use use) {
+  for (uint64_t done = 0; done < size;) {
+    if (left_ == 0) next_fragment();
+    const uint64_t step = std::min(size - done, left_);
+    use(next_, done, step);
+    next_ += step;
+    left_ -= step;
+    done += step;
+  }
+}
+
+void StreamReader::expect(const void* data, uint64_t size) {
+  consume(size, [&](const std::byte* payload, uint64_t offset, uint64_t step) {
+    if (!equal_bytes(payload, static_cast<const std::byte*>(data) + offset, step)) mismatch();
+  });
+}
+
+void StreamReader::take(void* to, uint64_t size) {
+  consume(size, [&](const std::byte* payload, uint64_t offset, uint64_t step) {
+    copy_bytes(static_cast<std::byte*>(to) + offset, payload, step);
+  });
+}
+
+void StreamReader::skip_payload() {
+  while ((header_.flags & broker::kMoreFragments) != 0) next_fragment();
+  left_ = 0;
+}
+
+void StreamReader::next_fragment() {
+  if ((header_.flags & broker::kMoreFragments) == 0) mismatch();
+  earlier_bytes_ += header_.size;
+  advance();
+  await_fragment(header_.type, true);
+}
+
+void StreamReader::finish() {
+  if (left_ != 0 || (header_.flags & broker::kMoreFragments) != 0) mismatch();
+  advance();
+}
+
+void StreamReader::advance() {
+  const uint64_t end = cursor_ + broker::record_bytes(header_.size);
+  state_.cursor.store(end);
+  const uint64_t awaited = context_.domain.awaited.load();
+  if (cursor_ < awaited && awaited <= end) {
+    context_.domain.progress.fetch_add(1);
+    context_.wake(context_.domain.progress);
+  }
+}
+
+void StreamReader::mismatch() const {
+  context_.request(broker::Request::Mismatch, earlier_bytes_);
+  __builtin_trap();
+}
+
+}  // namespace tandem::ipmon

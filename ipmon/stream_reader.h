@@ -1,0 +1,47 @@
+// A follower's end of the stream. A task runs when the record at the cursor is its own, which is
+// how the leader's turns repeat here.
+#pragma once
+
+#include "ipmon/context.h"
+
+namespace tandem::ipmon {
+
+class StreamReader {
+ public:
+  explicit StreamReader(const Context& context)
+      : context_(context), state_(context.domain.follower[context.process.replica]) {}
+
+  // A record is `begin`, then `expect` or `take` for all of the payload, and `finish`. Anything
+  // that differs from what this replica did is a mismatch. With `soon`, the leader is about to
+  // append it.
+  const broker::RecordHeader& begin(broker::RecordType type, bool soon = false);
+  void expect(const void* data, uint64_t size);
+  void take(void* to, uint64_t size);
+  void skip_payload();
+  void finish();
+
+  // Before this task stops in ghumvee: the others must not depend on it to watch the stream.
+  void step_aside();
+
+  [[noreturn]] void mismatch() const;
+
+ private:
+  template <typename Use>
+  void consume(uint64_t size, Use use);
+  void await_fragment(broker::RecordType type, bool soon);
+  void await_own_record(broker::RecordType type);
+  void next_fragment();
+  void advance();
+  [[nodiscard]] uint16_t next_task() const;
+  void ring(uint16_t task);
+
+  const Context& context_;
+  broker::FollowerState& state_;
+  broker::RecordHeader header_;
+  uint64_t cursor_ = 0;
+  uint64_t earlier_bytes_ = 0;  // Of the payload, in earlier fragments.
+  uint64_t left_ = 0;
+  const std::byte* next_ = nullptr;
+};
+
+}  // namespace tandem::ipmon

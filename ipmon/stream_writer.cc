@@ -1,0 +1,110 @@
+#include "ipmon/stream_writer.h"
+
+#include <algorithm>
+
+#include "ipmon/bytes.h"
+
+namespace tandem::ipmon {
+
+using broker::Rest;
+
+void StreamWriter::begin(const broker::RecordHeader& header, uint64_t payload_bytes) {
+  header_ = header;
+  header_.task = context_.task.id;
+  header_.stream = domain_.stream;
+  header_.sequence = domain_.sequence++;
+  unopened_ = payload_bytes;
+  open_fragment();
+}
+
+void StreamWriter::open_fragment() {
+  const broker::Ring& ring = context_.ring;
+  room_ = header_.size = std::min(unopened_, ring.room_at(head()));
+  unopened_ -= room_;
+  const uint64_t end = head() + broker::record_bytes(room_);
+  if (end - domain_.tail > ring.capacity / 2 && end - find_tail() > ring.capacity / 2) {
+    urge_followers();
+    if (end - domain_.tail > ring.capacity) await_followers(end - ring.capacity / 2);
+  }
+  *ring.header_at(head()) = header_;
+  if (unopened_ != 0) ring.header_at(head())->flags |= broker::kMoreFragments;
+  next_ = ring.payload_at(head());
+}
+
+void StreamWriter::put(const void* data, uint64_t size) {
+  const auto* from = static_cast<const std::byte*>(data);
+  while (size > room_) {
+    copy_bytes(next_, from, room_);
+    from += room_;
+    size -= room_;
+    finish();
+    open_fragment();
+  }
+  copy_bytes(next_, from, size);
+  next_ += size;
+  room_ -= size;
+}
+
+void StreamWriter::finish() {
+  domain_.head.store(head() + broker::record_bytes(header_.size));
+  ring_followers(Rest::Asleep);
+}
+
+// The task to wake is the one whose record the follower will read next.
+void StreamWriter::ring_followers(Rest at_least) {
+  for (uint32_t left = domain_.followers.load(std::memory_order_relaxed); left != 0;
+       left &= left - 1) {
+    const size_t replica = __builtin_ctz(left) % broker::kMaxReplicas;
+    broker::FollowerState& follower = domain_.follower[replica];
+    if (follower.rest.load() < at_least) continue;
+    const uint64_t cursor = follower.cursor.load();
+    if (cursor >= head() || domain_.rung_at[replica] == cursor + 1) continue;
+    domain_.rung_at[replica] = cursor + 1;
+    auto& bell = follower.bells[context_.ring.header_at(cursor)->task % broker::kMaxTasks];
+    bell.fetch_add(1);
+    context_.wake(bell);
+  }
+}
+
+uint64_t StreamWriter::find_tail() {
+  uint64_t tail = head();
+  for (uint32_t left = domain_.followers.load(); left != 0; left &= left - 1) {
+    tail =
+        std::min(tail, domain_.follower[__builtin_ctz(left) % broker::kMaxReplicas].cursor.load());
+  }
+  return domain_.tail = tail;
+}
+
+void StreamWriter::await_followers(uint64_t position) {
+  if (domain_.tail >= position || find_tail() >= position) return;
+  urge_followers();
+  if (context_.spin_until([&] { return find_tail() >= position; })) return;
+  for (;;) {
+    const uint32_t progress = domain_.progress.load();
+    domain_.awaited.store(position);
+    if (find_tail() >= position) break;
+    context_.wait(domain_.progress, progress);
+  }
+  domain_.awaited.store(0);
+}
+
+bool StreamWriter::leads_by(uint32_t now_ms, uint32_t divisor) const {
+  if (domain_.tail == head()) return false;
+  const broker::RecordHeader& oldest = *context_.ring.header_at(domain_.tail);
+  const broker::LeadLimits& limits = context_.process.lead;
+  return domain_.sequence - oldest.sequence >= limits.records / divisor ||
+         static_cast<int32_t>(now_ms - oldest.time_ms) >
+             static_cast<int32_t>(limits.milliseconds / divisor);
+}
+
+// The followers' cursors are read only when the last known tail is too old, since that is a miss
+// in the cache.
+void StreamWriter::bound_lead(uint32_t now_ms) {
+  if (!leads_by(now_ms, 2)) return;
+  find_tail();
+  if (!leads_by(now_ms, 2)) return;
+  urge_followers();
+  while (leads_by(now_ms, 1)) await_followers(domain_.tail + (head() - domain_.tail + 1) / 2);
+}
+
+}  // namespace tandem::ipmon
