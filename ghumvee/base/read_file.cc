@@ -1,0 +1,32 @@
+#include "ghumvee/base/read_file.h"
+
+#include <fcntl.h>
+
+#include <array>
+#include <climits>
+
+#include "ghumvee/base/unique_fd.h"
+
+namespace tandem {
+
+std::string read_all(int fd) {
+  std::string text;
+  std::array<char, 16384> chunk;
+  for (;;) {
+    const ssize_t size = pread(fd, chunk.data(), chunk.size(), static_cast<off_t>(text.size()));
+    if (size <= 0) return text;
+    text.append(chunk.data(), size);
+  }
+}
+
+std::string read_file(const std::string& path) {
+  return read_all(UniqueFd(open(path.c_str(), O_RDONLY | O_CLOEXEC)).get());
+}
+
+std::string read_link(const std::string& path) {
+  std::array<char, PATH_MAX> target;
+  const ssize_t size = readlink(path.c_str(), target.data(), target.size());
+  return {target.data(), static_cast<size_t>(size < 0 ? 0 : size)};
+}
+
+}  // namespace tandem

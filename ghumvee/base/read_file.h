@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+namespace tandem {
+
+// What could be read, which is nothing if a process has just died. The offset is not moved.
+std::string read_all(int fd);
+std::string read_file(const std::string& path);
+std::string read_link(const std::string& path);
+
+}  // namespace tandem

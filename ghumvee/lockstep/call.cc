@@ -1,0 +1,46 @@
+#include "ghumvee/lockstep/call.h"
+
+#include <sys/syscall.h>
+
+#include "ghumvee/tracee/descriptors.h"
+
+namespace tandem::lockstep {
+namespace {
+
+uint64_t number_in(Twin& twin) { return static_cast<uint32_t>(twin.tracee.registers().orig_rax); }
+
+}  // namespace
+
+Call::Call(World& run, Task& caller)
+    : world(run), task(caller), process(caller.process), number(number_in(caller.leader())) {
+  for (Twin* twin : task.crew) {
+    captures.at(twin->replica.index).emplace(*twin, number_in(*twin), own_arguments(*twin));
+  }
+}
+
+Loan::Loan(Task& task, int file, int leader_fd)
+    : task_(task), fds_{static_cast<uint64_t>(leader_fd)} {
+  for (Twin* follower : task.followers()) {
+    const int64_t fd =
+        tracee::lend_descriptor(follower->replica.lending_socket.get(), file, follower->tracee,
+                                task.process.space->hidden.mailbox(*follower));
+    space::require(*follower, fd, "borrow a descriptor");
+    fds_.at(follower->replica.index) = fd;
+  }
+}
+
+void Loan::end() const {
+  for (Twin* follower : task_.followers())
+    follower->tracee.start_call(SYS_close, {fd_in(*follower)});
+  for (Twin* follower : task_.followers()) follower->tracee.finish_call();
+}
+
+UniqueFd copy_leader_fd(const Task& task, uint64_t fd) {
+  const Twin& leader = task.leader();
+  UniqueFd copy =
+      tracee::copy_descriptor(leader.process, leader.tracee.tid(), static_cast<int>(fd));
+  if (!copy && errno != EBADF && errno != ESRCH) throw_errno("take a descriptor from the leader");
+  return copy;
+}
+
+}  // namespace tandem::lockstep

@@ -1,0 +1,190 @@
+// fork, vfork, clone and clone3.
+#include <linux/sched.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <cstddef>
+
+#include "ghumvee/lockstep/handlers.h"
+#include "ghumvee/lockstep/rendezvous.h"
+#include "ghumvee/space/ipmon_image.h"
+#include "ghumvee/tasks/startup.h"
+
+namespace tandem::lockstep {
+namespace {
+
+using tasks::RealPid;
+using tasks::VisiblePid;
+
+// Each of these would take the child out of ghumvee's sight, or change what pids mean.
+constexpr uint64_t kRefusedFlags = CLONE_UNTRACED | CLONE_PTRACE | CLONE_NEWNS | CLONE_NEWCGROUP |
+                                   CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID |
+                                   CLONE_NEWNET | CLONE_INTO_CGROUP;
+
+// With portable addresses.
+std::optional<clone_args> request_of(const Call& call) {
+  clone_args request{};
+  switch (call.number) {
+    case SYS_clone3: return call.input<clone_args>(0);
+    case SYS_vfork: request.flags = CLONE_VM | CLONE_VFORK; break;
+    case SYS_clone:
+      request.flags = static_cast<uint32_t>(call.arg(0)) & ~uint64_t{CSIGNAL};
+      request.parent_tid = request.pidfd = call.arg(2);
+      request.child_tid = call.arg(3);
+      break;
+    default: break;
+  }
+  return request;
+}
+
+class Clone {
+ public:
+  Clone(Call& call, const clone_args& request)
+      : call_(call), parent_(call.task), request_(request) {}
+
+  [[nodiscard]] int refusal() const {
+    if (has(kRefusedFlags) || request_.set_tid_size != 0 || has(CLONE_NEWTIME)) return EPERM;
+    // The file map lies in memory, so descriptors can be shared only with it.
+    if ((has(CLONE_THREAD) && !has(CLONE_FILES)) || (has(CLONE_FILES) && !has(CLONE_VM)))
+      return EINVAL;
+    const bool is_full =
+        call_.process.domain->is_full() || !call_.process.space->hidden.has_free_slot();
+    return is_full ? EAGAIN : 0;
+  }
+
+  Co<int64_t> run() {
+    // A pending signal would make the call fail in one replica alone.
+    for (Twin* twin : parent_.crew) twin->tracee.set_signal_mask(tracee::kAllSignals);
+    tracee::Tracee& leader = parent_.leader().tracee;
+    leader.start_call(call_.number, own_arguments(parent_.leader()));
+    co_await parent_.calls_done();
+    if (leader.is_calling()) {
+      Task& child = add_child();
+      for (Twin* follower : parent_.followers())
+        follower->tracee.start_call(call_.number, without_pidfd(*follower));
+      co_await parent_.calls_done();
+      start_child(child);
+      for (Twin* twin : parent_.crew) twin->tracee.continue_call();
+      if (has(CLONE_VFORK)) call_.process.domain->release_turn(parent_.id);
+      co_await parent_.calls_done();
+    }
+    for (Twin* twin : parent_.crew) twin->tracee.set_signal_mask(parent_.signal_mask);
+    co_return leader.call_result();
+  }
+
+ private:
+  [[nodiscard]] bool has(uint64_t flags) const { return (request_.flags & flags) != 0; }
+
+  // Only the leader has descriptors.
+  Arguments without_pidfd(Twin& follower) const {
+    Arguments arguments = own_arguments(follower);
+    if (has(CLONE_PIDFD) && call_.number == SYS_clone3) {
+      follower.tracee.memory().store<uint64_t>(arguments[0],
+                                               request_.flags & ~uint64_t{CLONE_PIDFD});
+    } else if (has(CLONE_PIDFD)) {
+      arguments[0] &= ~uint64_t{CLONE_PIDFD};
+    }
+    return arguments;
+  }
+
+  Process& add_process(RealPid pid) {
+    const Process& parent = call_.process;
+    Process& process = call_.world.processes[VisiblePid{raw(pid)}];
+    process.pid = VisiblePid{raw(pid)};
+    process.parent = has(CLONE_PARENT) ? parent.parent : parent.pid;
+    process.actions = has(CLONE_SIGHAND) ? parent.actions
+                      : has(CLONE_CLEAR_SIGHAND)
+                          ? std::make_shared<tasks::SignalActions>(parent.actions->after_exec())
+                          : std::make_shared<tasks::SignalActions>(*parent.actions);
+    process.is_dumpable = parent.is_dumpable;
+    process.has_own_files = has(CLONE_VM) && (parent.has_own_files || !has(CLONE_FILES));
+    return process;
+  }
+
+  // The leader's child is known from here on, even if the parent is killed before the rest exist.
+  Task& add_child() {
+    const auto pid = static_cast<RealPid>(parent_.leader().tracee.event_message());
+    Process& process = has(CLONE_THREAD) ? call_.process : add_process(pid);
+    Task& child = process.tasks.emplace_back(process);
+    adopt(child, parent_.leader(), pid);
+    return child;
+  }
+
+  void adopt(Task& child, const Twin& parent, RealPid tid) {
+    if (!has(CLONE_THREAD)) child.process.real_pids.at(parent.replica.index) = tid;
+    tracee::Tracee& tracee = call_.world.add_twin(child, parent.replica, tid).tracee;
+    tracee.wait();
+    tracee.inject_at(parent.replica.ipmon + space::ipmon_labels().stop);
+  }
+
+  void start_child(Task& child) {
+    for (Twin* follower : parent_.followers()) {
+      if (!follower->tracee.is_calling())
+        space::require(*follower, follower->tracee.call_result(), "start a task");
+      adopt(child, *follower, static_cast<RealPid>(follower->tracee.event_message()));
+    }
+    give_memory(child);
+    child.signal_mask = parent_.signal_mask;
+    if (has(CLONE_CHILD_CLEARTID)) child.clear_tid = request_.child_tid;
+    copy_kernel_words(child);
+
+    tasks::start_task(child, [&](Twin& twin) {
+      const auto parent =
+          std::ranges::find(parent_.crew, &twin.replica, [](Twin* own) { return &own->replica; });
+      broker::Frame frame = parent_.state_in(**parent).frame;
+      frame.rax = 0;
+      frame.rsp = twin.tracee.registers().rsp;
+      return frame;
+    });
+    begin_lockstep(call_.world, child);
+  }
+
+  void give_memory(Task& child) {
+    const Process& parent = call_.process;
+    Process& process = child.process;
+    if (has(CLONE_VM)) {
+      process.space = parent.space;
+      process.domain = parent.domain;
+      child.slot = process.space->hidden.take_slot(child.crew);
+      return;
+    }
+    process.space = std::make_shared<space::AddressSpace>(*parent.space);
+    process.space->hidden.keep_only(child.slot = parent_.slot);
+    if (!process.space->layout.has_shared_memory()) {
+      process.domain = tasks::open_domain(call_.world, child.crew, process.space->hidden);
+    }
+    if (process.domain) {
+      process.domain->state().mapped_files = parent.domain->state().mapped_files;
+    } else {
+      process.domain = parent.domain;
+    }
+  }
+
+  // What the kernel has written for the new task must be the leader's in every replica.
+  void copy_kernel_words(Task& child) {
+    const auto copy = [](const Task& task, uint64_t address) {
+      const auto word = task.leader().tracee.memory().load<int32_t>(task.leader().local(address));
+      for (Twin* follower : task.followers())
+        follower->tracee.memory().store(follower->local(address), word);
+    };
+    if (has(CLONE_PARENT_SETTID)) copy(parent_, request_.parent_tid);
+    if (has(CLONE_PIDFD)) copy(parent_, request_.pidfd);
+    if (has(CLONE_CHILD_SETTID)) copy(child, request_.child_tid);
+  }
+
+  Call& call_;
+  Task& parent_;
+  clone_args request_;
+};
+
+}  // namespace
+
+Co<Outcome> handle_clone(Call& call) {
+  const std::optional<clone_args> request = request_of(call);
+  if (!request) co_return -EFAULT;
+  Clone clone(call, *request);
+  if (const int error = clone.refusal()) co_return -error;
+  co_return co_await clone.run();
+}
+
+}  // namespace tandem::lockstep

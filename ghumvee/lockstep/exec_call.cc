@@ -1,0 +1,73 @@
+// execve and execveat.
+#include <fcntl.h>
+#include <sys/syscall.h>
+
+#include "ghumvee/lockstep/handlers.h"
+#include "ghumvee/tasks/startup.h"
+
+namespace tandem::lockstep {
+namespace {
+
+// Followers run the very file that the leader now runs, whatever its path means by now or to them.
+// They get the leader's arguments and environment with the leader's stack.
+Co<> exec_in_followers(Task& task) {
+  tracee::Tracee& leader = task.leader().tracee;
+  const UniqueFd executable(open(leader.proc_path("exe").c_str(), O_PATH | O_CLOEXEC));
+  if (!executable && leader.is_gone()) co_return;
+  if (!executable) throw_errno("open the program that the leader has executed");
+
+  const Loan loan(task, executable.get(), -1);
+  for (Twin* follower : task.followers()) {
+    const uint64_t list = task.process.space->hidden.mailbox(*follower);
+    const uint64_t empty = list + sizeof(uint64_t);
+    follower->tracee.memory().store(list, std::array<uint64_t, 2>{empty, 0});
+    follower->tracee.start_call(SYS_execveat,
+                                {loan.fd_in(*follower), empty, list, empty, AT_EMPTY_PATH});
+  }
+  co_await task.calls_done();
+  for (Twin* follower : task.followers()) {
+    if (!follower->tracee.is_calling())
+      space::require(*follower, follower->tracee.call_result(), "execute the program");
+  }
+}
+
+void leave_old_program(World& world, Task& task) {
+  Process& process = task.process;
+  while (process.tasks.size() > 1) {
+    world.remove(&process.tasks.front() == &task ? process.tasks.back() : process.tasks.front());
+  }
+  process.domain->remove_task(task.id);
+  process.domain->release_turn(std::exchange(task.id, 0));
+  process.domain->rouse_followers();
+  process.domain.reset();
+  process.space->hidden.free_slot(task.slot);
+  process.space.reset();
+
+  process.actions = std::make_shared<tasks::SignalActions>(process.actions->after_exec());
+  process.is_dumpable = true;
+  process.has_own_files = false;
+  process.proc_snapshots.clear();
+  task.clear_tid = task.robust_list = 0;
+}
+
+}  // namespace
+
+Co<Outcome> handle_exec(Call& call) {
+  Task& task = call.task;
+  tracee::Tracee& leader = task.leader().tracee;
+  leader.start_call(call.number, own_arguments(task.leader()));
+  co_await task.calls_done();
+  if (!leader.is_calling()) co_return leader.call_result();
+
+  co_await exec_in_followers(task);
+  for (Twin* twin : task.crew) {
+    if (twin->tracee.is_calling()) twin->tracee.continue_call();
+  }
+  co_await task.calls_done();
+  for (Twin* twin : task.crew) twin->tracee.keep_registers_of_call();
+  leave_old_program(call.world, task);
+  if (!tasks::start_program(call.world, task)) task.has_exited = true;
+  co_return std::nullopt;
+}
+
+}  // namespace tandem::lockstep

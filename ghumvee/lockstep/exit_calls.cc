@@ -1,0 +1,76 @@
+// The end of threads and processes, and the calls that prepare for it.
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+
+#include "ghumvee/lockstep/handlers.h"
+#include "ghumvee/tasks/thread_words.h"
+
+namespace tandem::lockstep {
+namespace {
+
+// The leader's real child is gone once its parent has waited for it.
+bool has_been_waited_for(tasks::VisiblePid pid) { return kill(raw(pid), 0) != 0 && errno == ESRCH; }
+
+}  // namespace
+
+Co<Outcome> handle_exit(Call& call) {
+  Task& task = call.task;
+  Process& process = call.process;
+  task.has_exited = true;
+  process.is_exiting =
+      call.number == SYS_exit_group || std::ranges::all_of(process.tasks, &Task::has_exited);
+
+  const bool memory_outlives_it = !process.is_exiting || process.space.use_count() > 1;
+  tasks::release_thread_words(task, task, memory_outlives_it);
+  if (process.is_exiting && process.space->layout.has_shared_memory()) {
+    for (Task& other : process.tasks) {
+      if (!other.has_exited) tasks::release_thread_words(other, task, false);
+    }
+  }
+  for (Twin* twin : task.crew) twin->tracee.start_call(call.number, {call.arg(0)});
+  // The other threads of an exiting process must not get the turn, so its death releases that.
+  if (!process.is_exiting) process.domain->release_turn(task.id);
+  co_return std::nullopt;
+}
+
+Co<Outcome> handle_thread_word(Call& call) {
+  Task& task = call.task;
+  for (Twin* twin : task.crew) twin->tracee.start_call(call.number, own_arguments(*twin));
+  co_await task.calls_done();
+  const int64_t result = task.leader().tracee.call_result();
+  if (result >= 0)
+    (call.number == SYS_set_tid_address ? task.clear_tid : task.robust_list) = call.arg(0);
+  co_return result;
+}
+
+// A replica that really was not dumpable would be closed to an unprivileged ghumvee.
+Co<Outcome> handle_dumpable(Call& call) {
+  if (call.arg(0) == PR_GET_DUMPABLE) co_return call.process.is_dumpable ? 1 : 0;
+  if (call.arg(1) > 1) co_return -EINVAL;
+  call.process.is_dumpable = call.arg(1) == 1;
+  co_return 0;
+}
+
+Co<> reap_in_followers(Call& call) {
+  World& world = call.world;
+  const tasks::VisiblePid parent = call.process.pid;
+  co_await call.task.until([&world, parent] {
+    return std::ranges::none_of(world.processes, [parent](const auto& entry) {
+      return entry.second.parent == parent && entry.second.leader_status &&
+             has_been_waited_for(entry.first);
+    });
+  });
+  std::erase_if(world.zombies, [&](const auto& entry) {
+    if (entry.second.parent != parent || !has_been_waited_for(entry.first)) return false;
+    for (Twin* follower : call.task.followers()) {
+      const auto child =
+          static_cast<uint64_t>(raw(entry.second.real_pids.at(follower->replica.index)));
+      if (child != 0) follower->tracee.call(SYS_wait4, {child, 0, __WALL | WNOHANG});
+    }
+    return true;
+  });
+}
+
+}  // namespace tandem::lockstep

@@ -1,0 +1,17 @@
+// Reasons not to run a call on which all replicas agree.
+#pragma once
+
+#include "ghumvee/lockstep/call.h"
+
+namespace tandem::lockstep {
+
+// The errno if the table or the policy refuses it, which is then reported.
+std::optional<int> denial_of(Call& call);
+
+// What it returns instead, if it would reach the monitor or another replica.
+Outcome guard(Call& call);
+
+// The kinds of the call's descriptors, as the leader's IP-MON has noted them.
+broker::FdKinds noted_kinds(const Call& call);
+
+}  // namespace tandem::lockstep

@@ -1,0 +1,81 @@
+// A call that only the leader runs. ghumvee itself carries the results to the followers.
+#include <sys/syscall.h>
+
+#include <algorithm>
+
+#include "broker/results.h"
+#include "ghumvee/lockstep/handlers.h"
+#include "ghumvee/lockstep/procfs.h"
+
+namespace tandem::lockstep {
+namespace {
+
+using broker::Blocks;
+using tasks::Arrival;
+
+auto next_stop(Task& task) {
+  return task.until(
+      [&task] { return std::exchange(task.arrivals.front(), Arrival::None) != Arrival::None; });
+}
+
+// A tracee is woken by signals that it ignores, and by those that another thread takes. Whether
+// this one was the program's shows only on the way back into the call.
+Co<int64_t> run_to_the_end(Call& call) {
+  Task& task = call.task;
+  tracee::Tracee& leader = task.leader().tracee;
+  const bool can_wait =
+      call.row().blocks == Blocks::Always || call.row().blocks == Blocks::ByDescriptor;
+  for (;;) {
+    if (task.held_signal) leader.interrupt();
+    leader.resume_to_call_exit();
+    co_await next_stop(task);
+    const auto result = static_cast<int64_t>(leader.registers().rax);
+    const bool was_interrupted = broker::is_restart(result) || (result == -EINTR && can_wait);
+    if (!was_interrupted || task.held_signal) co_return result;
+
+    tracee::Registers& registers = leader.edit_registers();
+    registers.rax = result == broker::kResumeIfUnhandled ? SYS_restart_syscall : call.number;
+    registers.orig_rax = tracee::kNoCall;
+    registers.rip -= tracee::kSyscallBytes;
+    leader.resume();
+    co_await next_stop(task);
+    if (task.held_signal) co_return result;
+  }
+}
+
+}  // namespace
+
+void carry_outputs(Call& call, int64_t result) {
+  if (call.task.followers().empty() || call.agreed().outputs.size() == 0) return;
+  Twin& leader = call.task.leader();
+  broker::Capture& source = call.capture_of(leader);
+  tracee::RemoteMemory leader_memory = leader.tracee.memory();
+  broker::fetch_outputs(source, result, leader_memory);
+  broker::make_outputs_portable(source, leader.replica.window);
+  for (Twin* follower : call.task.followers()) {
+    broker::Capture& target = call.capture_of(*follower);
+    for (size_t at = 0; at < std::min(source.outputs.size(), target.outputs.size()); ++at) {
+      broker::Output& output = target.outputs[at];
+      output.filled = std::min(source.outputs[at].filled, output.capacity);
+      std::copy_n(source.outputs[at].data, output.filled, output.data);
+    }
+    // The follower's IP-MON makes the addresses its own.
+    tracee::RemoteMemory memory = follower->tracee.memory();
+    broker::deliver_outputs(target, memory);
+  }
+}
+
+Co<Outcome> run_in_leader(Call& call) {
+  if (call.number == broker::kReadTimestamp) co_return tasks::TickClock::ticks() & INT64_MAX;
+  if (call.number == broker::kSpinYield) co_return 0;
+  if (const Outcome served = serve_procfs(call)) co_return served;
+
+  int64_t result = co_await run_to_the_end(call);
+  result = judge_opened_file(call, result);
+  carry_outputs(call, result);
+  if ((call.number == SYS_wait4 || call.number == SYS_waitid) && result >= 0)
+    co_await reap_in_followers(call);
+  co_return result;
+}
+
+}  // namespace tandem::lockstep

@@ -1,0 +1,121 @@
+#include "ghumvee/lockstep/procfs.h"
+
+#include <fmt/core.h>
+#include <linux/magic.h>
+#include <sys/syscall.h>
+#include <sys/vfs.h>
+
+#include <algorithm>
+#include <charconv>
+#include <filesystem>
+
+#include "broker/results.h"
+#include "ghumvee/base/read_file.h"
+#include "ghumvee/lockstep/guards.h"
+#include "ghumvee/lockstep/procfs_text.h"
+
+namespace tandem::lockstep {
+namespace {
+
+using namespace std::string_view_literals;
+
+struct Verdict {
+  bool is_refused = false;
+  Renderer render = nullptr;
+};
+
+pid_t pid_named(const std::string& name) {
+  pid_t pid = 0;
+  std::from_chars(name.data(), name.data() + name.size(), pid);
+  return pid;
+}
+
+Verdict judge(const Call& call, uint64_t fd) {
+  const std::string link = call.task.leader().tracee.proc_path(fmt::format("fd/{}", fd));
+  struct statfs filesystem {};
+  if (statfs(link.c_str(), &filesystem) != 0) return {};
+  if (filesystem.f_type == TMPFS_MAGIC) return {read_link(link).starts_with("/memfd:tandem-")};
+  if (filesystem.f_type != PROC_SUPER_MAGIC) return {};
+
+  const std::filesystem::path path = read_link(link);
+  const std::string name = path.filename();
+  const pid_t pid = pid_named(path.parent_path().filename());
+  const bool is_hidden = call.world.is_hidden(pid);
+  if (name == "kcore") return {true};
+  if (!is_hidden && call.world.find(tasks::VisiblePid{pid}) == nullptr) return {};
+
+  constexpr std::array kRevealing{"mem"sv,     "syscall"sv,   "stack"sv,
+                                  "pagemap"sv, "numa_maps"sv, "map_files"sv};
+  constexpr std::array kForListings{"stat"sv,    "statm"sv, "status"sv,
+                                    "cmdline"sv, "comm"sv,  "task"sv};
+  const bool is_refused = is_hidden ? std::ranges::count(kForListings, name) == 0
+                                    : std::ranges::count(kRevealing, name) != 0;
+  return {is_refused, renderer_for(name)};
+}
+
+int64_t refuse(Call& call) {
+  call.world.reporter.warning("procfs-refused",
+                              "the program was refused a file that shows or changes the "
+                              "memory of a replica or of the monitor");
+  return -EACCES;
+}
+
+// The text is taken anew at offset 0, so that it does not change between the reads of one pass.
+int64_t read_rendered(Call& call, Renderer render) {
+  const UniqueFd file = copy_leader_fd(call.task, call.arg(0));
+  const bool has_offset = call.number != SYS_read && call.number != SYS_readv &&
+                          static_cast<int64_t>(call.arg(3)) != -1;
+  const auto offset = has_offset ? static_cast<off_t>(call.arg(3)) : lseek(file.get(), 0, SEEK_CUR);
+  if (offset < 0) return -EINVAL;
+  if (call.agreed().outputs.size() != 1) return -EFAULT;
+  std::string& original = call.process.proc_snapshots[static_cast<int>(call.arg(0))];
+  if (offset == 0 || original.empty()) original = read_all(file.get());
+
+  const broker::Window leader_window = call.task.leader().replica.window;
+  size_t size = 0;
+  for (Twin* twin : call.task.crew) {
+    const std::string text = render(original, leader_window, twin->replica.window);
+    broker::Capture& capture = call.capture_of(*twin);
+    broker::Output& output = capture.outputs[0];
+    size = output.filled =
+        std::min<size_t>(output.capacity, text.size() - std::min<size_t>(offset, text.size()));
+    if (size != 0) std::memcpy(output.data, text.data() + offset, size);
+    tracee::RemoteMemory memory = twin->tracee.memory();
+    if (!broker::deliver_outputs(capture, memory)) return -EFAULT;
+  }
+  if (!has_offset) lseek(file.get(), offset + static_cast<off_t>(size), SEEK_SET);
+  return static_cast<int64_t>(size);
+}
+
+}  // namespace
+
+int64_t judge_opened_file(Call& call, int64_t result) {
+  constexpr std::array<uint64_t, 5> kOpens{SYS_open, SYS_openat, SYS_openat2, SYS_creat,
+                                           SYS_open_by_handle_at};
+  if (result < 0 || std::ranges::count(kOpens, call.number) == 0 || !judge(call, result).is_refused)
+    return result;
+  call.task.leader().tracee.call(SYS_close, {static_cast<uint64_t>(result)});
+  return refuse(call);
+}
+
+// Judged again here, because a policy may have relaxed the open.
+Outcome serve_procfs(Call& call) {
+  const broker::Row& row = call.row();
+  const bool transfers =
+      row.call_class == broker::Class::Read || row.call_class == broker::Class::Write;
+  if (!transfers || (noted_kinds(call) & bit_of(broker::FdKind::Proc)) == 0) return std::nullopt;
+  constexpr std::array<uint64_t, 5> kReads{SYS_read, SYS_readv, SYS_pread64, SYS_preadv,
+                                           SYS_preadv2};
+  for (size_t position = 0; position < broker::kMaxArgs; ++position) {
+    if (row.args.at(position).kind != broker::Kind::Fd) continue;
+    const Verdict verdict = judge(call, call.arg(position));
+    if (verdict.is_refused) return refuse(call);
+    if (verdict.render == nullptr) continue;
+    // EINVAL makes programs fall back from sendfile and splice.
+    return std::ranges::count(kReads, call.number) != 0 ? read_rendered(call, verdict.render)
+                                                        : -EINVAL;
+  }
+  return std::nullopt;
+}
+
+}  // namespace tandem::lockstep

@@ -1,0 +1,156 @@
+// The life of a task in ghumvee: wait for all twins, compare, run, and again.
+#include "ghumvee/lockstep/rendezvous.h"
+
+#include <sys/syscall.h>
+
+#include <algorithm>
+
+#include "broker/results.h"
+#include "ghumvee/lockstep/divergence.h"
+#include "ghumvee/lockstep/guards.h"
+#include "ghumvee/lockstep/handlers.h"
+#include "ghumvee/lockstep/temporal.h"
+#include "ghumvee/tasks/signal_delivery.h"
+
+namespace tandem::lockstep {
+namespace {
+
+using broker::Route;
+using broker::Runs;
+using report::Reason;
+using tasks::Arrival;
+
+template <typename Differs>
+Offenders followers_that(const Task& task, Differs differs) {
+  Offenders offenders = 0;
+  for (Twin* follower : task.followers()) {
+    if (differs(*follower)) offenders |= bit_of(*follower);
+  }
+  return offenders;
+}
+
+Co<Outcome> run_by_handler(Call& call) {
+  switch (call.number) {
+    case SYS_mmap: return handle_mmap(call);
+    case SYS_munmap: return handle_munmap(call);
+    case SYS_mremap: return handle_mremap(call);
+    case SYS_mprotect: return handle_mprotect(call);
+    case SYS_brk: return handle_brk(call);
+    case SYS_clone:
+    case SYS_clone3:
+    case SYS_fork:
+    case SYS_vfork: return handle_clone(call);
+    case SYS_execve:
+    case SYS_execveat: return handle_exec(call);
+    case SYS_exit:
+    case SYS_exit_group: return handle_exit(call);
+    case SYS_set_tid_address:
+    case SYS_set_robust_list: return handle_thread_word(call);
+    case SYS_prctl: return handle_dumpable(call);
+    case SYS_rt_sigaction: return handle_sigaction(call);
+    case SYS_rt_sigreturn: return handle_sigreturn(call);
+    default: throw Error(std::string("no handler for ") + call.row().name);
+  }
+}
+
+Co<Outcome> run(Call& call) {
+  switch (call.row().runs) {
+    case Runs::Leader: return run_in_leader(call);
+    case Runs::Everywhere: return run_everywhere(call);
+    default: return run_by_handler(call);
+  }
+}
+
+// A call that can wait runs and is interrupted. If the handler ran first, a program that has just
+// tested its flag would sleep through the signal.
+bool held_signal_comes_first(const Call& call) {
+  const broker::Blocks blocks = call.row().blocks;
+  const bool can_wait = blocks == broker::Blocks::Always || blocks == broker::Blocks::ByDescriptor;
+  return call.task.held_signal && (!can_wait || call.agreed().has_wait_mask);
+}
+
+Co<Outcome> decide(Call& call) {
+  if (held_signal_comes_first(call)) co_return broker::kRestartAlways;
+  const std::optional<int> denial = denial_of(call);
+  ++call.world.stats[index_of(call.row())]
+        .by_route.at(static_cast<size_t>(denial ? Route::Deny : Route::Lockstep))
+        .calls;
+  if (denial) co_return -*denial;
+  if (const Outcome refusal = guard(call)) co_return refusal;
+  count_approval(call);
+  co_return co_await run(call);
+}
+
+Co<> meet_at_call(World& world, Task& task) {
+  Call call(world, task);
+  const Offenders offenders = followers_that(task, [&](Twin& follower) {
+    return !(*call.captures.at(follower.replica.index) == *call.captures.front());
+  });
+  if (offenders != 0 && !diverge(world, task, Reason::Arguments, offenders)) co_return;
+  task.arrivals = {};
+
+  const Outcome outcome = co_await decide(call);
+  if (!outcome) co_return;
+  const bool is_address = call.row().call_class == broker::Class::Memory;
+  for (Twin* twin : task.crew) {
+    twin->tracee.return_from_call(is_address ? static_cast<int64_t>(twin->local(*outcome))
+                                             : *outcome);
+  }
+}
+
+void meet_at_fault(World& world, Task& task) {
+  const auto fault_of = [](Twin& twin) {
+    return std::pair(twin.tracee.signal_info().si_signo,
+                     twin.portable(twin.tracee.registers().rip));
+  };
+  const auto fault = fault_of(task.leader());
+  const Offenders offenders =
+      followers_that(task, [&](Twin& follower) { return fault_of(follower) != fault; });
+  if (offenders != 0 && !diverge(world, task, Reason::Crash, offenders)) return;
+  task.arrivals = {};
+  if (!task.leader().tracee.is_gone()) tasks::deliver_fault(task, fault.first);
+}
+
+void meet_at_signal(World& world, Task& task) {
+  task.arrivals = {};
+  if (!tasks::deliver_after_call(task)) {
+    violation(world, task, task.leader(), "asked for a signal that nobody sent");
+  }
+}
+
+Co<> live(World& world, Task& task) {
+  while (!task.has_exited) {
+    co_await task.until([&task] {
+      return std::ranges::none_of(
+          task.crew, [&](Twin* twin) { return task.arrival_of(*twin) == Arrival::None; });
+    });
+    task.rendezvous_for = {};
+    const Arrival arrival = task.arrival_of(task.leader());
+    const Offenders elsewhere =
+        followers_that(task, [&](Twin& follower) { return task.arrival_of(follower) != arrival; });
+    const bool has_crashed = std::ranges::count(task.arrivals, Arrival::Fault) != 0;
+    if (elsewhere != 0 &&
+        !diverge(world, task, has_crashed ? Reason::Crash : Reason::Call, elsewhere))
+      break;
+
+    if (arrival == Arrival::Call) {
+      co_await meet_at_call(world, task);
+    } else if (arrival == Arrival::Fault) {
+      meet_at_fault(world, task);
+    } else {
+      meet_at_signal(world, task);
+    }
+    // A twin has been killed, and its death decides what comes next.
+    if (task.arrival_of(task.leader()) != Arrival::None) break;
+  }
+}
+
+}  // namespace
+
+void begin_lockstep(World& world, Task& task) {
+  task.life = live(world, task);
+  task.life.start();
+  task.life.rethrow();
+}
+
+}  // namespace tandem::lockstep

@@ -1,0 +1,46 @@
+// sigaction and sigreturn.
+#include <cstddef>
+
+#include "ghumvee/lockstep/divergence.h"
+#include "ghumvee/lockstep/handlers.h"
+#include "ghumvee/tasks/signal_delivery.h"
+
+namespace tandem::lockstep {
+namespace {
+
+// Every key but the default one denies access, as after exec.
+constexpr uint32_t kKeysClosed = 0x55555554;
+
+}  // namespace
+
+Co<Outcome> handle_sigaction(Call& call) {
+  const std::optional<tasks::SignalAction> action = call.input<tasks::SignalAction>(1);
+  const Outcome outcome = co_await run_everywhere(call);
+  if (outcome == 0 && action) (*call.process.actions)[static_cast<int>(call.arg(0))] = *action;
+  co_return outcome;
+}
+
+// The kernel goes straight back to the program, so ghumvee finishes the call for IP-MON.
+Co<Outcome> handle_sigreturn(Call& call) {
+  Task& task = call.task;
+  for (Twin* twin : task.crew) twin->tracee.start_call(call.number, {});
+  co_await task.calls_done();
+  for (Twin* twin : tasks::Crew(task.crew)) {
+    twin->tracee.keep_registers_of_call();
+    twin->tracee.memory().store(task.state_address(*twin) + offsetof(broker::TaskState, busy),
+                                uint32_t{0});
+    if (call.process.space->hidden.has_key() &&
+        twin->tracee.key_rights().value_or(kKeysClosed) != kKeysClosed) {
+      violation(call.world, task, *twin,
+                "returned from a signal frame that opens the protection key");
+    }
+  }
+  task.signal_mask = task.leader().tracee.signal_mask();
+  call.process.domain->append_for_all({.task = task.id,
+                                       .row = static_cast<uint16_t>(index_of(call.row())),
+                                       .type = broker::RecordType::Result});
+  tasks::deliver_pending(task);
+  co_return std::nullopt;
+}
+
+}  // namespace tandem::lockstep

@@ -1,0 +1,32 @@
+// ghumvee's one thread waits here. Boost.Asio stays behind this header, since it is slow to
+// compile.
+#pragma once
+
+#include <sys/signalfd.h>
+
+#include <chrono>
+#include <functional>
+#include <memory>
+
+namespace tandem::loop {
+
+class EventLoop {
+ public:
+  EventLoop();
+  ~EventLoop();
+
+  // The signals must be blocked.
+  void on_signals(const sigset_t& signals, std::function<void(const signalfd_siginfo&)> handler);
+  // There is one timer: this moves it forward, but never back.
+  void wake_within(std::chrono::milliseconds delay, std::function<void()> handler);
+
+  // What a handler throws comes out of here.
+  void run();
+  void stop();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace tandem::loop

@@ -1,0 +1,112 @@
+#include "ghumvee/monitor/deaths.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "ghumvee/lockstep/accounts.h"
+#include "ghumvee/tasks/thread_words.h"
+
+namespace tandem::monitor {
+namespace {
+
+using tasks::Process;
+using tasks::Task;
+using tasks::Twin;
+using tasks::World;
+
+bool is_over(const World& world, uint32_t dead_replicas) {
+  return (world.live_replicas & ~dead_replicas) == 0;
+}
+
+// A signal that ends the leader is an input to the program, since that is the pid that it has.
+void handle_leader_end(World& world, Process& process, int status) {
+  process.leader_status = status;
+  if (process.pid == world.first_process) {
+    world.status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+  }
+  if (!process.is_exiting) process.drain_to = process.domain ? process.domain->head() : 0;
+  for (Task& task : process.tasks) {
+    task.cancel();
+    if (!process.domain || process.domain->turn_holder() != task.id) continue;
+    if (!process.is_exiting && process.domain.use_count() > 1 &&
+        process.space->layout.has_shared_memory() &&
+        (process.domain->state().turn & broker::turn::kInKernel) == 0) {
+      world.reporter.warning("torn-memory",
+                             "a process was killed while it ran, so the memory that it shared "
+                             "may now differ between the replicas");
+    }
+    process.domain->release_turn(task.id);
+  }
+}
+
+void kill_followers(World& world, Process& process) {
+  process.drain_to.reset();
+  const bool shares_memory = process.space && process.space->layout.has_shared_memory();
+  for (const Task& task : process.tasks) {
+    for (const Twin* follower : task.followers()) {
+      if (shares_memory) tasks::abandon_robust_mutexes(task, *follower);
+    }
+  }
+  for (const space::Replica& replica : world.replicas) {
+    const pid_t pid = raw(process.real_pids.at(replica.index));
+    const uint32_t bit = 1U << replica.index;
+    if (pid == 0) process.dead_replicas |= bit;  // It was never started.
+    if ((world.live_replicas & ~process.dead_replicas & bit) != 0) kill(pid, SIGKILL);
+  }
+}
+
+void forget(World& world, Process& process) {
+  while (!process.tasks.empty()) world.remove(process.tasks.front());
+  if (process.domain) process.domain->rouse_followers();
+  const tasks::VisiblePid pid = process.pid;
+  const auto parent = world.processes.find(process.parent);
+  if (parent != world.processes.end() && parent->second.actions->reaps_children_itself()) {
+    world.zombies[pid] = {process.parent, process.real_pids};
+  }
+  std::erase_if(world.zombies, [pid](const auto& entry) { return entry.second.parent == pid; });
+  world.processes.erase(pid);
+}
+
+}  // namespace
+
+void handle_death(World& world, tasks::TwinRef ref, int status) {
+  Task& task = *ref.task;
+  const Twin& twin = *ref.twin;
+  Process& process = task.process;
+  const uint32_t bit = lockstep::bit_of(twin);
+  task.dead_twins |= bit;
+  if (twin.replica.leads()) task.cancel();
+
+  // Only a main thread's death, which comes last, says how the process has ended.
+  if (twin.tracee.tid() != twin.process) {
+    if (task.has_exited && is_over(world, task.dead_twins)) world.remove(task);
+    return;
+  }
+  process.dead_replicas |= bit;
+  if (twin.replica.leads()) return handle_leader_end(world, process, status);
+  if (process.is_exiting || process.is_being_killed || (process.leader_status && !process.drain_to))
+    return;
+  lockstep::diverge(
+      world, task, WIFSIGNALED(status) ? report::Reason::Crash : report::Reason::Exit, bit,
+      WIFSIGNALED(status) ? "was killed by " + lockstep::signal_name(WTERMSIG(status))
+                          : fmt::format("exited with status {}", WEXITSTATUS(status)));
+}
+
+bool settle_deaths(World& world) {
+  bool is_draining = false;
+  std::vector<Process*> ended;
+  for (auto& [pid, process] : world.processes) {
+    if (process.drain_to &&
+        (!process.domain || process.domain->followers_have_reached(*process.drain_to))) {
+      kill_followers(world, process);
+    }
+    is_draining = is_draining || process.drain_to;
+    if (is_over(world, process.dead_replicas)) ended.push_back(&process);
+  }
+  for (Process* process : ended) forget(world, *process);
+  if (!ended.empty()) world.poke_all();
+  return is_draining;
+}
+
+}  // namespace tandem::monitor

@@ -1,0 +1,14 @@
+// The end of tracees, and with them of tasks and processes.
+#pragma once
+
+#include "ghumvee/tasks/world.h"
+
+namespace tandem::monitor {
+
+void handle_death(tasks::World& world, tasks::TwinRef ref, int status);
+
+// Kills followers that have checked all that their dead leader did, and forgets what has ended.
+// True while some still have records to check.
+bool settle_deaths(tasks::World& world);
+
+}  // namespace tandem::monitor

@@ -1,0 +1,143 @@
+#include "ghumvee/monitor/launch.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <filesystem>
+
+#include "broker/filter.h"
+#include "ghumvee/lockstep/accounts.h"
+#include "ghumvee/space/ipmon_image.h"
+#include "ghumvee/tracee/descriptors.h"
+
+namespace tandem::monitor {
+namespace {
+
+using tasks::RealPid;
+using tasks::Twin;
+using tasks::World;
+
+constexpr long kTraceOptions = PTRACE_O_EXITKILL | PTRACE_O_TRACESECCOMP | PTRACE_O_TRACESYSGOOD |
+                               PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
+                               PTRACE_O_TRACEEXEC;
+
+// A child that cannot exec exits with the errno, plus this if it was the filter that failed.
+constexpr int kFilterFailed = 128;
+
+[[noreturn]] void become_replica(const World& world, const space::Replica& replica, int socket,
+                                 const Inheritance& inheritance) {
+  char traced = 0;
+  if (read(socket, &traced, 1) != 1) _exit(EPERM);
+  if (!replica.leads()) {
+    // Out of reach of the terminal and of the program's signals to its group.
+    setpgid(0, 0);
+    dup2(socket, tracee::kBorrowingFd);
+    fcntl(tracee::kBorrowingFd, F_SETFD, 0);
+    close_range(tracee::kBorrowingFd + 1, ~0U, 0);
+  }
+  if (inheritance.actions[SIGCHLD].handler == tasks::SignalAction::kIgnore)
+    signal(SIGCHLD, SIG_IGN);
+
+  std::vector<char*> command;
+  for (const std::string& word : world.options.command)
+    command.push_back(const_cast<char*>(word.c_str()));
+  command.push_back(nullptr);
+  const int error = broker::install_filter(world.options.policy.routes, replica.token,
+                                           replica.ipmon + space::ipmon_labels().fast_site);
+  if (error != 0) _exit(kFilterFailed - error);
+  execvp(command.front(), command.data());
+  _exit(errno);
+}
+
+RealPid spawn(World& world, space::Replica& replica, const Inheritance& inheritance) {
+  std::array<int, 2> ends{};
+  checked(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()),
+          "create a socket pair");
+  replica.lending_socket = UniqueFd(ends[0]);
+  const UniqueFd childs_end(ends[1]);
+  const pid_t pid = checked(fork(), "start a replica");
+  if (pid == 0) {
+    close(ends[0]);
+    become_replica(world, replica, ends[1], inheritance);
+  }
+  if (ptrace(PTRACE_SEIZE, pid, nullptr, kTraceOptions) != 0) {
+    const int error = errno;
+    kill(pid, SIGKILL);
+    throw Error(
+        fmt::format("cannot trace a replica: {}. Is tandem itself being traced, or is ptrace "
+                    "switched off (kernel.yama.ptrace_scope)?",
+                    std::strerror(error)));
+  }
+  checked(write(ends[0], "t", 1), "start a replica");
+  return RealPid{pid};
+}
+
+[[noreturn]] void explain_failure(const World& world, int status) {
+  if (WIFSIGNALED(status)) {
+    throw Error(fmt::format("a replica was killed by {} as it started",
+                            lockstep::signal_name(WTERMSIG(status))));
+  }
+  const int code = WEXITSTATUS(status);
+  if (code > kFilterFailed) {
+    throw Error(
+        fmt::format("cannot install the seccomp filter: {}", std::strerror(code - kFilterFailed)));
+  }
+  throw Error(fmt::format("cannot run {}: {}", world.options.command.front(), std::strerror(code)),
+              code == ENOENT || code == ENOTDIR ? kNotFound : kCannotExecute);
+}
+
+// Until then the child runs only tandem's own code, so its calls pass unchecked.
+void await_exec(World& world, Twin& twin) {
+  for (;;) {
+    const tracee::Stop stop = world.reaper.wait_for(twin.process);
+    twin.tracee.note(stop);
+    if (stop.is_death()) {
+      world.processes.begin()->second.dead_replicas |= 1U << twin.replica.index;
+      explain_failure(world, stop.status);
+    }
+    if (stop.is_call_exit()) return;
+    if (stop.event() == PTRACE_EVENT_EXEC) {
+      twin.tracee.resume_to_call_exit();
+    } else {
+      twin.tracee.resume(stop.is_signal() ? stop.signal() : 0);
+    }
+  }
+}
+
+}  // namespace
+
+tasks::Task& launch(World& world, const Inheritance& inheritance) {
+  std::ignore = space::ipmon_labels();  // Once here, and not in each child.
+  const RealPid leader = spawn(world, world.replicas.front(), inheritance);
+  world.first_process = tasks::VisiblePid{raw(leader)};
+  tasks::Process& process = world.processes[world.first_process];
+  process.pid = world.first_process;
+  process.actions = std::make_shared<tasks::SignalActions>(inheritance.actions);
+  tasks::Task& task = process.tasks.emplace_back(process);
+  std::memcpy(&task.signal_mask, &inheritance.signal_mask, sizeof task.signal_mask);
+
+  for (space::Replica& replica : world.replicas) {
+    const RealPid pid = replica.leads() ? leader : spawn(world, replica, inheritance);
+    process.real_pids.at(replica.index) = pid;
+    world.add_twin(task, replica, pid);
+  }
+  for (Twin* twin : task.crew) await_exec(world, *twin);
+  return task;
+}
+
+void drop_inherited_descriptors() {
+  std::vector<int> inherited;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
+    const int fd = std::stoi(entry.path().filename());
+    if (fd != STDERR_FILENO && fcntl(fd, F_GETFD) == 0) inherited.push_back(fd);
+  }
+  const UniqueFd null(open("/dev/null", O_RDWR | O_CLOEXEC));
+  for (const int fd : inherited) {
+    if (fd > STDERR_FILENO || dup2(null.get(), fd) < 0) close(fd);
+  }
+}
+
+}  // namespace tandem::monitor

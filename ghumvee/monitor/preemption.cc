@@ -1,0 +1,47 @@
+#include "ghumvee/monitor/preemption.h"
+
+#include "ghumvee/tasks/signal_arrival.h"
+#include "ghumvee/tasks/signal_delivery.h"
+
+namespace tandem::monitor {
+namespace {
+
+using tasks::Task;
+using tasks::Twin;
+
+// True if the twin is now stopped in the program's code. Otherwise it goes on as usual.
+bool pause_in_program(tasks::World& world, Task& task, Twin& twin) {
+  if (task.arrival_of(twin) != tasks::Arrival::None || twin.tracee.is_calling() ||
+      task.state_in(twin).busy != 0) {
+    return false;
+  }
+  twin.tracee.interrupt();
+  const std::optional<tracee::Stop> stop = twin.tracee.wait();
+  if (!stop) return false;
+  const bool is_in_program = stop->is_pause() && !stop->is_group_stop() &&
+                             task.state_in(twin).busy == 0 &&
+                             !tasks::ipmon_offset(twin, twin.tracee.registers().rip);
+  if (!is_in_program) world.reaper.put_back(*stop);
+  return is_in_program;
+}
+
+}  // namespace
+
+void preempt_for_signal(tasks::World& world, Task& task) {
+  tasks::Crew paused;
+  for (Twin* twin : task.crew) {
+    if (!pause_in_program(world, task, *twin)) break;
+    paused.push_back(twin);
+  }
+  const tasks::Domain& domain = *task.process.domain;
+  if (paused.size() == task.crew.size() && domain.followers_have_reached(domain.head())) {
+    return tasks::deliver_pending(task);
+  }
+  for (Twin* twin : paused) twin->tracee.resume();
+}
+
+void preempt_for_output(tasks::World& world, Task& task) {
+  if (!task.errand && pause_in_program(world, task, task.leader())) tasks::start_errand(task);
+}
+
+}  // namespace tandem::monitor

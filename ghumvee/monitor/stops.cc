@@ -1,0 +1,225 @@
+#include "ghumvee/monitor/stops.h"
+
+#include <fmt/core.h>
+#include <sys/syscall.h>
+
+#include "broker/filter.h"
+#include "ghumvee/image/cpuid.h"
+#include "ghumvee/lockstep/accounts.h"
+#include "ghumvee/monitor/deaths.h"
+#include "ghumvee/space/ipmon_image.h"
+#include "ghumvee/tasks/signal_arrival.h"
+#include "ghumvee/tasks/signal_delivery.h"
+
+namespace tandem::monitor {
+namespace {
+
+using lockstep::violation;
+using space::ipmon_labels;
+using tasks::Arrival;
+using tracee::Registers;
+
+class StopHandler {
+ public:
+  StopHandler(tasks::World& world, Forwarding& forwarding, tasks::TwinRef ref)
+      : world_(world),
+        forwarding_(forwarding),
+        task_(*ref.task),
+        twin_(*ref.twin),
+        tracee_(twin_.tracee) {}
+
+  void handle(tracee::Stop stop) {
+    if (tracee_.is_calling()) {
+      if (tracee_.advance_call(stop)) task_.poke();
+    } else if (!task_.process.space) {
+      return;  // It was not fully started, and is about to be killed.
+    } else if (stop.is_call_entry()) {
+      on_call();
+    } else if (stop.is_call_exit()) {
+      arrive(Arrival::CallExit);
+    } else if (stop.is_pause()) {
+      on_pause(stop);
+    } else {
+      on_signal(tracee_.signal_info());
+    }
+  }
+
+ private:
+  void arrive(Arrival arrival) {
+    task_.arrivals.at(twin_.replica.index) = arrival;
+    task_.poke();
+  }
+
+  void on_call() {
+    const Registers& registers = tracee_.registers();
+    const std::optional<uint64_t> at = tasks::ipmon_offset(twin_, registers.rip);
+    if (at == ipmon_labels().lockstep_site) return arrive(Arrival::Call);
+    if (at == ipmon_labels().request_site) return on_request();
+    if (at == ipmon_labels().stop_site) {
+      return twin_.replica.leads() && task_.errand ? tasks::finish_errand(task_)
+                                                   : arrive(Arrival::Signal);
+    }
+    if (at == ipmon_labels().fast_site && is_own_restart(registers)) return tracee_.resume();
+    if (at)
+      return violation(world_, task_, twin_, "made a call from IP-MON's code without the token");
+    if (is_vdso_fallback(registers)) return tracee_.resume();
+    if (tracee_.event_message() != broker::kForeignEntry) return send_to_gate();
+
+    world_.reporter.unsupported(broker::unknown_row(), registers.orig_rax, {});
+    tracee_.return_from_call(-ENOSYS);
+  }
+
+  // The kernel has turned an interrupted call into this one, and left the token in its registers.
+  [[nodiscard]] bool is_own_restart(const Registers& registers) const {
+    const uint64_t token = twin_.replica.token;
+    return registers.orig_rax == SYS_restart_syscall &&
+           (registers.r9 == token || registers.rsi >> 32U == static_cast<uint32_t>(token));
+  }
+
+  // Where the clock cannot be read from user space, the kernel's vDSO makes the call itself.
+  [[nodiscard]] bool is_vdso_fallback(const Registers& registers) const {
+    const broker::Span vdso{task_.process.space->hidden.base(twin_) + broker::hidden::kVdso,
+                            broker::kMiB};
+    return vdso.contains(registers.rip) &&
+           (registers.orig_rax == SYS_clock_gettime || registers.orig_rax == SYS_gettimeofday);
+  }
+
+  // A site that is not rewritten takes the same way as one that is, only slower.
+  void send_to_gate() {
+    Registers& registers = tracee_.edit_registers();
+    space::AddressSpace& space = *task_.process.space;
+    space.patcher.note_trapped_call(twin_, space.layout,
+                                    twin_.portable(registers.rip - tracee::kSyscallBytes));
+    registers.rax = std::exchange(registers.orig_rax, tracee::kNoCall);
+    registers.rcx = std::exchange(registers.rip, twin_.replica.ipmon + ipmon_labels().gate);
+    tracee_.resume();
+  }
+
+  void on_request() {
+    const broker::TaskState state = task_.state_in(twin_);
+    if (state.request == broker::Request::Spill) {
+      task_.process.space->hidden.replace_spill(twin_, task_.slot, state.request_value);
+      tracee_.return_from_call(0);
+    } else if (state.request == broker::Request::Mismatch && !twin_.replica.leads()) {
+      const std::optional<tasks::Record> record =
+          task_.process.domain->next_record(twin_.replica.index);
+      const bool is_at_call = record && record->header.type == broker::RecordType::Enter;
+      lockstep::diverge(world_, task_,
+                        is_at_call ? report::Reason::Arguments : report::Reason::Result,
+                        lockstep::bit_of(twin_));
+    } else {
+      violation(world_, task_, twin_, "jumped into IP-MON's code");
+    }
+  }
+
+  void on_pause(tracee::Stop stop) {
+    if (!twin_.replica.leads())
+      return stop.is_group_stop() ? tracee_.stay_stopped() : tracee_.resume_as_before();
+    task_.process.is_stopped = stop.is_group_stop();
+    if (stop.is_group_stop()) {
+      tracee_.stay_stopped();
+      return forwarding_.on_group_stop(task_, stop.signal());
+    }
+    tasks::hide_interruption(twin_);
+    tracee_.resume_as_before();
+  }
+
+  void on_signal(siginfo_t info) {
+    const int signal = info.si_signo;
+    if (signal == 0) return;  // It has been killed.
+    const bool is_fault_signal = (tasks::kFaultSignals & tracee::set_of(signal)) != 0;
+    if (is_fault_signal && info.si_code > 0) return on_fault(signal);
+    if (twin_.replica.leads()) {
+      if (forwarding_.admit(info)) {
+        tracee_.set_signal_info(info);
+        return tasks::accept_signal(task_, info);
+      }
+      tasks::hide_interruption(twin_);
+      return tracee_.resume();
+    }
+    // A follower gets its signals from the stream. But whoever stops or crashes one means it.
+    if (is_fault_signal || signal == SIGABRT) {
+      lockstep::diverge(world_, task_, report::Reason::Crash, lockstep::bit_of(twin_),
+                        "was sent " + lockstep::signal_name(signal));
+    } else {
+      tracee_.resume(signal == SIGSTOP ? signal : 0);
+    }
+  }
+
+  void on_fault(int signal) {
+    const uint64_t address = tracee_.registers().rip;
+    const std::optional<uint64_t> at = tasks::ipmon_offset(twin_, address);
+    const bool is_copy = at == ipmon_labels().copy_access || at == ipmon_labels().probe_access;
+    if (is_copy && (signal == SIGSEGV || signal == SIGBUS)) {
+      tracee_.edit_registers().rip = twin_.replica.ipmon + ipmon_labels().copy_end;
+      return go_on_after(signal);
+    }
+    if (at || broker::kHiddenZone.contains(address)) {
+      return violation(
+          world_, task_, twin_,
+          fmt::format("got {} in IP-MON at +{:#x}", lockstep::signal_name(signal), at.value_or(0)));
+    }
+    const image::Trap* trap = task_.process.space->patcher.trap_at(twin_.portable(address - 1));
+    if (signal == SIGTRAP && trap != nullptr) return on_trap(*trap);
+
+    // The instruction faults again after the errand.
+    const bool owes_output =
+        twin_.replica.leads() && signal != SIGTRAP && task_.process.domain->state().deferring != 0;
+    if (owes_output && !std::exchange(task_.has_released_for_fault, true)) {
+      tasks::undo_forced_signal(task_, twin_, signal);
+      return tasks::start_errand(task_);
+    }
+    if (twin_.replica.leads()) task_.has_released_for_fault = false;
+    arrive(Arrival::Fault);
+  }
+
+  void on_trap(const image::Trap& trap) {
+    Registers& registers = tracee_.edit_registers();
+    registers.rip = twin_.local(trap.resume);
+    if (trap.action == image::Trap::Action::Cpuid) {
+      const image::CpuidAnswer answer = image::replicated_cpuid(registers.rax, registers.rcx);
+      registers.rax = answer.eax;
+      registers.rbx = answer.ebx;
+      registers.rcx = answer.ecx;
+      registers.rdx = answer.edx;
+    }
+    go_on_after(SIGTRAP);
+  }
+
+  void go_on_after(int signal) {
+    tasks::undo_forced_signal(task_, twin_, signal);
+    tracee_.resume();
+  }
+
+  tasks::World& world_;
+  Forwarding& forwarding_;
+  tasks::Task& task_;
+  tasks::Twin& twin_;
+  tracee::Tracee& tracee_;
+};
+
+// A second thread that execs takes over the pid of its process.
+std::optional<tasks::TwinRef> owner_of(tasks::World& world, tracee::Stop stop) {
+  if (stop.event() != PTRACE_EVENT_EXEC) return world.find(stop.tid);
+  const auto former =
+      static_cast<tracee::RealPid>(tracee::Tracee(world.reaper, stop.tid).event_message());
+  const std::optional<tasks::TwinRef> ref = world.find(former);
+  if (ref && former != stop.tid) {
+    if (const std::optional<tasks::TwinRef> replaced = world.find(stop.tid))
+      replaced->task->cancel();
+    world.rename(*ref, stop.tid);
+  }
+  return ref;
+}
+
+}  // namespace
+
+void handle_stop(tasks::World& world, Forwarding& forwarding, tracee::Stop stop) {
+  const std::optional<tasks::TwinRef> ref = owner_of(world, stop);
+  if (!ref) return world.reaper.set_aside(stop);
+  ref->twin->tracee.note(stop);
+  if (stop.is_death()) return handle_death(world, *ref, stop.status);
+  StopHandler(world, forwarding, *ref).handle(stop);
+}
+
+}  // namespace tandem::monitor

@@ -1,0 +1,177 @@
+#include "ghumvee/monitor/watchdog.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "ghumvee/lockstep/divergence.h"
+#include "ghumvee/monitor/preemption.h"
+
+namespace tandem::monitor {
+namespace {
+
+using namespace std::chrono_literals;
+using report::Reason;
+using tasks::Arrival;
+using tasks::Domain;
+using tasks::Task;
+using tasks::Twin;
+
+// Time for which ghumvee itself did not run counts against nobody.
+constexpr auto kLongestStep = 200ms;
+constexpr auto kPatienceForSignals = 1s;
+constexpr auto kPatienceForOutput = 20ms;
+
+bool is_in_program(const Task& task) {
+  return task.arrival_of(task.leader()) == Arrival::None && task.state_in(task.leader()).busy == 0;
+}
+
+bool is_running(const Task& task) {
+  return task.process.domain && !task.process.leader_status && !task.process.is_being_killed &&
+         !task.process.is_exiting && !task.process.is_stopped && !task.has_exited;
+}
+
+}  // namespace
+
+bool Watchdog::is_in_a_hurry() const {
+  return std::ranges::any_of(world_.processes, [](const auto& entry) {
+    return std::ranges::any_of(entry.second.tasks, [](const Task& task) {
+      return std::ranges::any_of(
+          task.crew, [&](Twin* twin) { return task.arrival_of(*twin) == Arrival::Fault; });
+    });
+  });
+}
+
+void Watchdog::look() {
+  const Duration passed =
+      std::chrono::duration_cast<Duration>(std::chrono::steady_clock::now() - last_look_);
+  last_look_ += passed;
+  const Duration elapsed = std::min(passed, kLongestStep);
+
+  bool is_cloning = false;
+  std::erase_if(domains_, [](const auto& entry) { return entry.first.expired(); });
+  for (auto& [pid, process] : world_.processes) {
+    if (process.domain) domains_.try_emplace(process.domain);
+    for (Task& task : process.tasks) {
+      is_cloning = is_cloning || (task.waiter && std::ranges::any_of(task.crew, [](Twin* twin) {
+                                    return twin->tracee.is_calling();
+                                  }));
+      if (process.domain && task.id != 0) watch_task(task, elapsed);
+    }
+  }
+  for (auto& [domain, watch] : domains_) watch_domain(*domain.lock(), watch, elapsed);
+  if (!is_cloning) world_.reaper.kill_unclaimed();
+}
+
+void Watchdog::watch_task(Task& task, Duration elapsed) {
+  watch_crash(task);
+  if (!is_running(task)) return;
+  const Domain& domain = *task.process.domain;
+
+  // While a follower has records to check, its lag is judged with the domain.
+  lockstep::Offenders apart = 0;
+  for (const Twin* follower : task.followers()) {
+    const bool has_arrived = task.arrival_of(*follower) != Arrival::None;
+    const bool differs = has_arrived != (task.arrival_of(task.leader()) != Arrival::None);
+    if (differs && (has_arrived || domain.cursor(follower->replica.index) == domain.head())) {
+      apart |= lockstep::bit_of(*follower);
+    }
+  }
+  task.rendezvous_for = apart != 0 ? task.rendezvous_for + elapsed : 0ms;
+  if (task.rendezvous_for > world_.options.rendezvous_timeout) {
+    lockstep::diverge(world_, task, Reason::Timeout, apart);
+  }
+
+  const bool is_kept_waiting = task.held_signal && is_in_program(task);
+  task.signal_held_for = is_kept_waiting ? task.signal_held_for + elapsed : 0ms;
+  if (task.signal_held_for > kPatienceForSignals) preempt_for_signal(world_, task);
+}
+
+// One replica has crashed where another has gone on to a call.
+void Watchdog::watch_crash(Task& task) {
+  const Domain& domain = *task.process.domain;
+  const bool leader_crashed = task.arrival_of(task.leader()) == Arrival::Fault;
+  lockstep::Offenders offenders = 0;
+  for (const Twin* follower : task.followers()) {
+    const uint32_t replica = follower->replica.index;
+    const bool has_records = domain.cursor(replica) < domain.head();
+    const bool parted =
+        task.arrival_of(*follower) == Arrival::Fault
+            ? has_records && domain.next_record(replica)->header.task == task.id
+            : leader_crashed && !has_records &&
+                  domain.state().follower.at(replica).awaits_call == domain.head() + 1;
+    if (parted) offenders |= lockstep::bit_of(*follower);
+  }
+  if (offenders != 0) lockstep::diverge(world_, task, Reason::Crash, offenders);
+}
+
+void Watchdog::watch_domain(Domain& domain, DomainWatch& watch, Duration elapsed) {
+  const uint64_t head = domain.head();
+  watch.still = std::exchange(watch.head, head) == head ? watch.still + elapsed : 0ms;
+  for (uint32_t replica = 1; replica < world_.replicas.size(); ++replica) {
+    if ((world_.live_replicas >> replica & 1U) != 0) {
+      watch_follower(domain, replica, watch.followers.at(replica), elapsed);
+    }
+  }
+  Task* holder = watch.still > 0ms ? task_of(domain, domain.turn_holder()) : nullptr;
+  if (holder != nullptr && is_running(*holder)) {
+    watch_turn(*holder, watch, elapsed);
+  } else {
+    watch.stalled = 0ms;
+  }
+}
+
+// Replicas that share cores drift apart over a long computation, so its length is added to the
+// limit.
+void Watchdog::watch_follower(Domain& domain, uint32_t replica, FollowerWatch& watch,
+                              Duration elapsed) {
+  const broker::FollowerState& state = domain.state().follower.at(replica);
+  if (const uint64_t cursor = domain.cursor(replica); cursor != watch.cursor) {
+    watch = {cursor};
+    return;
+  }
+  Task* task = nullptr;
+  if (const std::optional<tasks::Record> record = domain.next_record(replica)) {
+    task = task_of(domain, record->header.task);
+  } else if (state.awaits_call == watch.cursor + 1) {
+    task = task_of(domain, domain.turn_holder());
+    if (task != nullptr && !(is_running(*task) && is_in_program(*task))) task = nullptr;
+  } else if (state.rest == broker::Rest::Working) {
+    watch.worked += elapsed;
+  }
+  watch.apart = task != nullptr ? watch.apart + elapsed : 0ms;
+  if (task != nullptr && watch.apart > world_.options.rendezvous_timeout + watch.worked) {
+    lockstep::diverge(world_, *task, Reason::Timeout, 1U << replica);
+  }
+}
+
+void Watchdog::watch_turn(Task& holder, DomainWatch& watch, Duration elapsed) {
+  const broker::DomainState& state = holder.process.domain->state();
+  const bool is_wanted =
+      std::exchange(watch.turn_timeouts, state.turn_timeouts) != state.turn_timeouts;
+  const bool owes_output = state.deferring != 0 && watch.still >= kPatienceForOutput;
+  if ((!is_wanted && !owes_output) || !is_in_program(holder)) return;
+  if (owes_output) preempt_for_output(world_, holder);
+  if (is_wanted) watch.stalled += elapsed;
+  if (watch.stalled <= world_.options.stall_timeout) return;
+  world_.reporter.alert(
+      "stalled",
+      fmt::format("stalled: thread {} has made no call for {} ms while another thread waits for "
+                  "its turn. This is "
+                  "no divergence. If it is computing, raise --stall-timeout. If it spins until "
+                  "another thread "
+                  "acts, the loop needs a `pause` instruction or a call such as sched_yield",
+                  raw(holder.tid()), world_.options.stall_timeout.count()));
+  throw tasks::Stopped{kOwnError};
+}
+
+Task* Watchdog::task_of(const Domain& domain, tasks::TaskId id) const {
+  for (auto& [pid, process] : world_.processes) {
+    if (process.domain.get() != &domain || id == 0) continue;
+    const auto found = std::ranges::find(process.tasks, id, &Task::id);
+    if (found != process.tasks.end()) return &*found;
+  }
+  return nullptr;
+}
+
+}  // namespace tandem::monitor

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "ghumvee/space/hidden_region.h"
+#include "ghumvee/space/layout.h"
+#include "ghumvee/space/patcher.h"
+
+namespace tandem::space {
+
+// What ghumvee knows about one address space of the program. A fork copies it.
+struct AddressSpace {
+  void forget(Span span) {
+    layout.regions.remove(span);
+    patcher.forget(span);
+  }
+
+  Layout layout;
+  Patcher patcher;
+  HiddenRegion hidden;
+};
+
+}  // namespace tandem::space

@@ -1,0 +1,58 @@
+// IP-MON and its memory in the replicas of one address space.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "broker/task_state.h"
+#include "ghumvee/space/crew.h"
+#include "ghumvee/space/regions.h"
+
+namespace tandem::space {
+
+using Slot = uint16_t;
+
+class HiddenRegion {
+ public:
+  // Right after exec: maps IP-MON, and leaves the key open. `state` is what all replicas share.
+  void install(const Crew& crew, const broker::ProcessState& state, bool wants_key);
+  [[nodiscard]] bool has_key() const { return key_ > 0; }
+
+  [[nodiscard]] uint64_t base(const Twin& twin) const { return bases_.at(twin.replica.index); }
+  [[nodiscard]] uint64_t mailbox(const Twin& twin) const;
+  [[nodiscard]] uint64_t task_state(const Twin& twin, Slot slot) const;
+  [[nodiscard]] static uint64_t cell(const Twin& twin, Slot slot);
+
+  // `fds` has each replica's own descriptor for the domain's memory.
+  void map_domain(const Crew& crew, const std::array<uint64_t, broker::kMaxReplicas>& fds,
+                  uint64_t ring_bytes);
+
+  [[nodiscard]] bool has_free_slot() const;
+  Slot take_slot(const Crew& crew);
+  void free_slot(Slot slot) { slots_.at(slot).is_taken = false; }
+  // In the child of a fork, where the other threads are gone.
+  void keep_only(Slot slot);
+
+  // Makes the twin begin in IP-MON, and go on to the program with `task.frame` once it has the
+  // turn.
+  void start_task(Twin& twin, Slot slot, broker::TaskState task);
+  // Answers Request::Spill.
+  void replace_spill(Twin& twin, Slot slot, uint64_t bytes);
+
+ private:
+  struct SlotUse {
+    bool is_taken = false;
+    std::array<Span, broker::kMaxReplicas> spills{};  // As offsets.
+  };
+
+  void map_private(const Crew& crew, Span offsets);
+  void protect(const Crew& crew, Span offsets, int leader_protection, int follower_protection);
+  void map_code(const Crew& crew, bool wants_key);
+
+  int64_t key_ = 0;
+  std::array<uint64_t, broker::kMaxReplicas> bases_{};
+  std::vector<SlotUse> slots_;
+  std::array<Regions, broker::kMaxReplicas> spills_;
+};
+
+}  // namespace tandem::space

@@ -1,0 +1,248 @@
+#include "ghumvee/space/loader.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "broker/results.h"
+#include "ghumvee/base/error.h"
+#include "ghumvee/image/vdso.h"
+#include "ghumvee/space/initial_stack.h"
+#include "ghumvee/space/kernel_image.h"
+
+namespace tandem::space {
+namespace {
+
+using broker::align_up;
+using broker::kPageBytes;
+
+constexpr uint64_t kFreshMemory = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE;
+constexpr uint64_t kMove = MREMAP_MAYMOVE | MREMAP_FIXED;
+
+class Loader {
+ public:
+  Loader(const Crew& crew, std::vector<KernelImage> images, image::CodeFiles& code_files)
+      : crew_(crew),
+        leader_(*crew.front()),
+        images_(std::move(images)),
+        original_(images_.front()),
+        stack_(leader_, original_.stack.span.end()),
+        code_files_(code_files) {}
+
+  LoadedProgram load(const LoadSettings& settings) {
+    const uint64_t entry = leader_.tracee.registers().rip;
+    space_->hidden.install(crew_, with_vdso(settings.shared), settings.wants_key);
+    for (const Object& file : original_.files) move_file(file);
+    replace_vdso();
+    for (const Object& file : original_.files) rewrite_file(file);
+    replace_stack();
+    return {space_, relocate(entry), relocate(stack_.span().start), has_fixed_code_};
+  }
+
+ private:
+  struct Move {
+    Span from;  // In the leader.
+    uint64_t to;
+  };
+
+  [[nodiscard]] uint64_t relocate(uint64_t address) const {
+    for (const Move& move : moves_) {
+      if (move.from.contains(address)) return address - move.from.start + move.to;
+    }
+    return address;
+  }
+
+  [[nodiscard]] const KernelImage& image_of(const Twin& twin) const {
+    return images_.at(std::ranges::find(crew_, &twin) - crew_.begin());
+  }
+
+  [[nodiscard]] uint64_t start_in(const Twin& twin, const Object& file) const {
+    for (const Object& own : image_of(twin).files) {
+      if (own.parts[0].inode == file.parts[0].inode) return own.span().start;
+    }
+    throw Error("the program or its loader was replaced while the replicas were starting");
+  }
+
+  [[nodiscard]] bool is_executable(const Object& file) const {
+    return file.span().contains(stack_.auxiliary(AT_ENTRY));
+  }
+
+  void move_file(const Object& file) {
+    Layout& layout = space_->layout;
+    const Span from = file.span();
+    const bool is_fixed = leader_.tracee.memory().load<Elf64_Ehdr>(from.start).e_type != ET_DYN;
+    // Segments may ask for more than a page, and the kernel has given them what they need.
+    const uint64_t alignment = uint64_t{1} << std::min(std::countr_zero(from.start), 21);
+    const uint64_t to = is_fixed              ? from.start
+                        : is_executable(file) ? align_up(layout.executable_start, alignment)
+                                              : layout.place(from.size, alignment).value();
+    moves_.push_back({from, to});
+    layout.regions.add({{to, from.size}});
+    if (is_executable(file)) {
+      layout.heap_start = (is_fixed ? layout.executable_start : to + from.size) + draw_heap_gap();
+      layout.heap_end = layout.heap_start;
+    }
+    has_fixed_code_ = has_fixed_code_ || is_fixed;
+    if (is_fixed) return;
+    for (const tracee::MapsLine& part : file.parts) {
+      const uint64_t offset = part.span.start - from.start;
+      call_in_all(crew_, SYS_mremap, "move the program", [&](Twin& twin) {
+        return Arguments{start_in(twin, file) + offset, part.span.size, part.span.size, kMove,
+                         twin.local(to + offset)};
+      });
+    }
+  }
+
+  void rewrite_file(const Object& file) {
+    // The name in the map is as ghumvee sees it, also after a chroot.
+    const std::string path =
+        is_executable(file) ? leader_.tracee.proc_path("exe") : file.parts[0].name;
+    const auto code = code_files_.analyse(UniqueFd(open(path.c_str(), O_RDONLY | O_CLOEXEC)).get());
+    if (!code) {
+      if (leader_.tracee.is_gone()) return;
+      throw Error("cannot read the program or its loader as an x86-64 ELF file", kCannotExecute);
+    }
+    for (const tracee::MapsLine& part : file.parts) {
+      if (!part.is_executable || part.inode == 0) continue;
+      const Region region{
+          {relocate(part.span.start), part.span.size}, Sharing::Private, code, part.file_offset};
+      space_->layout.regions.add(region);
+      space_->patcher.prepare(crew_, space_->layout, region);
+    }
+  }
+
+  [[nodiscard]] broker::ProcessState with_vdso(broker::ProcessState state) const {
+    if (original_.vdso_code == 0) return state;
+    const uint64_t code = original_.vdso_code - original_.vdso.span().start;
+    state.clock_gettime = code + image::vdso().clock_gettime;
+    state.gettimeofday = code + image::vdso().gettimeofday;
+    state.time = code + image::vdso().time;
+    return state;
+  }
+
+  // The kernel's vDSO is left to IP-MON, and the program gets one that goes through the gate.
+  void replace_vdso() {
+    if (original_.vdso_code == 0) return;
+    for (const tracee::MapsLine& part : original_.vdso.parts) {
+      const uint64_t offset = part.span.start - original_.vdso.span().start;
+      for (Twin* twin : crew_) {
+        twin->tracee.start_call(
+            SYS_mremap, {image_of(*twin).vdso.span().start + offset, part.span.size, part.span.size,
+                         kMove, space_->hidden.base(*twin) + broker::hidden::kVdso + offset});
+      }
+      for (Twin* twin : crew_) {
+        if (broker::is_error(twin->tracee.finish_call())) use_vdso_in_place(*twin);
+      }
+    }
+    const image::Bytes& stand_in = image::vdso().stand_in;
+    const uint64_t to = space_->layout.place(stand_in.size()).value();
+    map({to, stand_in.size()}, PROT_READ | PROT_EXEC, 0);
+    for (Twin* twin : crew_) write_code(*twin, twin->local(to), stand_in);
+    moves_.push_back({{original_.vdso_code, 1}, to});
+  }
+
+  // Some kernels seal their own mappings.
+  void use_vdso_in_place(Twin& twin) {
+    const uint64_t code = image_of(twin).vdso_code;
+    const image::Vdso& vdso = image::vdso();
+    const std::array functions{code + vdso.clock_gettime, code + vdso.gettimeofday,
+                               code + vdso.time};
+    twin.tracee.memory().store(
+        space_->hidden.base(twin) + offsetof(broker::ProcessState, clock_gettime), functions);
+  }
+
+  void replace_stack() {
+    const Span from = original_.stack.span;
+    const Span to{space_->layout.stack_top - from.size, from.size};
+    moves_.push_back({from, to.start});
+    map(to, PROT_READ | PROT_WRITE | (original_.stack.is_executable ? PROT_EXEC : 0),
+        MAP_GROWSDOWN);
+    for (Twin* twin : crew_) {
+      const auto local = [&](uint64_t address) { return twin->local(relocate(address)); };
+      twin->tracee.memory().write(local(stack_.span().start), stack_.relocated(local).data(),
+                                  stack_.span().size);
+      twin->tracee.memory().store(space_->hidden.mailbox(*twin), description_for(*twin));
+      twin->tracee.start_call(SYS_prctl, {PR_SET_MM, PR_SET_MM_MAP, space_->hidden.mailbox(*twin),
+                                          sizeof(prctl_mm_map)});
+    }
+    // If the kernel cannot be told, the old stack stays so that `ps` still finds the arguments.
+    Crew told;
+    std::ranges::copy_if(crew_, std::back_inserter(told),
+                         [](Twin* twin) { return twin->tracee.finish_call() == 0; });
+    call_in_all(told, SYS_munmap, "remove the old stack", [this](Twin& twin) {
+      return Arguments{image_of(twin).stack.span.start, image_of(twin).stack.span.size};
+    });
+  }
+
+  [[nodiscard]] prctl_mm_map description_for(const Twin& twin) const {
+    const auto local = [&](uint64_t address) { return twin.local(relocate(address)); };
+    const Span executable = std::ranges::find_if(original_.files, [this](const Object& file) {
+                              return is_executable(file);
+                            })->span();
+    const uint64_t code_end = local(executable.start) + executable.size;
+    const uint64_t heap = twin.local(space_->layout.heap_start);
+    return {.start_code = local(executable.start),
+            .end_code = code_end,
+            .start_data = code_end,
+            .end_data = code_end,
+            .start_brk = heap,
+            .brk = heap + kPageBytes,  // So that the map names the heap.
+            .start_stack = local(stack_.span().start),
+            .arg_start = local(stack_.arguments().start),
+            .arg_end = local(stack_.arguments().end()),
+            .env_start = local(stack_.environment().start),
+            .env_end = local(stack_.environment().end()),
+            .auxv = reinterpret_cast<__u64*>(local(stack_.auxiliary_vector().start)),
+            .auxv_size = static_cast<uint32_t>(stack_.auxiliary_vector().size),
+            .exe_fd = ~0U};
+  }
+
+  void map(Span span, uint64_t protection, uint64_t flags) {
+    call_in_all(crew_, SYS_mmap, "lay out the program", [&](Twin& twin) {
+      return Arguments{twin.local(span.start), span.size, protection, kFreshMemory | flags};
+    });
+    space_->layout.regions.add({span});
+  }
+
+  const Crew& crew_;
+  Twin& leader_;
+  std::vector<KernelImage> images_;
+  const KernelImage& original_;
+  InitialStack stack_;
+  image::CodeFiles& code_files_;
+  std::shared_ptr<AddressSpace> space_ = std::make_shared<AddressSpace>();
+  std::vector<Move> moves_;
+  bool has_fixed_code_ = false;
+};
+
+}  // namespace
+
+LoadedProgram load_program(const Crew& crew, const LoadSettings& settings,
+                           image::CodeFiles& code_files) {
+  const auto has_died = [&crew] {
+    return std::ranges::any_of(crew, [](Twin* twin) { return twin->tracee.is_gone(); });
+  };
+  constexpr uint64_t kCodeSegment64 = 0x33;
+  std::vector<KernelImage> images;
+  for (Twin* twin : crew) images.emplace_back(*twin);
+  const bool is_64_bit = crew.front()->tracee.registers().cs == kCodeSegment64;
+  if (has_died()) return {};
+  if (!is_64_bit) throw Error("only x86-64 programs can run under tandem", kCannotExecute);
+  if (images.front().files.empty()) {
+    throw Error("cannot inspect the program: it must be readable as well as executable",
+                kCannotExecute);
+  }
+  try {
+    return Loader(crew, std::move(images), code_files).load(settings);
+  } catch (const std::exception&) {
+    if (has_died()) return {};
+    throw;
+  }
+}
+
+}  // namespace tandem::space

@@ -1,0 +1,26 @@
+// Turns what exec has left into replicas: each moved to its window, with IP-MON and rewritten code.
+#pragma once
+
+#include <memory>
+
+#include "ghumvee/space/address_space.h"
+
+namespace tandem::space {
+
+struct LoadSettings {
+  broker::ProcessState shared{};  // What does not differ between replicas.
+  bool wants_key = true;
+};
+
+struct LoadedProgram {
+  std::shared_ptr<AddressSpace> space;
+  uint64_t entry = 0;  // Portable, like the next.
+  uint64_t stack_pointer = 0;
+  bool has_fixed_code = false;
+};
+
+// The crew must be stopped at the end of its execs. `space` is null if a replica has died.
+LoadedProgram load_program(const Crew& crew, const LoadSettings& settings,
+                           image::CodeFiles& code_files);
+
+}  // namespace tandem::space

@@ -1,0 +1,47 @@
+// Applies the rewrites of code files to the replicas of one address space.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "ghumvee/space/crew.h"
+#include "ghumvee/space/layout.h"
+
+namespace tandem::space {
+
+class Patcher {
+ public:
+  // For code that has just been mapped in all of the crew, and has not run.
+  void prepare(const Crew& crew, Layout& layout, const Region& code);
+
+  // Call sites are rewritten when they have trapped a few times. So only hot ones cost an analysis,
+  // and only what the kernel has seen run as `syscall` is taken for one.
+  void note_trapped_call(Twin& twin, const Layout& layout, uint64_t site);
+
+  [[nodiscard]] const image::Trap* trap_at(uint64_t address) const;
+  void forget(Span span);
+
+ private:
+  struct StubArea {
+    Span span;
+    uint64_t used = 0;
+  };
+  struct Site {
+    uint32_t traps = 0;
+    uint32_t rewritten_in = 0;  // One bit for each replica.
+    uint64_t stub = 0;
+    std::optional<image::Rewrite> rewrite;
+  };
+
+  StubArea* area_near(Span code, uint64_t bytes);
+  StubArea& add_area(const Crew& crew, Layout& layout, Span code, uint64_t bytes);
+
+  std::vector<StubArea> areas_;
+  std::map<uint64_t, image::Trap> traps_;
+  std::map<uint64_t, Site> sites_;
+};
+
+// Writes to memory that the program itself cannot, so code is never writable.
+void write_code(Twin& twin, uint64_t address, const image::Bytes& bytes);
+
+}  // namespace tandem::space

@@ -1,0 +1,70 @@
+// ghumvee's view of one domain: its stream and its turn. All that it reads here is hostile.
+#pragma once
+
+#include <bitset>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "broker/domain_state.h"
+#include "ghumvee/base/mapping.h"
+#include "ghumvee/report/reporter.h"
+
+namespace tandem::tasks {
+
+using TaskId = uint16_t;
+
+struct Record {
+  broker::RecordHeader header;
+  std::vector<uint8_t> payload;  // Of this fragment.
+  bool is_latest = false;
+};
+
+class Domain {
+ public:
+  // `stats` gets the leader's counts when the domain ends.
+  Domain(int memory_fd, uint64_t ring_bytes, uint32_t followers, report::Stats& stats);
+  ~Domain();
+  Domain(const Domain&) = delete;
+  Domain& operator=(const Domain&) = delete;
+
+  [[nodiscard]] broker::DomainState& state() const {
+    return *reinterpret_cast<broker::DomainState*>(memory_.bytes().data());
+  }
+
+  [[nodiscard]] bool is_full() const { return ids_.all(); }
+  TaskId add_task();
+  void remove_task(TaskId task);
+
+  [[nodiscard]] TaskId turn_holder() const { return state().turn.load() & broker::turn::kHolder; }
+  // For a task that cannot do it itself: it is ending, or waits in vfork.
+  void release_turn(TaskId task);
+
+  [[nodiscard]] uint64_t head() const { return state().head.load(); }
+  [[nodiscard]] uint64_t cursor(uint32_t replica) const {
+    return state().follower.at(replica).cursor.load();
+  }
+  [[nodiscard]] bool followers_have_reached(uint64_t position) const;
+  [[nodiscard]] std::optional<Record> next_record(uint32_t replica) const;
+  // Produces a record for the holder of the turn and consumes it for its twins, all stopped.
+  void append_for_all(broker::RecordHeader header, std::span<const std::byte> payload = {});
+
+  // After followers' tasks have died, since one of them may have been watching the stream.
+  void rouse_followers();
+  void drop_follower(uint32_t replica);
+
+  void note_mapped_file(uint64_t inode);
+
+ private:
+  template <typename Visit>
+  void for_each_follower(Visit visit) const;
+
+  Mapping memory_;
+  broker::Ring ring_;
+  uint32_t followers_;
+  report::Stats& stats_;
+  std::bitset<broker::kMaxTasks> ids_{1};
+  TaskId last_id_ = 0;
+};
+
+}  // namespace tandem::tasks

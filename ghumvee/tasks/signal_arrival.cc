@@ -1,0 +1,95 @@
+#include "ghumvee/tasks/signal_arrival.h"
+
+#include <cstddef>
+
+#include "broker/results.h"
+#include "ghumvee/space/ipmon_image.h"
+
+namespace tandem::tasks {
+namespace {
+
+using space::ipmon_labels;
+
+bool is_leaving_fast_call(Twin& leader) {
+  const tracee::Registers& registers = leader.tracee.registers();
+  return ipmon_offset(leader, registers.rip) == ipmon_labels().fast_site &&
+         registers.orig_rax != tracee::kNoCall;
+}
+
+// Further signals stay pending in the kernel, with its own rules for order and merging.
+void hold(Task& task, const siginfo_t& info) {
+  Twin& leader = task.leader();
+  task.held_signal = info;
+  task.signal_held_for = {};
+  leader.tracee.set_signal_mask(task.signal_mask | ~kFaultSignals);
+  leader.tracee.memory().store(
+      task.state_address(leader) + offsetof(broker::TaskState, signal_held), uint32_t{1});
+
+  const std::optional<uint64_t> at = ipmon_offset(leader, leader.tracee.registers().rip);
+  if (at >= ipmon_labels().fast_test && at < ipmon_labels().fast_site) {
+    // It has found no signal, and would now block in spite of this one.
+    leader.tracee.edit_registers().rip = leader.replica.ipmon + ipmon_labels().fast_abort;
+  } else if (is_leaving_fast_call(leader)) {
+    // IP-MON gets the kernel's restart code, which counts when the signal is delivered.
+    leader.tracee.edit_registers().orig_rax = tracee::kNoCall;
+  }
+  leader.tracee.resume();
+}
+
+}  // namespace
+
+std::optional<uint64_t> ipmon_offset(const Twin& twin, uint64_t address) {
+  const uint64_t offset = address - twin.replica.ipmon;
+  return offset < ipmon_labels().size ? std::optional(offset) : std::nullopt;
+}
+
+void hide_interruption(Twin& leader) {
+  if (is_leaving_fast_call(leader) &&
+      static_cast<int64_t>(leader.tracee.registers().rax) == -EINTR) {
+    leader.tracee.edit_registers().rax = broker::kRestartIfUnhandled;
+  }
+}
+
+void accept_signal(Task& task, const siginfo_t& info) {
+  Process& process = task.process;
+  tracee::Tracee& leader = task.leader().tracee;
+  const Disposition disposition = process.actions->disposition(info.si_signo);
+  // Output that the program takes for written must leave before the program dies.
+  const bool must_wait = process.domain && process.domain->state().deferring != 0 &&
+                         !process.is_being_killed && !task.held_signal;
+
+  if (disposition == Disposition::Stop) return leader.resume(info.si_signo);
+  if (disposition == Disposition::Terminate && !must_wait) {
+    process.is_being_killed = true;
+    return leader.resume(info.si_signo);
+  }
+  if (disposition != Disposition::Ignore && !task.held_signal) return hold(task, info);
+  if (disposition == Disposition::Ignore) {
+    // A tracee is woken even by signals that it ignores.
+    hide_interruption(task.leader());
+    return leader.resume();
+  }
+  // One of the fault signals, which `hold` leaves open. Blocked, it is queued again.
+  leader.set_signal_mask(leader.signal_mask() | tracee::set_of(info.si_signo));
+  leader.resume(info.si_signo);
+}
+
+void start_errand(Task& task) {
+  Twin& leader = task.leader();
+  task.errand = leader.tracee.registers();
+  tracee::Registers& registers = leader.tracee.edit_registers();
+  registers.orig_rax = tracee::kNoCall;
+  registers.rax = broker::kReleaseDeferred;
+  registers.rcx = leader.replica.ipmon + ipmon_labels().stop;
+  registers.rip = leader.replica.ipmon + ipmon_labels().gate;
+  leader.tracee.resume();
+}
+
+void finish_errand(Task& task) {
+  tracee::Tracee& leader = task.leader().tracee;
+  leader.edit_registers() = std::exchange(task.errand, std::nullopt).value();
+  leader.edit_registers().orig_rax = tracee::kNoCall;
+  leader.resume();
+}
+
+}  // namespace tandem::tasks

@@ -1,0 +1,22 @@
+// Asynchronous signals count only when they reach the leader, which holds them for a call boundary.
+#pragma once
+
+#include "ghumvee/tasks/task.h"
+
+namespace tandem::tasks {
+
+// At the leader's signal-delivery stop. Resumes it.
+void accept_signal(Task& task, const siginfo_t& info);
+
+// At a stop of the leader that the program must not notice. A call that it has cut short goes on.
+void hide_interruption(Twin& leader);
+
+// Where `address` lies in IP-MON's code, if it does.
+std::optional<uint64_t> ipmon_offset(const Twin& twin, uint64_t address);
+
+// Sends a stopped leader from the program's code through IP-MON and back, to release its deferred
+// output.
+void start_errand(Task& task);
+void finish_errand(Task& task);
+
+}  // namespace tandem::tasks

@@ -1,0 +1,203 @@
+#include "ghumvee/tasks/signal_delivery.h"
+
+#include <sys/syscall.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstddef>
+
+#include "broker/gate.h"
+#include "broker/results.h"
+
+namespace tandem::tasks {
+namespace {
+
+using tracee::set_of;
+using tracee::SignalSet;
+
+// Sent to get a twin to a signal-delivery stop, where it is swapped for the real signal. Sending
+// that one could merge with, or queue behind, another of its kind.
+constexpr int kCarrier = SIGSTKFLT;
+
+void send(const Twin& twin, int signal) {
+  tgkill(raw(twin.process), raw(twin.tracee.tid()), signal);
+}
+
+siginfo_t translated(siginfo_t info, broker::Window from, broker::Window to) {
+  if (info.si_code >= 0 || info.si_code == SI_TKILL) return info;
+  const uint64_t value = to.to_local(from.to_portable(reinterpret_cast<uint64_t>(info.si_ptr)));
+  info.si_ptr = reinterpret_cast<void*>(value);
+  return info;
+}
+
+bool stop_for_signal(Twin& twin) {
+  twin.tracee.edit_registers().orig_rax = tracee::kNoCall;
+  twin.tracee.set_signal_mask(~set_of(kCarrier));
+  send(twin, kCarrier);
+  twin.tracee.resume();
+  return twin.tracee.wait_past_pauses().has_value();
+}
+
+// A step stops at the handler's first instruction. `mask` is in force while the frame is built,
+// and `restored` after the handler.
+bool enter_handler(Twin& twin, int signal, SignalSet mask, SignalSet restored) {
+  twin.tracee.set_signal_mask(mask);
+  // If the frame does not fit on the stack, the kernel raises SIGSEGV instead.
+  do {
+    twin.tracee.step(signal);
+    const std::optional<tracee::Stop> stop = twin.tracee.wait_past_pauses();
+    if (!stop) return false;
+    signal = stop->signal();
+  } while (signal != SIGTRAP);
+  if (mask != restored) {
+    twin.tracee.memory().store(twin.tracee.registers().rdx + offsetof(ucontext_t, uc_sigmask),
+                               restored);
+  }
+  twin.tracee.edit_registers().orig_rax = tracee::kNoCall;
+  return true;
+}
+
+// The leader goes first: if that kills it, the followers end with it and not on their own.
+template <typename Prepare>
+void enter_handlers(Task& task, int signal, SignalSet mask, Prepare prepare) {
+  for (Twin* twin : task.crew) {
+    const bool entered =
+        prepare(*twin) && enter_handler(*twin, signal, mask & ~set_of(signal), task.signal_mask);
+    if (!entered && twin->replica.leads()) return;
+  }
+  task.signal_mask = task.leader().tracee.signal_mask();
+  SignalAction& action = (*task.process.actions)[signal];
+  if ((action.flags & SA_RESETHAND) != 0) action.handler = SignalAction::kDefault;
+}
+
+void deliver_held(Task& task, SignalSet mask) {
+  Twin& leader = task.leader();
+  const siginfo_t info = std::exchange(task.held_signal, std::nullopt).value();
+  const int signal = info.si_signo;
+  leader.tracee.memory().store(
+      task.state_address(leader) + offsetof(broker::TaskState, signal_held), uint32_t{0});
+  const siginfo_t portable =
+      translated(info, leader.replica.window, {broker::kPortableWindow.start});
+  task.process.domain->append_for_all({.task = task.id, .type = broker::RecordType::Signal},
+                                      std::as_bytes(std::span(&portable, 1)));
+
+  const Disposition disposition = task.process.actions->disposition(signal);
+  if (disposition == Disposition::Handle) {
+    return enter_handlers(task, signal, mask, [&](Twin& twin) {
+      if (!stop_for_signal(twin)) return false;
+      twin.tracee.set_signal_info(translated(info, leader.replica.window, twin.replica.window));
+      return true;
+    });
+  }
+  if (disposition == Disposition::Terminate) {
+    task.process.is_being_killed = true;
+    task.signal_mask &= ~set_of(signal);
+  }
+  leader.tracee.set_signal_mask(task.signal_mask);
+  if (disposition != Disposition::Ignore) send(leader, signal);
+}
+
+void resume_crew(Task& task) {
+  // Followers of a dying leader stay where they are, so that they do nothing that it did not.
+  const bool is_dying = task.process.is_being_killed || task.leader().tracee.is_gone();
+  for (Twin* twin : task.crew) {
+    if (twin->replica.leads() || !is_dying) twin->tracee.resume();
+  }
+}
+
+// The mask that ppoll and its kin had put in force when the signal came.
+SignalSet mask_during_call(Task& task, const broker::TaskState& state) {
+  const auto result = static_cast<int64_t>(state.request_value);
+  if (result == broker::kRestartAlways || (result != -EINTR && !broker::is_restart(result))) {
+    return task.signal_mask;
+  }
+  const broker::Arguments arguments = state.frame.arguments();
+  const broker::Row& row = broker::find_row(state.number, arguments);
+  tracee::RemoteMemory memory = task.leader().tracee.memory();
+  for (size_t arg = 0; arg < broker::kMaxArgs; ++arg) {
+    const broker::Kind kind = row.args.at(arg).kind;
+    const uint64_t address = kind == broker::Kind::WaitMask ? arguments.at(arg)
+                             : kind == broker::Kind::WaitMaskPair
+                                 ? memory.load<uint64_t>(arguments.at(arg))
+                                 : 0;
+    if (address != 0) return memory.load<SignalSet>(address);
+  }
+  return task.signal_mask;
+}
+
+// The kernel's rules for a call that a signal has interrupted.
+void set_after_call(Twin& twin, const broker::TaskState& state, const SignalAction* handler) {
+  const auto result = static_cast<int64_t>(state.request_value);
+  const bool restarts = broker::is_restart(result) &&
+                        (handler == nullptr || result == broker::kRestartAlways ||
+                         (result == broker::kRestartIfAsked && (handler->flags & SA_RESTART) != 0));
+  tracee::Registers& registers = twin.tracee.edit_registers();
+  registers.orig_rax = tracee::kNoCall;
+  registers.rcx = state.resume_at;
+  registers.rip = restarts ? state.resume_at - tracee::kSyscallBytes : state.resume_at;
+  registers.rax = restarts ? state.number : broker::is_restart(result) ? -EINTR : result;
+}
+
+}  // namespace
+
+bool deliver_after_call(Task& task) {
+  std::vector<broker::TaskState> states;
+  for (const Twin* twin : task.crew) states.push_back(task.state_in(*twin));
+  const auto asked = [](const broker::TaskState& state) {
+    return state.request == broker::Request::Signal;
+  };
+  if (!task.held_signal || !std::ranges::all_of(states, asked)) return false;
+
+  const SignalActions& actions = *task.process.actions;
+  const int signal = task.held_signal->si_signo;
+  const bool is_handled = actions.disposition(signal) == Disposition::Handle;
+  for (size_t at = 0; at < states.size(); ++at) {
+    Twin& twin = *task.crew[at];
+    twin.tracee.memory().store(task.state_address(twin) + offsetof(broker::TaskState, request),
+                               broker::Request::None);
+    set_after_call(twin, states[at], is_handled ? &actions[signal] : nullptr);
+  }
+  deliver_held(task, mask_during_call(task, states.front()));
+  deliver_pending(task);
+  return true;
+}
+
+void deliver_pending(Task& task) {
+  tracee::Tracee& leader = task.leader().tracee;
+  while (!task.process.is_being_killed) {
+    const SignalSet wanted = task.process.actions->handled() & ~task.signal_mask;
+    if (!task.held_signal && wanted != 0) task.held_signal = leader.take_pending_signal(wanted);
+    if (!task.held_signal) break;
+    deliver_held(task, task.signal_mask);
+  }
+  resume_crew(task);
+}
+
+void deliver_fault(Task& task, int signal) {
+  const bool is_handled = task.process.actions->disposition(signal) == Disposition::Handle &&
+                          (task.signal_mask & set_of(signal)) == 0;
+  if (!is_handled) {
+    task.process.is_being_killed = true;
+    return task.leader().tracee.resume(signal);
+  }
+  enter_handlers(task, signal, task.signal_mask, [](Twin&) { return true; });
+  deliver_pending(task);
+}
+
+void undo_forced_signal(Task& task, Twin& twin, int signal) {
+  SignalAction action = (*task.process.actions)[signal];
+  const bool was_blocked = (task.signal_mask & set_of(signal)) != 0;
+  if (was_blocked) twin.tracee.set_signal_mask(twin.tracee.signal_mask() | set_of(signal));
+  if (action.handler == SignalAction::kDefault ||
+      (!was_blocked && action.handler != SignalAction::kIgnore))
+    return;
+  action.handler = twin.local(action.handler);
+  action.restorer = twin.local(action.restorer);
+  const uint64_t mailbox = space::HiddenRegion::cell(twin, task.slot) + CELL_MAILBOX;
+  twin.tracee.memory().store(mailbox, action);
+  twin.tracee.call(SYS_rt_sigaction,
+                   {static_cast<uint64_t>(signal), mailbox, 0, sizeof(SignalSet)});
+}
+
+}  // namespace tandem::tasks

@@ -1,0 +1,146 @@
+#include "ghumvee/tasks/startup.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sched.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "ghumvee/base/read_file.h"
+#include "ghumvee/tracee/descriptors.h"
+
+namespace tandem::tasks {
+namespace {
+
+// Descriptors above this still work, but cost a lookup in each call.
+constexpr uint64_t kMostMappedFds = 1U << 20U;
+
+uint32_t spins_for(const World& world) {
+  cpu_set_t cores;
+  const int count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+  if (const char* text = getenv("TANDEM_SPINS")) return atoi(text);
+  return count >= world.options.replicas ? 20 : 0;
+}
+
+space::LoadSettings settings_of(World& world) {
+  const config::RunOptions& options = world.options;
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  space::LoadSettings settings;
+  settings.wants_key = options.protection_keys;
+  broker::ProcessState& shared = settings.shared;
+  // Root may raise its hard limit.
+  shared.fd_limit =
+      std::bit_ceil(std::clamp<uint64_t>(files.rlim_max, kMostMappedFds / 16, kMostMappedFds));
+  shared.spins = spins_for(world);
+  shared.times_calls =
+      !options.stats_file.empty() || options.on_divergence == config::OnDivergence::Audit;
+  shared.ticks = world.clock.rate();
+  shared.lead = options.policy.lead;
+  shared.temporal = options.policy.temporal;
+  shared.routes = options.policy.routes;
+  return settings;
+}
+
+// The leader makes the memory itself, so that it needs no descriptor of tandem's.
+int64_t create_memory(Twin& leader, uint64_t mailbox) {
+  leader.tracee.memory().store(mailbox, std::to_array("tandem-domain"));
+  const auto create = [&] {
+    return leader.tracee.call(SYS_memfd_create, {mailbox, MFD_CLOEXEC | MFD_ALLOW_SEALING});
+  };
+  int64_t fd = create();
+  rlimit own{};
+  if (fd == -EMFILE && prlimit(raw(leader.process), RLIMIT_NOFILE, nullptr, &own) == 0) {
+    const rlimit raised{own.rlim_max, own.rlim_max};
+    prlimit(raw(leader.process), RLIMIT_NOFILE, &raised, nullptr);
+    fd = create();
+    prlimit(raw(leader.process), RLIMIT_NOFILE, &own, nullptr);
+  }
+  return fd;
+}
+
+void warn_of_weaknesses(World& world, const Task& task, const space::LoadedProgram& program) {
+  if (!program.space->hidden.has_key()) {
+    world.reporter.warning("no-protection-keys",
+                           "protection keys are not in use, so IP-MON's memory is only hidden");
+  }
+  if (program.has_fixed_code) {
+    world.reporter.warning(
+        "fixed-address",
+        fmt::format("{} is not position-independent, so its code and data lie at the "
+                    "same addresses in every replica",
+                    read_link(task.leader().tracee.proc_path("exe"))));
+  }
+}
+
+}  // namespace
+
+std::shared_ptr<Domain> open_domain(World& world, const Crew& crew, space::HiddenRegion& hidden) {
+  Twin& leader = *crew.front();
+  const int64_t leader_fd = create_memory(leader, hidden.mailbox(leader));
+  if (leader_fd < 0) return nullptr;
+  const UniqueFd memory =
+      tracee::copy_descriptor(leader.process, leader.tracee.tid(), static_cast<int>(leader_fd));
+  if (!memory && leader.tracee.is_gone()) return nullptr;
+  if (!memory) throw_errno("take a descriptor from the leader with pidfd_getfd");
+
+  const uint64_t ring_bytes = world.options.policy.lead.buffer_bytes;
+  checked(ftruncate(memory.get(), static_cast<off_t>(broker::kDomainStateBytes + ring_bytes)),
+          "size the replication buffer");
+  checked(fcntl(memory.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL),
+          "seal the replication buffer");
+
+  PerReplica<uint64_t> fds{static_cast<uint64_t>(leader_fd)};
+  for (Twin* follower : std::span(crew).subspan(1)) {
+    const int64_t fd = tracee::lend_descriptor(follower->replica.lending_socket.get(), memory.get(),
+                                               follower->tracee, hidden.mailbox(*follower));
+    space::require(*follower, fd, "receive the replication buffer");
+    fds.at(follower->replica.index) = fd;
+  }
+  hidden.map_domain(crew, fds, ring_bytes);
+  space::call_in_all(crew, SYS_close, "close the replication buffer",
+                     [&](Twin& twin) { return broker::Arguments{fds.at(twin.replica.index)}; });
+  return std::make_shared<Domain>(memory.get(), ring_bytes, world.live_replicas & ~1U, world.stats);
+}
+
+void start_task(Task& task, const std::function<broker::Frame(Twin&)>& frame_for) {
+  task.id = task.process.domain->add_task();
+  for (Twin* twin : task.crew) {
+    broker::TaskState state{};
+    state.frame = frame_for(*twin);
+    state.id = task.id;
+    state.has_own_files = task.process.has_own_files;
+    task.process.space->hidden.start_task(*twin, task.slot, state);
+    twin->tracee.set_signal_mask(task.signal_mask);
+    twin->tracee.resume();
+  }
+}
+
+bool start_program(World& world, Task& task) {
+  const space::LoadedProgram program =
+      space::load_program(task.crew, settings_of(world), world.code_files);
+  if (!program.space) return false;
+  warn_of_weaknesses(world, task, program);
+
+  Process& process = task.process;
+  process.space = program.space;
+  task.slot = process.space->hidden.take_slot(task.crew);
+  process.domain = open_domain(world, task.crew, process.space->hidden);
+  if (!process.domain) {
+    if (task.leader().tracee.is_gone()) return false;
+    throw Error("cannot create the replication buffer: the program has no descriptor to spare");
+  }
+  start_task(task, [&](Twin& twin) {
+    broker::Frame frame{};
+    frame.rip = twin.local(program.entry);
+    frame.rsp = twin.local(program.stack_pointer);
+    frame.flags = twin.tracee.registers().eflags;
+    return frame;
+  });
+  return true;
+}
+
+}  // namespace tandem::tasks

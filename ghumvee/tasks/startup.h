@@ -1,0 +1,18 @@
+// Brings a task to the point where it enters the program.
+#pragma once
+
+#include "ghumvee/tasks/world.h"
+
+namespace tandem::tasks {
+
+// After exec, with the crew stopped at the end of that call. False if a replica has died.
+bool start_program(World& world, Task& task);
+
+// Maps a new domain into the crew. Null if the leader has no descriptor to spare for it.
+std::shared_ptr<Domain> open_domain(World& world, const Crew& crew, space::HiddenRegion& hidden);
+
+// Resumes each twin in IP-MON, which takes the turn and goes on with the frame that `frame_for`
+// gives.
+void start_task(Task& task, const std::function<broker::Frame(Twin&)>& frame_for);
+
+}  // namespace tandem::tasks

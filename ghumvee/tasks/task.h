@@ -1,0 +1,110 @@
+// The program's threads and processes. Each stands for one real one in every replica.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <list>
+#include <map>
+#include <memory>
+
+#include "ghumvee/loop/coroutine.h"
+#include "ghumvee/space/address_space.h"
+#include "ghumvee/tasks/domain.h"
+#include "ghumvee/tasks/signal_actions.h"
+
+namespace tandem::tasks {
+
+using space::Crew;
+using space::Twin;
+using tracee::RealPid;
+
+// A process or thread as the program knows it.
+enum class VisiblePid : pid_t {};
+constexpr pid_t raw(VisiblePid pid) { return static_cast<pid_t>(pid); }
+
+template <typename T>
+using PerReplica = std::array<T, broker::kMaxReplicas>;
+
+// Where a twin waits for the others.
+enum class Arrival : uint8_t { None, Call, CallExit, Signal, Fault };
+
+struct Process;
+
+struct Task {
+  explicit Task(Process& owner) : process(owner) {}
+
+  [[nodiscard]] Twin& leader() const { return *crew.front(); }
+  [[nodiscard]] std::span<Twin* const> followers() const { return std::span(crew).subspan(1); }
+  [[nodiscard]] VisiblePid tid() const { return VisiblePid{raw(leader().tracee.tid())}; }
+  [[nodiscard]] Arrival arrival_of(const Twin& twin) const {
+    return arrivals.at(twin.replica.index);
+  }
+  [[nodiscard]] uint64_t state_address(const Twin& twin) const;
+  [[nodiscard]] broker::TaskState state_in(const Twin& twin) const;
+
+  // Suspends the task's coroutine until a `poke` finds the condition true.
+  auto until(std::function<bool()> condition) {
+    struct Awaiter : std::suspend_always {
+      [[nodiscard]] bool await_ready() const { return task.condition(); }
+      void await_suspend(std::coroutine_handle<> waiter) const { task.waiter = waiter; }
+      Task& task;
+    };
+    this->condition = std::move(condition);
+    return Awaiter{{}, *this};
+  }
+  // Until every injected call has returned or is at an event.
+  auto calls_done() {
+    return until([this] { return !is_calling(); });
+  }
+  [[nodiscard]] bool is_calling() const;
+  void poke();
+  void cancel();
+
+  Process& process;
+  std::list<Twin> twins;
+  Crew crew;  // Without the replicas that were evicted.
+  TaskId id = 0;
+  space::Slot slot = 0;
+  PerReplica<Arrival> arrivals{};
+  uint32_t dead_twins = 0;  // One bit for each replica.
+  bool has_exited = false;
+
+  tracee::SignalSet signal_mask = 0;
+  std::optional<siginfo_t> held_signal;     // Taken from the leader, for the next call boundary.
+  std::optional<tracee::Registers> errand;  // The leader's, while it releases deferred output.
+  bool has_released_for_fault = false;
+
+  uint64_t clear_tid = 0;  // Portable, like the next.
+  uint64_t robust_list = 0;
+
+  // For the watchdog.
+  std::chrono::milliseconds rendezvous_for{};
+  std::chrono::milliseconds signal_held_for{};
+
+  std::function<bool()> condition;
+  std::coroutine_handle<> waiter;
+  loop::Co<> life;
+};
+
+struct Process {
+  VisiblePid pid{};
+  VisiblePid parent{};
+  PerReplica<RealPid> real_pids{};
+  std::shared_ptr<space::AddressSpace> space;
+  std::shared_ptr<Domain> domain;
+  std::shared_ptr<SignalActions> actions;
+  bool is_dumpable = true;  // As the program has set it; the real ones stay open to ghumvee.
+  bool has_own_files = false;
+  bool is_stopped = false;
+  std::map<int, std::string> proc_snapshots;  // By descriptor.
+
+  bool is_exiting = false;       // All replicas have agreed to.
+  bool is_being_killed = false;  // A fatal signal is on its way to the leader.
+  uint32_t dead_replicas = 0;
+  std::optional<int> leader_status;
+  std::optional<uint64_t> drain_to;  // Followers check the stream up to here, and are then killed.
+
+  std::list<Task> tasks;
+};
+
+}  // namespace tandem::tasks

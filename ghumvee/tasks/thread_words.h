@@ -1,0 +1,16 @@
+// The words that the kernel changes when a thread ends. It would do so outside the turn, and in a
+// follower it would miss robust mutexes, which hold the leader's tid. So ghumvee does it first.
+#pragma once
+
+#include "ghumvee/tasks/task.h"
+
+namespace tandem::tasks {
+
+// Marks the robust mutexes that the task holds in one twin, and returns their addresses.
+std::vector<uint64_t> abandon_robust_mutexes(const Task& task, const Twin& twin);
+
+// Both kinds, in the whole crew of `ending`. `caller` holds the turn, is stopped, and wakes
+// waiters.
+void release_thread_words(Task& ending, Task& caller, bool clears_tid);
+
+}  // namespace tandem::tasks

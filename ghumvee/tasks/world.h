@@ -1,0 +1,70 @@
+// Everything that one run consists of.
+#pragma once
+
+#include <map>
+#include <unordered_map>
+
+#include "ghumvee/config/run_options.h"
+#include "ghumvee/report/reporter.h"
+#include "ghumvee/space/loader.h"
+#include "ghumvee/tasks/task.h"
+#include "ghumvee/tasks/tick_clock.h"
+
+namespace tandem::tasks {
+
+// Thrown to end the run at once, when the reason has been reported.
+struct Stopped {
+  int status;
+};
+
+struct TwinRef {
+  Task* task;
+  Twin* twin;
+};
+
+// The followers' copies of a child that has ended, until the leader's parent has waited for it.
+struct Zombie {
+  VisiblePid parent{};
+  PerReplica<RealPid> real_pids{};
+};
+
+struct World {
+  explicit World(const config::RunOptions& run_options);
+
+  [[nodiscard]] std::optional<TwinRef> find(RealPid tid) const;
+  [[nodiscard]] Task* find(VisiblePid tid) const;
+  // The pid of a follower or of ghumvee, which the program must not reach.
+  [[nodiscard]] bool is_hidden(pid_t pid) const;
+
+  Twin& add_twin(Task& task, const space::Replica& replica, RealPid tid);
+  void rename(TwinRef ref, RealPid tid);
+  void remove(Task& task);
+
+  // For the tasks that wait for something other than their own twins.
+  void poke_all();
+  void evict(uint32_t replica);
+  // SIGKILL to every replica. They are reaped by whoever catches Stopped.
+  void kill_all();
+
+  const config::RunOptions& options;
+  report::Reporter reporter;
+  report::Stats stats;
+  TickClock clock;
+  tracee::Reaper reaper;
+  image::CodeFiles code_files;
+  std::vector<space::Replica> replicas;
+  uint32_t live_replicas;  // One bit for each.
+
+  std::map<VisiblePid, Process> processes;
+  std::map<VisiblePid, Zombie> zombies;
+  VisiblePid first_process{};
+  std::optional<int> status;  // The first process's, as tandem will exit with it.
+
+  // How often ghumvee has approved like calls, by row, site and kinds.
+  std::map<std::tuple<size_t, uint64_t, broker::FdKinds>, uint32_t> approvals;
+
+ private:
+  std::unordered_map<RealPid, TwinRef> twins_;
+};
+
+}  // namespace tandem::tasks

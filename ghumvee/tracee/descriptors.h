@@ -1,0 +1,19 @@
+// Moving descriptors between the leader, ghumvee and the followers.
+#pragma once
+
+#include "ghumvee/base/unique_fd.h"
+#include "ghumvee/tracee/tracee.h"
+
+namespace tandem::tracee {
+
+// A follower's only descriptor: its end of the socket over which it borrows the leader's files.
+inline constexpr int kBorrowingFd = 0;
+
+// ghumvee's own copy of a descriptor of this thread of `process`. Empty, with errno, if it fails.
+UniqueFd copy_descriptor(RealPid process, RealPid thread, int fd);
+
+// Gives the follower a close-on-exec copy of `fd`, and returns its number there or a negated errno.
+// `mailbox` is memory that the follower's calls can use.
+int64_t lend_descriptor(int lending_socket, int fd, Tracee& follower, uint64_t mailbox);
+
+}  // namespace tandem::tracee

@@ -1,0 +1,110 @@
+// Calls that ghumvee makes in a tracee's name.
+#include <sys/syscall.h>
+
+#include <cerrno>
+#include <utility>
+
+#include "ghumvee/tracee/tracee.h"
+
+namespace tandem::tracee {
+
+void Tracee::start_call(uint64_t number, const broker::Arguments& arguments) {
+  Registers call = edit_registers();
+  call.rdi = arguments[0];
+  call.rsi = arguments[1];
+  call.rdx = arguments[2];
+  call.r10 = arguments[3];
+  call.r8 = arguments[4];
+  call.r9 = arguments[5];
+  // A call that has not run yet can be swapped for this one, which saves a stop.
+  if (at_call_entry_) {
+    call.orig_rax = number;
+    registers_->orig_rax = kNoCall;
+  } else {
+    call.orig_rax = kNoCall;
+    call.rax = number;
+    call.rip = injection_site_;
+  }
+  request(PTRACE_SETREGS, 0, &call);
+  calling_ = true;
+  call_event_ = 0;
+  restart(at_call_entry_ ? PTRACE_SYSCALL : PTRACE_CONT, 0);
+}
+
+bool Tracee::advance_call(Stop stop) {
+  if (stop.is_call_exit()) {
+    end_call();
+  } else if (stop.is_call_entry()) {
+    resume_to_call_exit();
+  } else if (stop.is_pause()) {
+    resume_as_before();
+  } else if (stop.is_signal()) {
+    put_off_signal(stop.signal());
+  } else {
+    call_event_ = stop.event();
+  }
+  return !calling_ || call_event_ != 0;
+}
+
+void Tracee::continue_call() {
+  call_event_ = 0;
+  resume_to_call_exit();
+}
+
+// The kernel queues a signal again if the tracer lets it through while it is blocked.
+void Tracee::put_off_signal(int signal) {
+  const siginfo_t info = signal_info();
+  if (signal == SIGSTOP) {
+    owes_sigstop_ = true;
+    return resume_as_before();
+  }
+  if (signal == SIGSEGV && info.si_code > 0 && registers_) {  // It would fault for ever.
+    kill(raw(tid_), SIGKILL);
+    return;
+  }
+  const SignalSet mask = signal_mask();
+  if (!mask_before_call_) mask_before_call_ = mask;
+  if ((wanted_signals_ & set_of(signal)) != 0) {
+    taken_signal_ = info;
+    set_signal_mask(kAllSignals);
+    return resume_as_before();
+  }
+  set_signal_mask(mask | set_of(signal));
+  resume_as_before(signal);
+}
+
+void Tracee::end_call() {
+  calling_ = false;
+  request(PTRACE_GETREGS, 0, &after_call_);
+  if (gone_) after_call_.rax = -ESRCH;
+  registers_->fs_base = after_call_.fs_base;
+  if (const auto mask = std::exchange(mask_before_call_, std::nullopt)) set_signal_mask(*mask);
+}
+
+void Tracee::keep_registers_of_call() { registers_ = after_call_; }
+
+int64_t Tracee::finish_call() {
+  while (calling_) {
+    if (const std::optional<Stop> stop = wait()) {
+      advance_call(*stop);
+    } else {
+      end_call();
+    }
+  }
+  return call_result();
+}
+
+int64_t Tracee::call(uint64_t number, const broker::Arguments& arguments) {
+  start_call(number, arguments);
+  return finish_call();
+}
+
+// The kernel hands out signals on the way to the injected call, which itself does nothing.
+std::optional<siginfo_t> Tracee::take_pending_signal(SignalSet wanted) {
+  wanted_signals_ = wanted;
+  call(SYS_getpid, {});
+  wanted_signals_ = 0;
+  return std::exchange(taken_signal_, std::nullopt);
+}
+
+}  // namespace tandem::tracee

@@ -1,0 +1,64 @@
+#include "ghumvee/tracee/reaper.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <utility>
+
+namespace tandem::tracee {
+namespace {
+
+std::optional<Stop> wait_any(int flags) {
+  int status = 0;
+  pid_t tid = 0;
+  do {
+    tid = waitpid(-1, &status, __WALL | flags);
+  } while (tid < 0 && errno == EINTR);
+  if (tid <= 0) return std::nullopt;
+  return Stop{RealPid{tid}, status};
+}
+
+std::optional<Stop> extract(std::deque<Stop>& stops, RealPid tid) {
+  const auto found = std::ranges::find(stops, tid, &Stop::tid);
+  if (found == stops.end()) return std::nullopt;
+  const Stop stop = *found;
+  stops.erase(found);
+  return stop;
+}
+
+}  // namespace
+
+std::optional<Stop> Reaper::poll() {
+  return kept_.empty() ? wait_any(WNOHANG) : extract(kept_, kept_.front().tid);
+}
+
+// Waiting for any tracee, because the death of a main thread is reported only after its others'.
+Stop Reaper::wait_for(RealPid tid) {
+  if (const auto stop = extract(unclaimed_, tid)) return *stop;
+  if (const auto stop = extract(kept_, tid)) return *stop;
+  if (kill(raw(tid), 0) != 0 && errno == ESRCH) return {tid, SIGKILL};
+  while (const auto stop = wait_any(0)) {
+    if (stop->tid == tid) return *stop;
+    kept_.push_back(*stop);
+  }
+  return {tid, SIGKILL};
+}
+
+void Reaper::set_aside(Stop stop) {
+  extract(unclaimed_, stop.tid);
+  if (stop.is_pause()) unclaimed_.push_back(stop);
+}
+
+void Reaper::kill_unclaimed() {
+  for (const Stop& stop : std::exchange(unclaimed_, {})) kill(raw(stop.tid), SIGKILL);
+}
+
+void Reaper::reap_all() {
+  const auto finish = [](const Stop& stop) {
+    if (!stop.is_death()) kill(raw(stop.tid), SIGKILL);
+  };
+  std::ranges::for_each(kept_, finish);
+  std::ranges::for_each(unclaimed_, finish);
+  while (const auto stop = wait_any(0)) finish(*stop);
+}
+
+}  // namespace tandem::tracee

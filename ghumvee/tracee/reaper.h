@@ -1,0 +1,32 @@
+// The only caller of waitpid.
+#pragma once
+
+#include <deque>
+#include <optional>
+
+#include "ghumvee/tracee/stop.h"
+
+namespace tandem::tracee {
+
+class Reaper {
+ public:
+  // The next stop of any tracee, if there is one.
+  std::optional<Stop> poll();
+  // Blocks, so it is only for stops that are sure to come at once. Other stops are kept for `poll`.
+  Stop wait_for(RealPid tid);
+  void put_back(Stop stop) { kept_.push_back(stop); }
+
+  // A new task may stop before its parent's clone has said whose it is.
+  void set_aside(Stop stop);
+  // When no clone is in progress, the parents of those have died in the middle of one.
+  void kill_unclaimed();
+
+  // Kills whatever still stops, until no child or tracee is left.
+  void reap_all();
+
+ private:
+  std::deque<Stop> kept_;
+  std::deque<Stop> unclaimed_;
+};
+
+}  // namespace tandem::tracee
