@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "broker/injection.h"
 #include "ghumvee/image/detour.h"
 #include "policies/policy.h"
 
@@ -13,7 +14,24 @@ namespace tandem::config {
 
 enum class OnDivergence : uint8_t { Stop, Audit };
 
+enum class Layout : uint8_t { Partitioned, Shuffled };
+
+// What the red-team harness can switch off, to show that its scenarios depend on it.
+enum class Guard : uint8_t {
+  Token,           // A call from IP-MON's code without the token is a violation.
+  MonitorMemory,   // ghumvee refuses calls that name the monitor's addresses.
+  SignalFrame,     // A signal frame cannot open the protection key.
+  KeyGadgets,      // Nor can instructions in the program's code.
+  Procfs,          // Revealing files of procfs are refused or rewritten.
+  Pids,            // Followers and ghumvee cannot be named in calls.
+  SharedMappings,  // Files cannot be mapped shared and writable.
+};
+
 struct RunOptions {
+  [[nodiscard]] bool has(Guard guard) const {
+    return (disabled_guards >> static_cast<unsigned>(guard) & 1U) == 0;
+  }
+
   std::vector<std::string> command;
   int replicas = 2;
   policies::Policy policy;
@@ -21,7 +39,11 @@ struct RunOptions {
   // How long a replica may keep the others waiting, and a task the turn.
   std::chrono::milliseconds rendezvous_timeout{10'000};
   std::chrono::milliseconds stall_timeout{30'000};
+  Layout layout = Layout::Partitioned;
+  bool refuses_fixed_code = false;
   bool protection_keys = true;
+  uint32_t disabled_guards = 0;  // One bit for each.
+  broker::Injection injection;
   std::vector<image::Detour> detours;  // The default ones, then those of the config.
   std::string events_file;
   std::string stats_file;
