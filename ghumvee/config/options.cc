@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ghumvee/config/rehearsal.h"
 #include "policies/reader.h"
 
 namespace tandem::config {
@@ -18,19 +19,24 @@ int small_integer(const Node& node, yaml::Range<uint64_t> range) {
 }
 
 image::Detour read_detour(const Node& node) {
-  node.expect_keys({"symbol", "replacement", "buffer_arg", "length_arg", "returns"});
+  node.expect_keys({"symbol", "replacement", "buffer_arg", "length_arg", "length_type", "returns"});
   image::Detour detour{.symbol = node.at("symbol").text("the name of a function")};
   if (detour.symbol.empty()) node.at("symbol").mismatch("the name of a function");
   detour.replacement = static_cast<image::Replacement>(
       yaml::choice(node.at("replacement"), "replacement", replacement_names()));
-  const auto read = [&](std::string_view key, yaml::Range<uint64_t> range, int& field) {
+  const auto find = [&](std::string_view key) {
     const Node* value = node.find(key);
-    if (value == nullptr) return;
-    if (detour.replacement != image::Replacement::RandomBytes) {
+    if (value != nullptr && detour.replacement != image::Replacement::RandomBytes) {
       value->fail("'" + value->key + "' goes only with 'replacement: random-bytes'");
     }
-    field = small_integer(*value, range);
+    return value;
   };
+  const auto read = [&](std::string_view key, yaml::Range<uint64_t> range, int& field) {
+    if (const Node* value = find(key)) field = small_integer(*value, range);
+  };
+  if (const Node* type = find("length_type")) {
+    detour.length_is_size_t = yaml::choice(*type, "length type", length_type_names()) == 1;
+  }
   read("buffer_arg", kArgumentPositions, detour.buffer_arg);
   read("length_arg", kArgumentPositions, detour.length_arg);
   read("returns", kReturnValues, detour.returns);
@@ -81,10 +87,20 @@ std::vector<Option> make_options() {
            }},
       {.key = "layout",
        .type = Type::Choice,
-       .choices = {"partitioned"},
+       .choices = {"partitioned", "shuffled"},
        .fallback = "partitioned",
        .help = "How the replicas' address spaces differ",
-       .store = store_nothing},
+       .store =
+           [](const Node& value, RunOptions& run) {
+             run.layout = value.scalar == "shuffled" ? Layout::Shuffled : Layout::Partitioned;
+           }},
+      {.key = "fixed_code",
+       .type = Type::Choice,
+       .choices = {"warn", "refuse"},
+       .fallback = "warn",
+       .help = "What to do about code that would lie at the same address in every replica",
+       .store = [](const Node& value,
+                   RunOptions& run) { run.refuses_fixed_code = value.scalar == "refuse"; }},
       {.key = "threads",
        .type = Type::Choice,
        .choices = {"serial"},
@@ -126,6 +142,17 @@ std::vector<Option> make_options() {
        .fallback = "[]",
        .help = "More library functions to replace because they seed from an address",
        .store = store_detours},
+      {.key = "inject",
+       .type = Type::Injection,
+       .help = "For tests: make one replica flip, extra-call, crash or hang at a call",
+       .is_for_tests = true,
+       .store = store_injection},
+      {.key = "disable_guard",
+       .type = Type::Choices,
+       .choices = guard_names(),
+       .help = "For tests: switch off a defence; repeatable",
+       .is_for_tests = true,
+       .store = store_disabled_guards},
   };
 }
 
@@ -145,7 +172,9 @@ std::string Option::placeholder() const {
     case Type::Duration: return "DURATION";
     case Type::Boolean: return "on|off";
     case Type::Detours: return "YAML";
-    case Type::Choice: break;
+    case Type::Injection: return "FAULT:REPLICA:CALL[:COUNT]";
+    case Type::Choice:
+    case Type::Choices: break;
   }
   std::string text;
   for (const std::string_view choice : choices) text.append(text.empty() ? "" : "|").append(choice);
@@ -160,6 +189,11 @@ void Option::apply(const Node& value, RunOptions& options) const {
 std::span<const Option> options() {
   static const std::vector<Option> kOptions = make_options();
   return kOptions;
+}
+
+const policies::Names& length_type_names() {
+  static const policies::Names kNames{"int", "size_t"};
+  return kNames;
 }
 
 const policies::Names& replacement_names() {

@@ -16,8 +16,18 @@ inline constexpr policies::yaml::Range<uint64_t> kArgumentPositions{0, 5};
 inline constexpr policies::yaml::Range<uint64_t> kReturnValues{0, INT32_MAX};
 
 struct Option {
-  // The shape of its value. As a flag, Detours is written in YAML.
-  enum class Type : uint8_t { Replicas, Policy, Path, Choice, Duration, Boolean, Detours };
+  // The shape of its value. As a flag, Detours is written in YAML, and Choices with commas.
+  enum class Type : uint8_t {
+    Replicas,
+    Policy,
+    Path,
+    Choice,
+    Duration,
+    Boolean,
+    Detours,
+    Choices,
+    Injection
+  };
 
   std::string_view key;
   char letter = 0;  // Of the short flag, if there is one.
@@ -25,6 +35,8 @@ struct Option {
   policies::Names choices{};
   std::string_view fallback{};  // The default, as a user would write it.
   std::string_view help;
+  bool is_for_tests =
+      false;  // Then it is no config key, so that no deployment keeps it by mistake.
   // Checks `value` and stores it. One of `choices` is already checked.
   void (*store)(const policies::yaml::Node& value, RunOptions& options);
 
@@ -37,6 +49,9 @@ struct Option {
 };
 
 std::span<const Option> options();
+
+// Indexed by Detour::length_is_size_t.
+const policies::Names& length_type_names();
 
 // Indexed by image::Replacement.
 const policies::Names& replacement_names();

@@ -11,7 +11,9 @@ using yaml::Node;
 Node read_config(const std::string& path) {
   Node config = yaml::parse_file(path);
   policies::Names keys{"version", "command"};
-  for (const Option& option : options()) keys.push_back(option.key);
+  for (const Option& option : options()) {
+    if (!option.is_for_tests) keys.push_back(option.key);
+  }
   yaml::expect_document(config, keys);
   return config;
 }

@@ -19,6 +19,8 @@ Json detour() {
        {"replacement", described("What replaces it", schema::choice(replacement_names()))},
        {"buffer_arg", described("The position of its buffer argument, from 0", position)},
        {"length_arg", described("The position of its length argument, from 0", position)},
+       {"length_type",
+        described("The C type of that argument", schema::choice(length_type_names()))},
        {"returns", described("What it returns on success", schema::integer(kReturnValues))}},
       {"symbol", "replacement"});
 }
@@ -27,6 +29,8 @@ Json value_of(const Option& option) {
   switch (option.type) {
     case Option::Type::Replicas: return schema::integer(kReplicas);
     case Option::Type::Policy: return schema::policy_reference();
+    case Option::Type::Choices:
+    case Option::Type::Injection:
     case Option::Type::Path: return schema::text();
     case Option::Type::Choice: return schema::choice(option.choices);
     case Option::Type::Duration: return schema::duration();
@@ -43,6 +47,7 @@ std::string config_schema() {
   command["minItems"] = 1;
   Json properties{{"command", described("The program and its arguments", command)}};
   for (const Option& option : options()) {
+    if (option.is_for_tests) continue;
     properties[std::string(option.key)] = described(option.help, value_of(option));
   }
   return schema::document("tandem config", properties, Json::object());

@@ -53,6 +53,7 @@ TEST(Docs, NameEveryWordOfBothFormats) {
   }
   for (const Option& option : options()) {
     EXPECT_TRUE(says(page("configuration.md"), option.flag() + " "));
+    if (option.is_for_tests) continue;
     EXPECT_TRUE(says(page("configuration.md"), "`" + std::string(option.key) + "`"));
   }
 }

@@ -1,5 +1,7 @@
 #include "ghumvee/config/resolve.h"
 
+#include <sys/syscall.h>
+
 #include "ghumvee/config/command.h"
 #include "ghumvee/config/options.h"
 #include "tests/unit/policies/support.h"
@@ -43,7 +45,8 @@ command: [bin/server, -p, 010, "", ./www]
 replicas: 3
 policy: mine.yaml
 on_divergence: audit
-layout: partitioned
+layout: shuffled
+fixed_code: refuse
 threads: serial
 events: log/events.jsonl
 stats: /var/stats.json
@@ -52,7 +55,8 @@ rendezvous_timeout: 500ms
 stall_timeout: 2m
 protection_keys: false
 detours:
-  - {symbol: draw, replacement: random-bytes, buffer_arg: 2, length_arg: 3, returns: 0}
+  - {symbol: draw, replacement: random-bytes, buffer_arg: 2, length_arg: 3, returns: 0,
+     length_type: size_t}
 )"));
   EXPECT_EQ(run.command, (Words{folder.path("bin/server"), "-p", "010", "", "./www"}));
   EXPECT_EQ(run.replicas, 3);
@@ -64,10 +68,13 @@ detours:
   EXPECT_EQ(run.rendezvous_timeout, 500ms);
   EXPECT_EQ(run.stall_timeout, 2min);
   EXPECT_FALSE(run.protection_keys);
+  EXPECT_EQ(run.layout, Layout::Shuffled);
+  EXPECT_TRUE(run.refuses_fixed_code);
   ASSERT_EQ(run.detours.size(), image::default_detours().size() + 1);
   const image::Detour& added = run.detours.back();
   EXPECT_EQ(std::tie(added.symbol, added.buffer_arg, added.length_arg, added.returns),
             std::make_tuple("draw", 2, 3, 0));
+  EXPECT_TRUE(added.length_is_size_t);
 }
 
 TEST_F(Config, FlagsWin) {
@@ -89,6 +96,7 @@ TEST_F(Config, MistakesNameLineAndCause) {
       {"replicas: [2]", "c.yaml:2: replicas must be a whole number from 1 to 8, not a list"},
       {"stall_timeout: 10", "c.yaml:2: stall_timeout must be a duration"},
       {"layout: kernel", "c.yaml:2: unknown value 'kernel'; expected partitioned"},
+      {"disable_guard: token", "unknown key 'disable_guard'"},
       {"on_divergence: vote", "expected stop or audit"},
       {"policy: gaurded", "c.yaml:2: unknown preset 'gaurded'; did you mean 'guarded'?"},
       {"events:", "c.yaml:2: events must be a path, not an empty value"},
@@ -109,6 +117,27 @@ TEST(Flags, ABadValueNamesItsFlag) {
     const Request request{.flags = {{std::string(option.key), ""}}, .command = {"true"}};
     EXPECT_TRUE(error_of([&] { resolve(request); }).starts_with(option.flag() + ":")) << option.key;
   }
+}
+
+TEST(Flags, AnInjectionNamesAReplicaAndACallThatExist) {
+  const auto inject = [](const std::string& text) {
+    return resolve({.flags = {{"inject", text}}, .command = {"true"}}).injection;
+  };
+  const auto [fault, replica, number, count] = inject("extra-call:1:write:7");
+  EXPECT_EQ(std::tie(fault, replica, number, count),
+            std::make_tuple(broker::Fault::ExtraCall, 1, SYS_write, 7));
+  EXPECT_EQ(inject("hang:0:read").count, 1);
+  EXPECT_TRUE(says(error_of([&] { inject("flip:2:write"); }), "from 0 to 1"));
+  EXPECT_TRUE(says(error_of([&] { inject("flip:1:wrte"); }), "did you mean 'write'?"));
+  EXPECT_TRUE(says(error_of([&] { inject("flip:1"); }), "FAULT:REPLICA:CALL"));
+}
+
+TEST(Flags, DisabledGuardsAddUp) {
+  Words words{"--disable-guard", "token", "--disable-guard=pids", "--disable-guard", "procfs"};
+  take_command(words);
+  const RunOptions run = resolve({.flags = {{"disable_guard", words.back()}}, .command = {"true"}});
+  EXPECT_FALSE(run.has(Guard::Token) || run.has(Guard::Pids) || run.has(Guard::Procfs));
+  EXPECT_TRUE(run.has(Guard::KeyGadgets));
 }
 
 TEST(Flags, EndWhereTheProgramBegins) {

@@ -119,10 +119,11 @@ TEST(Schemas, AgreeWithThePolicyReader) {
 TEST(Schemas, AgreeWithTheConfigReader) {
   const Json config = Json::parse(R"({
     "version": 1, "command": ["sleep", 1], "replicas": 3, "policy": "fast", "on_divergence": "audit",
-    "layout": "partitioned", "threads": "serial", "events": "e", "stats": "s", "pid_file": "p",
+    "layout": "shuffled", "fixed_code": "refuse",
+    "threads": "serial", "events": "e", "stats": "s", "pid_file": "p",
     "rendezvous_timeout": "1s", "stall_timeout": "1m", "protection_keys": false,
     "detours": [{"symbol": "f", "replacement": "random-bytes", "buffer_arg": 2, "length_arg": 3,
-                 "returns": 0}]})");
+                 "length_type": "size_t", "returns": 0}]})");
   ASSERT_EQ(config.size(), Json::parse(config_schema())["properties"].size());
   policies::TempFolder folder;
   Judges judges(config_schema(), [&](const std::string& text) {
