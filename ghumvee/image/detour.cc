@@ -12,6 +12,8 @@ std::vector<Detour> default_detours() {
       {.symbol = "RAND_priv_bytes"},
       {.symbol = "RAND_pseudo_bytes"},
       {.symbol = "mkstemp", .replacement = Replacement::TempName},
+      {.symbol = "lua_newstate", .replacement = Replacement::HashedAddresses},
+      {.symbol = "mallctl", .replacement = Replacement::SelfSeeds},
   };
 }
 

@@ -12,6 +12,8 @@ enum class Replacement : uint8_t {
   // Gives the core of the mkstemp family a random seed. It is found by its code and not by
   // `symbol`, because it has no name in libc, and static programs and gnulib have their own copies.
   TempName,
+  HashedAddresses,  // `symbol` is Lua's lua_newstate.
+  SelfSeeds,        // `symbol` marks a shared library as jemalloc.
 };
 
 struct Detour {

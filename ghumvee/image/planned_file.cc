@@ -58,6 +58,7 @@ Bytes stub_for(const Site& site, const Code& code, uint64_t address) {
 void add_site(Rewrite& rewrite, const Site& site, const Code& code, uint64_t bias,
               uint64_t stub_address) {
   const Span window{site.window.start + bias, site.window.size};
+  if (site.new_byte) return rewrite.patches.push_back({window.start, {*site.new_byte}});
   const uint64_t stub = stub_address + rewrite.stubs.size();
   Bytes entry;
   if (!site.detour && site.instructions.front().kind == Kind::Cpuid) {

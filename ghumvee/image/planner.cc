@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ghumvee/image/temp_name.h"
+#include "ghumvee/image/wide_seeds.h"
 
 namespace tandem::image {
 namespace {
@@ -30,7 +31,9 @@ Planner::Planner(Code code, const ElfFile& file, std::span<const Detour> detours
 void Planner::plan_detours(const ElfFile& file, std::span<const Detour> detours) {
   file.for_each_symbol([&](std::string_view name, const Elf64_Sym& symbol) {
     const auto detour = std::ranges::find(detours, name, &Detour::symbol);
-    if (detour == detours.end() || detour->replacement != Replacement::RandomBytes) return;
+    if (detour == detours.end()) return;
+    if (detour->replacement != Replacement::RandomBytes)
+      return plan_seeds(file, detour->replacement, symbol);
     Site site;
     site.window = {symbol.st_value, symbol.st_size >= kJumpBytes ? kJumpBytes : 1};
     site.detour = *detour;
@@ -41,6 +44,25 @@ void Planner::plan_detours(const ElfFile& file, std::span<const Detour> detours)
     claim(site);
     inputs_.push_back(std::move(site));
   });
+}
+
+void Planner::plan_seeds(const ElfFile& file, Replacement replacement, const Elf64_Sym& symbol) {
+  ControlFlow flow(code_);
+  // In a program, other code than the allocator's could look the same.
+  const bool is_library =
+      std::ranges::count(file.segments(), PT_INTERP, &Elf64_Phdr::p_type) == 0 &&
+      file.header().e_type == ET_DYN;
+  std::vector<Site> sites;
+  if (replacement == Replacement::HashedAddresses) {
+    sites = narrow_hashed_addresses(code_, flow, {symbol.st_value, symbol.st_size});
+  } else if (replacement == Replacement::SelfSeeds && is_library) {
+    sites = narrow_self_seeds(code_, flow);
+  }
+  for (Site& site : sites) {
+    if (is_claimed(site.window)) continue;
+    claim(site);
+    inputs_.push_back(std::move(site));
+  }
 }
 
 void Planner::plan_input(ControlFlow& flow, const Instruction& input) {

@@ -26,6 +26,7 @@ class Planner {
 
  private:
   void plan_detours(const ElfFile& file, std::span<const Detour> detours);
+  void plan_seeds(const ElfFile& file, Replacement replacement, const Elf64_Sym& symbol);
   void plan_input(ControlFlow& flow, const Instruction& input);
   std::optional<Site> plan_syscall(uint64_t address);
 
