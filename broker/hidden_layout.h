@@ -13,7 +13,7 @@ inline constexpr uint64_t kGiB = 1ULL << 30U;
 
 // The hidden region lies somewhere in this zone. The whole zone is refused to the program, so that
 // refusals do not tell where.
-inline constexpr Span kHiddenZone{0x6000'0000'0000, 0x1000'0000'0000};
+inline constexpr Span kHiddenZone{0x4400'0000'0000, 0x1000'0000'0000};
 inline constexpr uint64_t kHiddenBytes = 64 * kGiB;
 
 // IP-MON's code and the tasks' cells take the start of each window.

@@ -17,6 +17,7 @@ enum class RecordType : uint8_t {
 // A payload that does not fit continues in the task's next record, which repeats the header.
 inline constexpr uint8_t kMoreFragments = 1;
 inline constexpr uint8_t kSignalFollows = 2;
+inline constexpr uint8_t kCallContinues = 4;  // The next Enter record is the rest of this call.
 
 struct RecordHeader {
   uint32_t size = 0;  // Of this fragment's payload.

@@ -6,6 +6,7 @@
 
 #include "broker/domain_state.h"
 #include "broker/hidden_layout.h"
+#include "broker/injection.h"
 #include "broker/route.h"
 
 namespace tandem::broker {
@@ -22,6 +23,7 @@ struct Frame {
 enum class Request : uint32_t {
   None,
   Spill,     // Map a spill of at least `request_value` bytes in place of the present one.
+  Judge,     // Close the descriptor `request_value` if it is forbidden, and answer with the result.
   Mismatch,  // The record at the cursor differs. `request_value` bytes of its payload came before.
   Signal,    // Deliver the held signal. The call returned `request_value`.
 };
@@ -40,6 +42,7 @@ struct ProcessState {
   TickRate ticks;
   LeadLimits lead;
   TemporalRule temporal;
+  Injection injection;
   uint64_t clock_gettime, gettimeofday, time;  // In the kernel's vDSO, or 0.
   RouteTable routes;
   std::array<uint64_t, 32> mailbox;  // For the calls that ghumvee injects.
@@ -52,6 +55,7 @@ struct TaskState {
   Frame frame;
   uint32_t busy;  // The task is in IP-MON, so nobody else may enter with its slot.
   uint32_t signal_held;
+  uint32_t was_woken;  // By something that the program must not notice.
   ProcessState* process;
   Span spill;
   uint64_t request_value;

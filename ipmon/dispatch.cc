@@ -3,11 +3,13 @@
 #include "broker/capture.h"
 #include "broker/results.h"
 #include "broker/scratch.h"
+#include "ipmon/continuation.h"
 #include "ipmon/entry.h"
 #include "ipmon/epoll_shadow.h"
 #include "ipmon/follower.h"
 #include "ipmon/leader.h"
 #include "ipmon/local_memory.h"
+#include "ipmon/rehearsal.h"
 
 namespace tandem::ipmon {
 namespace {
@@ -28,7 +30,19 @@ std::span<std::byte> scratch_of(TaskState& task) {
   return {slot + hidden::kSlotScratch.start, hidden::kSlotScratch.size};
 }
 
-Outcome replicate(const Context& context, const Row& row) {
+Outcome run_to_the_end(const Context& context, broker::Capture& call) {
+  for (int64_t sent = 0;;) {
+    Outcome outcome = leads(context) ? lead(context, call) : follow(context, call);
+    if (outcome.continues) {
+      sent += leave_remainder(call, outcome);
+      continue;
+    }
+    if (sent != 0) outcome.result = sent + (outcome.result > 0 ? outcome.result : 0);
+    return outcome;
+  }
+}
+
+Outcome replicate(const Context& context, const Row& row, broker::Fault fault) {
   const broker::Window window = context.process.window;
   LocalMemory memory(window);
   broker::Capture call;
@@ -37,7 +51,8 @@ Outcome replicate(const Context& context, const Row& row) {
     context.request(Request::Spill, needed);
   }
 
-  Outcome outcome = leads(context) ? lead(context, call) : follow(context, call);
+  if (fault == broker::Fault::Flip) flip_first_byte(call);
+  Outcome outcome = run_to_the_end(context, call);
 
   broker::make_outputs_local(call, window);
   apply_epoll_shadow(context, call, outcome.result);
@@ -55,10 +70,18 @@ void handle_call(const Context& context) {
     return release_deferred(context);
   }
 
+  const broker::Fault fault = due_fault(context);
+  if (fault == broker::Fault::Crash || fault == broker::Fault::Hang) return derail(context, fault);
+  if (fault == broker::Fault::ExtraCall) {
+    task.number = SYS_getppid;
+    replicate(context, broker::find_row(task.number, {}), fault);
+    task.number = static_cast<uint32_t>(task.frame.rax);
+  }
+
   const Row& row = broker::find_row(task.number, task.frame.arguments());
   Outcome outcome;
   do {
-    outcome = replicate(context, row);
+    outcome = replicate(context, row, fault);
   } while (broker::is_restart(outcome.result) && !outcome.signal_follows);
   task.frame.rax = outcome.result;
 

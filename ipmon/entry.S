@@ -150,6 +150,10 @@ label ipmon_stop
 label ipmon_stop_site
     ud2
 
+// Where a replica hangs for a rehearsal.
+label ipmon_spin
+    jmp ipmon_spin
+
 // (to, from, size): returns how many bytes were not copied. When one of the next two instructions
 // faults, ghumvee moves the task to ipmon_copy_end.
 label ipmon_copy

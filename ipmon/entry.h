@@ -19,6 +19,7 @@ int64_t ipmon_fast_call(uint64_t number, const uint64_t* arguments, const uint32
 int64_t ipmon_lockstep_call(uint64_t number, const uint64_t* arguments, uint64_t stack);
 void ipmon_request();
 void ipmon_stop();
+void ipmon_spin();
 size_t ipmon_copy(void* to, const void* from, size_t size);
 size_t ipmon_probe(uint64_t address);
 }

@@ -72,6 +72,7 @@ FileEntry& FileMap::classified(uint64_t fd) {
   if (context_.own_call(SYS_fstat, {fd, address_of(&status)}) == 0) {
     entry.kind = kind_of(context_, fd, status);
     entry.file_hash = broker::file_hash(status.st_ino);
+    entry.has_no_name = status.st_nlink == 0;
   }
   return entry;
 }
@@ -95,6 +96,12 @@ broker::FdKinds FileMap::kinds_of(const broker::Capture& call) {
   for_each_fd(call, add);
   if (call.row->call_class == broker::Class::Poll) for_each_polled_fd(call, add);
   return kinds;
+}
+
+// The replication buffer is a file without a name.
+bool FileMap::is_suspect(uint64_t fd) {
+  const FileEntry& entry = classified(fd);
+  return entry.kind == FdKind::Proc || entry.has_no_name;
 }
 
 bool FileMap::may_block(const broker::Capture& call) {

@@ -20,6 +20,7 @@ struct FileEntry {
   bool is_closing : 1;
   uint16_t file_hash;
   uint16_t late_error;
+  bool has_no_name;
   uint32_t room;   // What the socket is sure to take.
   uint32_t batch;  // The last batch of deferred calls that named it.
 };
@@ -37,13 +38,15 @@ class FileMap {
   FileEntry& with_flags(uint64_t fd);
 
   broker::FdKinds kinds_of(const broker::Capture& call);
+  // Whether a file that was just opened could be one that ghumvee keeps from the program.
+  bool is_suspect(uint64_t fd);
   bool may_block(const broker::Capture& call);
   bool writes_mapped_file(const broker::Capture& call);
   void update(const broker::Capture& call, int64_t result);
 
- private:
   void forget(uint64_t first, uint64_t last);
 
+ private:
   const Context& context_;
   FileEntry spare_{};
 };

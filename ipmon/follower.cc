@@ -14,46 +14,64 @@ using broker::RecordHeader;
 using broker::RecordType;
 using broker::Route;
 
-Route check_call(const Context& context, StreamReader& reader, const Capture& call) {
-  const RecordHeader& enter = reader.begin(RecordType::Enter, context.task.leader_is_near);
-  if (enter.row != broker::index_of(*call.row) || !is_permitted(context, enter)) reader.mismatch();
-  const Route route = enter.route;
-  call.serialise([&reader](const void* data, size_t size) { reader.expect(data, size); });
-  reader.finish();
-  return route;
-}
+class Follower {
+ public:
+  Follower(const Context& context, Capture& call) : context_(context), call_(call) {}
 
-Outcome outcome_of(const RecordHeader& result) {
-  return {result.value, (result.flags & broker::kSignalFollows) != 0};
-}
-
-// ghumvee brings the results of a lockstep call, so the record only has to agree with them.
-Outcome join_lockstep(const Context& context, StreamReader& reader, Capture& call) {
-  reader.step_aside();
-  const int64_t result = context.lockstep_call(call.staged);
-  const Outcome leaders = outcome_of(reader.begin(RecordType::Result, true));
-  if (leaders.result != broker::portable_result(*call.row, result, context.process.window))
-    reader.mismatch();
-  reader.skip_payload();
-  reader.finish();
-  broker::settle_outputs(call, result);
-  return {result, leaders.signal_follows};
-}
-
-Outcome take_result(const Context& context, StreamReader& reader, Capture& call, bool soon) {
-  const Outcome outcome = outcome_of(reader.begin(RecordType::Result, soon));
-  for (broker::Output& output : call.outputs) {
-    reader.take(&output.filled, sizeof output.filled);
-    if (output.filled > output.capacity) reader.mismatch();
-    reader.take(output.data, output.filled);
+  Outcome run() {
+    check_call();
+    context_.task.leader_is_near = enter_.route >= Route::Confirm;
+    return enter_.route >= Route::Lockstep ? join_lockstep() : take_result();
   }
-  if (call.row->runs == broker::Runs::Everywhere && outcome.result != broker::kRestartAlways) {
-    if (call.names_monitor) reader.mismatch();
-    std::ignore = context.insist(*call.row, call.staged);
+
+ private:
+  void check_call() {
+    enter_ = reader_.begin(RecordType::Enter, context_.task.leader_is_near);
+    if (enter_.row != broker::index_of(*call_.row) || !is_permitted(context_, enter_))
+      reader_.mismatch();
+    call_.serialise([this](const void* data, size_t size) { reader_.expect(data, size); });
+    reader_.finish();
   }
-  reader.finish();
-  return outcome;
-}
+
+  Outcome begin_result() {
+    const RecordHeader& result = reader_.begin(RecordType::Result, context_.task.leader_is_near);
+    return {result.value, (result.flags & broker::kSignalFollows) != 0,
+            (result.flags & broker::kCallContinues) != 0, result.time_ms - enter_.time_ms};
+  }
+
+  // ghumvee brings the results of a lockstep call, so the record only has to agree with them.
+  Outcome join_lockstep() {
+    reader_.step_aside();
+    const int64_t result = context_.lockstep_call(call_.staged);
+    Outcome outcome = begin_result();
+    if (outcome.result != broker::portable_result(*call_.row, result, context_.process.window))
+      reader_.mismatch();
+    reader_.skip_payload();
+    reader_.finish();
+    broker::settle_outputs(call_, outcome.result = result);
+    return outcome;
+  }
+
+  Outcome take_result() {
+    const Outcome outcome = begin_result();
+    for (broker::Output& output : call_.outputs) {
+      reader_.take(&output.filled, sizeof output.filled);
+      if (output.filled > output.capacity) reader_.mismatch();
+      reader_.take(output.data, output.filled);
+    }
+    if (call_.row->runs == broker::Runs::Everywhere && outcome.result != broker::kRestartAlways) {
+      if (call_.names_monitor) reader_.mismatch();
+      std::ignore = context_.insist(*call_.row, call_.staged);
+    }
+    reader_.finish();
+    return outcome;
+  }
+
+  const Context& context_;
+  Capture& call_;
+  StreamReader reader_{context_};
+  RecordHeader enter_;
+};
 
 }  // namespace
 
@@ -63,12 +81,6 @@ void start_following(const Context& context) {
   reader.finish();
 }
 
-Outcome follow(const Context& context, Capture& call) {
-  StreamReader reader(context);
-  const Route route = check_call(context, reader, call);
-  context.task.leader_is_near = route >= Route::Confirm;
-  return route >= Route::Lockstep ? join_lockstep(context, reader, call)
-                                  : take_result(context, reader, call, route == Route::Confirm);
-}
+Outcome follow(const Context& context, Capture& call) { return Follower(context, call).run(); }
 
 }  // namespace tandem::ipmon

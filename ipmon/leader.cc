@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "broker/results.h"
+#include "ipmon/continuation.h"
 #include "ipmon/deferred.h"
 #include "ipmon/execute.h"
 #include "ipmon/file_map.h"
@@ -34,7 +35,9 @@ class Leader {
     // whether the signal interrupts it or comes first.
     const bool put_off = result == broker::kRestartAlways && header_.route < Route::Lockstep;
     pass_turn_if_due();
-    const Outcome outcome{result, context_.signal_held() && !put_off};
+    const bool continues = was_woken() && !context_.signal_held() && was_cut_short(call_, result);
+    const Outcome outcome{result, context_.signal_held() && !put_off, continues,
+                          context_.process.ticks.to_ms(now_) - header_.time_ms};
     // A handler may never return, and a fatal signal has none.
     if (outcome.signal_follows) deferred_.release();
     publish_result(outcome);
@@ -43,7 +46,12 @@ class Leader {
   }
 
  private:
+  [[nodiscard]] bool was_woken() const {
+    return __atomic_load_n(&context_.task.was_woken, __ATOMIC_RELAXED) != 0;
+  }
+
   void plan() {
+    context_.task.was_woken = 0;
     writer_.bound_lead(header_.time_ms);
     if (!deferred_.empty() && deferred_.names_closed_fd(call_)) deferred_.release();
     header_.route = choose_route(context_, files_, call_, header_.time_ms);
@@ -95,11 +103,22 @@ class Leader {
       result = broker::kRestartAlways;
     }
     if (result == broker::kRestartAlways) return result;
+    if (row_.call_class == broker::Class::Open && !is_lockstep && result >= 0 &&
+        files_.is_suspect(result)) {
+      result = judged_by_ghumvee(result);
+    }
     files_.update(call_, result);
     if (row_.call_class == broker::Class::Write || row_.call_class == broker::Class::Control) {
       deferred_.observe(call_, result);
     }
     return late_error != 0 ? late_error : result;
+  }
+
+  int64_t judged_by_ghumvee(int64_t fd) {
+    context_.request(broker::Request::Judge, fd);
+    const auto result = static_cast<int64_t>(context_.task.request_value);
+    if (result != fd) files_.forget(fd, fd);
+    return result;
   }
 
   template <typename Call>
@@ -137,8 +156,9 @@ class Leader {
     for (const broker::Output& output : call_.outputs)
       bytes += sizeof output.filled + output.filled;
     header_.type = RecordType::Result;
-    header_.time_ms = context_.process.ticks.to_ms(now_);
-    header_.flags = outcome.signal_follows ? broker::kSignalFollows : 0;
+    header_.time_ms += outcome.took_ms;
+    header_.flags = (outcome.signal_follows ? broker::kSignalFollows : 0) |
+                    (outcome.continues ? broker::kCallContinues : 0);
     header_.value = broker::portable_result(row_, outcome.result, context_.process.window);
     writer_.begin(header_, bytes);
     for (const broker::Output& output : call_.outputs) {

@@ -8,6 +8,8 @@ namespace tandem::ipmon {
 struct Outcome {
   int64_t result = 0;
   bool signal_follows = false;
+  bool continues = false;
+  uint32_t took_ms = 0;
 };
 
 }  // namespace tandem::ipmon

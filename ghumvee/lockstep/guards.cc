@@ -74,10 +74,11 @@ Outcome guard(Call& call) {
   const bool is_mere_hint =
       call.number == SYS_brk ||
       (call.number == SYS_mmap && (call.arg(3) & (MAP_FIXED | MAP_FIXED_NOREPLACE)) == 0);
-  if (call.agreed().names_monitor && !is_mere_hint) {
+  if (call.agreed().names_monitor && !is_mere_hint &&
+      call.world.options.has(config::Guard::MonitorMemory)) {
     return call.row().call_class == broker::Class::Memory ? -ENOMEM : -EFAULT;
   }
-  return guard_pids(call);
+  return call.world.options.has(config::Guard::Pids) ? guard_pids(call) : std::nullopt;
 }
 
 }  // namespace tandem::lockstep

@@ -10,8 +10,12 @@
 namespace tandem::lockstep {
 namespace {
 
-using broker::Blocks;
 using tasks::Arrival;
+
+bool opens_file(uint64_t number) {
+  return number == SYS_open || number == SYS_openat || number == SYS_openat2 ||
+         number == SYS_creat || number == SYS_open_by_handle_at;
+}
 
 auto next_stop(Task& task) {
   return task.until(
@@ -23,15 +27,12 @@ auto next_stop(Task& task) {
 Co<int64_t> run_to_the_end(Call& call) {
   Task& task = call.task;
   tracee::Tracee& leader = task.leader().tracee;
-  const bool can_wait =
-      call.row().blocks == Blocks::Always || call.row().blocks == Blocks::ByDescriptor;
   for (;;) {
     if (task.held_signal) leader.interrupt();
     leader.resume_to_call_exit();
     co_await next_stop(task);
     const auto result = static_cast<int64_t>(leader.registers().rax);
-    const bool was_interrupted = broker::is_restart(result) || (result == -EINTR && can_wait);
-    if (!was_interrupted || task.held_signal) co_return result;
+    if (!broker::is_restart(result) || task.held_signal) co_return result;
 
     tracee::Registers& registers = leader.edit_registers();
     registers.rax = result == broker::kResumeIfUnhandled ? SYS_restart_syscall : call.number;
@@ -71,7 +72,8 @@ Co<Outcome> run_in_leader(Call& call) {
   if (const Outcome served = serve_procfs(call)) co_return served;
 
   int64_t result = co_await run_to_the_end(call);
-  result = judge_opened_file(call, result);
+  if (result >= 0 && opens_file(call.number))
+    result = judge_opened_file(call.world, call.task.leader(), result);
   carry_outputs(call, result);
   if ((call.number == SYS_wait4 || call.number == SYS_waitid) && result >= 0)
     co_await reap_in_followers(call);

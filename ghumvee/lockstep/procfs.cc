@@ -30,8 +30,9 @@ pid_t pid_named(const std::string& name) {
   return pid;
 }
 
-Verdict judge(const Call& call, uint64_t fd) {
-  const std::string link = call.task.leader().tracee.proc_path(fmt::format("fd/{}", fd));
+Verdict judge(const World& world, const Twin& leader, uint64_t fd) {
+  if (!world.options.has(config::Guard::Procfs)) return {};
+  const std::string link = leader.tracee.proc_path(fmt::format("fd/{}", fd));
   struct statfs filesystem {};
   if (statfs(link.c_str(), &filesystem) != 0) return {};
   if (filesystem.f_type == TMPFS_MAGIC) return {read_link(link).starts_with("/memfd:tandem-")};
@@ -40,9 +41,9 @@ Verdict judge(const Call& call, uint64_t fd) {
   const std::filesystem::path path = read_link(link);
   const std::string name = path.filename();
   const pid_t pid = pid_named(path.parent_path().filename());
-  const bool is_hidden = call.world.is_hidden(pid);
+  const bool is_hidden = world.is_hidden(pid);
   if (name == "kcore") return {true};
-  if (!is_hidden && call.world.find(tasks::VisiblePid{pid}) == nullptr) return {};
+  if (!is_hidden && world.find(tasks::VisiblePid{pid}) == nullptr) return {};
 
   constexpr std::array kRevealing{"mem"sv,     "syscall"sv,   "stack"sv,
                                   "pagemap"sv, "numa_maps"sv, "map_files"sv};
@@ -53,10 +54,10 @@ Verdict judge(const Call& call, uint64_t fd) {
   return {is_refused, renderer_for(name)};
 }
 
-int64_t refuse(Call& call) {
-  call.world.reporter.warning("procfs-refused",
-                              "the program was refused a file that shows or changes the "
-                              "memory of a replica or of the monitor");
+int64_t refuse(World& world) {
+  world.reporter.warning("procfs-refused",
+                         "the program was refused a file that shows or changes the "
+                         "memory of a replica or of the monitor");
   return -EACCES;
 }
 
@@ -89,16 +90,13 @@ int64_t read_rendered(Call& call, Renderer render) {
 
 }  // namespace
 
-int64_t judge_opened_file(Call& call, int64_t result) {
-  constexpr std::array<uint64_t, 5> kOpens{SYS_open, SYS_openat, SYS_openat2, SYS_creat,
-                                           SYS_open_by_handle_at};
-  if (result < 0 || std::ranges::count(kOpens, call.number) == 0 || !judge(call, result).is_refused)
-    return result;
-  call.task.leader().tracee.call(SYS_close, {static_cast<uint64_t>(result)});
-  return refuse(call);
+int64_t judge_opened_file(World& world, Twin& leader, uint64_t fd) {
+  if (!judge(world, leader, fd).is_refused) return static_cast<int64_t>(fd);
+  leader.tracee.call(SYS_close, {fd});
+  return refuse(world);
 }
 
-// Judged again here, because a policy may have relaxed the open.
+// Judged again here, because a descriptor may also be inherited or received.
 Outcome serve_procfs(Call& call) {
   const broker::Row& row = call.row();
   const bool transfers =
@@ -108,8 +106,8 @@ Outcome serve_procfs(Call& call) {
                                            SYS_preadv2};
   for (size_t position = 0; position < broker::kMaxArgs; ++position) {
     if (row.args.at(position).kind != broker::Kind::Fd) continue;
-    const Verdict verdict = judge(call, call.arg(position));
-    if (verdict.is_refused) return refuse(call);
+    const Verdict verdict = judge(call.world, call.task.leader(), call.arg(position));
+    if (verdict.is_refused) return refuse(call.world);
     if (verdict.render == nullptr) continue;
     // EINVAL makes programs fall back from sendfile and splice.
     return std::ranges::count(kReads, call.number) != 0 ? read_rendered(call, verdict.render)

@@ -6,8 +6,8 @@
 
 namespace tandem::lockstep {
 
-// After the leader's call: closes a file that it should not have got, and returns the new result.
-int64_t judge_opened_file(Call& call, int64_t result);
+// Returns the descriptor that the leader has just opened, or closes it and returns an error.
+int64_t judge_opened_file(World& world, Twin& leader, uint64_t fd);
 
 // The result of a transfer that ghumvee refuses, or serves to each replica itself.
 Outcome serve_procfs(Call& call);

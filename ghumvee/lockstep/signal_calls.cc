@@ -30,6 +30,7 @@ Co<Outcome> handle_sigreturn(Call& call) {
     twin->tracee.memory().store(task.state_address(*twin) + offsetof(broker::TaskState, busy),
                                 uint32_t{0});
     if (call.process.space->hidden.has_key() &&
+        call.world.options.has(config::Guard::SignalFrame) &&
         twin->tracee.key_rights().value_or(kKeysClosed) != kKeysClosed) {
       violation(call.world, task, *twin,
                 "returned from a signal frame that opens the protection key");

@@ -6,6 +6,7 @@
 #include "broker/filter.h"
 #include "ghumvee/image/cpuid.h"
 #include "ghumvee/lockstep/accounts.h"
+#include "ghumvee/lockstep/procfs.h"
 #include "ghumvee/monitor/deaths.h"
 #include "ghumvee/space/ipmon_image.h"
 #include "ghumvee/tasks/signal_arrival.h"
@@ -60,6 +61,7 @@ class StopHandler {
                                                    : arrive(Arrival::Signal);
     }
     if (at == ipmon_labels().fast_site && is_own_restart(registers)) return tracee_.resume();
+    if (at && !world_.options.has(config::Guard::Token)) return tracee_.resume();
     if (at)
       return violation(world_, task_, twin_, "made a call from IP-MON's code without the token");
     if (is_vdso_fallback(registers)) return tracee_.resume();
@@ -100,6 +102,11 @@ class StopHandler {
     if (state.request == broker::Request::Spill) {
       task_.process.space->hidden.replace_spill(twin_, task_.slot, state.request_value);
       tracee_.return_from_call(0);
+    } else if (state.request == broker::Request::Judge && twin_.replica.leads()) {
+      const int64_t result = lockstep::judge_opened_file(world_, twin_, state.request_value);
+      tracee_.memory().store(
+          task_.state_address(twin_) + offsetof(broker::TaskState, request_value), result);
+      tracee_.return_from_call(0);
     } else if (state.request == broker::Request::Mismatch && !twin_.replica.leads()) {
       const std::optional<tasks::Record> record =
           task_.process.domain->next_record(twin_.replica.index);
@@ -120,7 +127,7 @@ class StopHandler {
       tracee_.stay_stopped();
       return forwarding_.on_group_stop(task_, stop.signal());
     }
-    tasks::hide_interruption(twin_);
+    tasks::hide_interruption(task_);
     tracee_.resume_as_before();
   }
 
@@ -134,7 +141,7 @@ class StopHandler {
         tracee_.set_signal_info(info);
         return tasks::accept_signal(task_, info);
       }
-      tasks::hide_interruption(twin_);
+      tasks::hide_interruption(task_);
       return tracee_.resume();
     }
     // A follower gets its signals from the stream. But whoever stops or crashes one means it.

@@ -33,7 +33,7 @@ bool Layout::honours(Span hint, bool is_executable) const {
   const uint64_t bottom = kPortableWindow.start + broker::kMonitorWindowBytes;
   const Span room = kPortableWindow.contains(hint.start) ? Span{bottom, mappings_top - bottom}
                     : is_executable                      ? Span{}
-                                    : Span{kLowestHint, kWindowZone.start - kLowestHint};
+                                    : Span{kLowestHint, broker::kHiddenZone.start - kLowestHint};
   return room.contains(hint.start) && hint.size <= room.end() - hint.start && regions.is_free(hint);
 }
 

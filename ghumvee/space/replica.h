@@ -9,8 +9,8 @@
 
 namespace tandem::space {
 
-// Where windows may lie: above Go's heap, and below all that the kernel places by itself.
-inline constexpr broker::Span kWindowZone{0x1000'0000'0000, 0x4400'0000'0000};
+// Where windows may lie: above the hidden zone and the 46 bits in which Go places its heap.
+inline constexpr broker::Span kWindowZone{0x5700'0000'0000, 0x2700'0000'0000};
 
 struct Replica {
   uint32_t index = 0;  // 0 is the leader.

@@ -43,11 +43,10 @@ std::optional<uint64_t> ipmon_offset(const Twin& twin, uint64_t address) {
   return offset < ipmon_labels().size ? std::optional(offset) : std::nullopt;
 }
 
-void hide_interruption(Twin& leader) {
-  if (is_leaving_fast_call(leader) &&
-      static_cast<int64_t>(leader.tracee.registers().rax) == -EINTR) {
-    leader.tracee.edit_registers().rax = broker::kRestartIfUnhandled;
-  }
+void hide_interruption(Task& task) {
+  Twin& leader = task.leader();
+  leader.tracee.memory().store(task.state_address(leader) + offsetof(broker::TaskState, was_woken),
+                               uint32_t{1});
 }
 
 void accept_signal(Task& task, const siginfo_t& info) {
@@ -66,7 +65,7 @@ void accept_signal(Task& task, const siginfo_t& info) {
   if (disposition != Disposition::Ignore && !task.held_signal) return hold(task, info);
   if (disposition == Disposition::Ignore) {
     // A tracee is woken even by signals that it ignores.
-    hide_interruption(task.leader());
+    hide_interruption(task);
     return leader.resume();
   }
   // One of the fault signals, which `hold` leaves open. Blocked, it is queued again.

@@ -9,7 +9,7 @@ namespace tandem::tasks {
 void accept_signal(Task& task, const siginfo_t& info);
 
 // At a stop of the leader that the program must not notice. A call that it has cut short goes on.
-void hide_interruption(Twin& leader);
+void hide_interruption(Task& task);
 
 // Where `address` lies in IP-MON's code, if it does.
 std::optional<uint64_t> ipmon_offset(const Twin& twin, uint64_t address);

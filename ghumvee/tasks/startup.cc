@@ -41,6 +41,7 @@ space::LoadSettings settings_of(World& world) {
   shared.ticks = world.clock.rate();
   shared.lead = options.policy.lead;
   shared.temporal = options.policy.temporal;
+  shared.injection = options.injection;
   shared.routes = options.policy.routes;
   return settings;
 }

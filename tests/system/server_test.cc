@@ -138,6 +138,9 @@ TEST_P(Server, Haproxy) {
   start("haproxy", {"/usr/sbin/haproxy", "-W", "-db", "-f", site.configure("haproxy.cfg")});
   serve_pages();
   reload_with(SIGUSR2);
+  // The master drops signals from when it executes itself again until its loop reaps the worker.
+  server->await("the old worker's end",
+                [&] { return server->so_far().err.find("Former worker") != std::string::npos; });
   stop_with(SIGUSR1);
 }
 
