@@ -1,19 +1,22 @@
-"""Measures tandem against native runs. Prints Markdown, and writes bench.md and bench.json."""
+"""Measures tandem against native runs. Prints Markdown, and writes bench.{md,json,svg}."""
 
 import argparse
-import dataclasses
-import json
-import os
-import platform
-import re
+import resource
 import subprocess
 import sys
 from pathlib import Path
 
 import calls
-import servers
-from launch import SOURCE, BenchError, Settings
+import chart
+import report
+import results
+import rounds
+from groups import GROUPS, cases
+from launch import NATIVE, SOURCE, BenchError, Settings
+from results import Case, Results
 from workloads import WORKLOADS
+
+FAILURES = (BenchError, OSError, subprocess.SubprocessError)
 
 
 def positive(text: str) -> int:
@@ -25,69 +28,82 @@ def positive(text: str) -> int:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     add = parser.add_argument
-    subjects = ["calls", *WORKLOADS, "all"]
-    add("subjects", nargs="*", help=f"any of {', '.join(subjects)} (default: calls lighttpd)")
-    add("--preset", action="append", help="for servers; repeatable (default: socket-rw, server)")
+    groups, servers = ", ".join(GROUPS), ", ".join(WORKLOADS)
+    add("subjects", nargs="*", help=f"groups ({groups}), servers ({servers}), or all (the default)")
+    add("--preset", action="append", help="in place of the usual presets; repeatable")
     add("--route", action="append", choices=calls.POLICIES, help="for calls (default: all)")
-    add("--seconds", type=positive, default=5, help="of load in each run (default: %(default)s)")
+    add("--seconds", type=positive, default=2, help="of load in each run (default: %(default)s)")
     add("--rounds", type=positive, default=3, help="runs for each figure (default: %(default)s)")
-    add("--replicas", type=positive, default=2, help="(default: %(default)s)")
-    add("--connections", type=positive, default=50, help="(default: %(default)s)")
-    add("--build", type=Path, default=SOURCE / "build", help="holds bin/ and gets the results")
+    add("--replicas", type=positive, help="in place of the usual 2")
+    add("--connections", type=positive, help="in place of the usual 50")
+    add("--build", type=Path, default=SOURCE / "build", help="holds bin/")
+    add("--output", type=Path, metavar="FOLDER", help="gets the results (default: the build's)")
+    add(
+        "--merge",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="JSON",
+        help="report an earlier bench.json too, and run only the named subjects; repeatable",
+    )
     arguments = parser.parse_args()
     for subject in arguments.subjects:
-        if subject not in subjects:
+        if subject not in [*GROUPS, *WORKLOADS, "all"]:
             parser.error(f"unknown subject {subject!r}")
-    if "all" in arguments.subjects:
-        arguments.subjects = subjects[:-1]
+    if "all" in arguments.subjects or not (arguments.subjects or arguments.merge):
+        arguments.subjects = list(GROUPS)
     return arguments
 
 
-def describe_machine() -> str:
-    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    name = model[1] if model else platform.machine()
-    return f"{len(os.sched_getaffinity(0))} cores of {name}, Linux {platform.release()}"
+def selected_cases(arguments: argparse.Namespace) -> list[Case]:
+    selected = []
+    for subject in arguments.subjects:
+        for case in GROUPS.get(subject) or cases([subject], ["socket-rw", "server"]):
+            presets = arguments.route if case.preset in calls.ROUTES else arguments.preset
+            replicas = arguments.replicas or case.replicas
+            connections = arguments.connections or case.connections
+            for preset in presets or [case.preset]:
+                selected.append(Case(case.subject, preset, replicas, connections))
+    return [case for case in selected if case.preset != NATIVE] or selected
+
+
+def write(taken: Results, folder: Path) -> None:
+    results.save(taken, folder / "bench.json")
+    (folder / "bench.md").write_text(report.markdown(taken), encoding="utf-8")
+    (folder / "bench.svg").write_text(chart.svg(taken), encoding="utf-8")
 
 
 def main() -> None:
     arguments = parse_arguments()
-    settings = Settings(
-        build=arguments.build.resolve(),
-        replicas=arguments.replicas,
-        connections=arguments.connections,
-        seconds=arguments.seconds,
-        rounds=arguments.rounds,
-    )
-    costs: calls.Costs = {}
-    results: list[servers.Result] = []
-    for subject in arguments.subjects or ["calls", "lighttpd"]:
-        if subject == "calls":
-            costs = calls.measure(settings, arguments.route or list(calls.POLICIES))
-        else:
-            presets = arguments.preset or ["socket-rw", "server"]
-            results += servers.measure(settings, subject, presets)
+    settings = Settings(arguments.build.resolve(), arguments.seconds, arguments.rounds)
+    folder = arguments.output or settings.build
+    folder.mkdir(parents=True, exist_ok=True)
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 16384), most_files))
 
-    machine = describe_machine()
-    parts = [f"{machine}. {settings.replicas} replicas; median (range) of {settings.rounds}.\n"]
-    if costs:
-        parts.append(calls.table(costs))
-    if results:
-        parts.append(f"{settings.connections} connections, {settings.seconds} s a run.\n")
-        parts.append(servers.table(results))
-    markdown = "\n".join(parts)
-    print(markdown, end="")
-    (settings.build / "bench.md").write_text(markdown, encoding="utf-8")
-
-    method = {name: value for name, value in vars(settings).items() if name != "build"}
-    report = {"machine": machine, **method, "calls_ns": costs, "servers": results}
-    text = json.dumps(report, default=dataclasses.asdict, indent=2)
-    (settings.build / "bench.json").write_text(text + "\n")
-    if any(result.failed for result in results):
-        raise BenchError("some requests failed")
+    taken: Results = {}
+    for path in arguments.merge:
+        taken |= results.load(path)
+    problems = []
+    # A batch that fails, or a run that is cut short, does not cost the figures of the others.
+    try:
+        for batch in rounds.batches(selected_cases(arguments)):
+            try:
+                taken |= rounds.measure(settings, batch)
+            except FAILURES as error:
+                problems.append(f"{batch[0].subject}: {error}")
+    finally:
+        write(taken, folder)
+    print(report.markdown(taken), end="")
+    for case, series in taken.items():
+        if any(sample.get("failed") for sample in series.samples + series.native):
+            problems.append(f"{case.subject}, {case.preset}: some requests failed")
+    if problems:
+        raise BenchError("\n".join(problems))
 
 
 if __name__ == "__main__":
     try:
         main()
-    except (BenchError, OSError, subprocess.SubprocessError) as error:
+    except FAILURES as error:
         sys.exit(f"bench: {error}")

@@ -16,6 +16,13 @@ class Figure:
         values = list(samples)
         return Figure(statistics.median(values), min(values), max(values))
 
+    def over(self, other: "Figure") -> "Figure":
+        """A quotient of figures that were not taken in pairs, with the widest range they allow."""
+        return Figure(self.median / other.median, self.low / other.high, self.high / other.low)
+
+    def times(self, factor: float) -> "Figure":
+        return Figure(self.median * factor, self.low * factor, self.high * factor)
+
     def __format__(self, spec: str) -> str:
         return f"{self.median:{spec}} ({self.low:{spec}}–{self.high:{spec}})"
 

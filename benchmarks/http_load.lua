@@ -3,6 +3,12 @@
 local threads = {}
 wrong = 0
 
+-- With PAUSE_MS in the environment, each connection waits that long before a request.
+local pause_ms = tonumber(os.getenv("PAUSE_MS") or 0)
+if pause_ms > 0 then
+  delay = function() return pause_ms end
+end
+
 function setup(thread)
   table.insert(threads, thread)
 end

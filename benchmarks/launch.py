@@ -1,5 +1,6 @@
 """Where things are, and how a command is put under tandem."""
 
+import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,10 +17,10 @@ class BenchError(Exception):
 @dataclass(frozen=True)
 class Settings:
     build: Path
-    replicas: int
-    connections: int
     seconds: int
     rounds: int
+    replicas: int = 2
+    connections: int = 50
 
     def program(self, name: str) -> str:
         return str(self.build / "bin" / name)
@@ -30,3 +31,9 @@ class Settings:
             return []
         run = [self.program("tandem"), "run", "--policy", policy]
         return [*run, "--replicas", str(self.replicas), *options, "--"]
+
+
+def replica_pids(events: Path) -> list[int]:
+    """From the start event of a run, leader first."""
+    lines = map(json.loads, events.read_text().splitlines())
+    return next(list(event["replicas"]) for event in lines if event["event"] == "start")

@@ -1,7 +1,8 @@
-// request_load redis|memcached|beanstalkd PORT CONNECTIONS SECONDS
+// request_load redis|memcached|beanstalkd PORT CONNECTIONS SECONDS [PAUSE_MS]
 //
 // What wrk is for HTTP: keeps one request in flight on each loopback connection, checks every
-// reply, and prints one line of JSON.
+// reply, and prints one line of JSON. Timing starts at the line "connected", when each connection
+// has had a first reply. With PAUSE_MS, a connection waits that long before its next request.
 #include <fmt/core.h>
 #include <netinet/in.h>
 #include <sys/epoll.h>
@@ -10,6 +11,7 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <deque>
 #include <span>
 #include <vector>
 
@@ -19,9 +21,10 @@
 namespace tandem {
 namespace {
 
+using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-constexpr int kSilenceLimitMs = 10'000;
+constexpr std::chrono::seconds kSilenceLimit{10};
 
 // A request, and the right reply. A '#' in the reply stands for a number that the server chooses.
 struct Exchange {
@@ -128,46 +131,83 @@ struct Tally {
   }
 };
 
-// Every request gets its reply, also those that are in flight at the deadline.
-Tally drive(std::vector<Client>& clients, Clock::time_point deadline) {
-  const UniqueFd poller(checked(epoll_create1(0), "make an epoll set"));
-  for (Client& client : clients) {
-    epoll_event interest{EPOLLIN, {.ptr = &client}};
-    checked(epoll_ctl(poller.get(), EPOLL_CTL_ADD, client.fd(), &interest), "watch a connection");
-    client.ask();
-  }
-  Tally tally;
-  std::array<epoll_event, 64> events{};
-  for (size_t in_flight = clients.size(); in_flight > 0;) {
-    const int count =
-        checked(epoll_wait(poller.get(), events.data(), events.size(), kSilenceLimitMs), "wait");
-    if (count == 0) throw Error("the server does not reply");
-    for (const epoll_event& event : std::span(events.data(), count)) {
-      Client& client = *static_cast<Client*>(event.data.ptr);
-      if (!client.receive()) continue;
-      const auto now = Clock::now();
-      tally.latencies.push_back(now - client.asked_at());
-      if (!client.reply_is_right()) ++tally.failed;
-      if (now < deadline) {
-        client.ask();
-      } else {
-        --in_flight;
-      }
+class Driver {
+ public:
+  Driver(std::span<Client> clients, Clock::duration pause) : clients_(clients), pause_(pause) {
+    for (Client& client : clients) {
+      epoll_event interest{EPOLLIN, {.ptr = &client}};
+      checked(epoll_ctl(poller_.get(), EPOLL_CTL_ADD, client.fd(), &interest), "watch a client");
     }
   }
-  return tally;
-}
+
+  // Every request gets its reply, also those that are in flight at the deadline.
+  void drive(Clock::time_point deadline, Tally& tally) {
+    for (Client& client : clients_) client.ask();
+    for (size_t active = clients_.size(); active > 0;) {
+      for (const epoll_event& event : await_replies()) {
+        Client& client = *static_cast<Client*>(event.data.ptr);
+        if (!client.receive()) continue;
+        const auto now = Clock::now();
+        tally.latencies.push_back(now - client.asked_at());
+        if (!client.reply_is_right()) ++tally.failed;
+        if (now < deadline) {
+          pausing_.push_back({&client, now + pause_});
+        } else {
+          --active;
+        }
+        resume_due(now);
+      }
+      resume_due(Clock::now());
+    }
+  }
+
+ private:
+  struct Pause {
+    Client* client;
+    Clock::time_point until;
+  };
+
+  std::span<epoll_event> await_replies() {
+    const Clock::duration limit =
+        pausing_.empty() ? kSilenceLimit : std::max(pausing_.front().until - Clock::now(), {});
+    const timespec timeout{limit / 1s, limit % 1s / 1ns};
+    const int count = checked(
+        epoll_pwait2(poller_.get(), events_.data(), events_.size(), &timeout, nullptr), "wait");
+    if (count == 0 && pausing_.empty()) throw Error("the server does not reply");
+    return std::span(events_).first(count);
+  }
+
+  void resume_due(Clock::time_point now) {
+    for (; !pausing_.empty() && pausing_.front().until <= now; pausing_.pop_front()) {
+      pausing_.front().client->ask();
+    }
+  }
+
+  std::span<Client> clients_;
+  Clock::duration pause_;
+  UniqueFd poller_{checked(epoll_create1(0), "make an epoll set")};
+  std::array<epoll_event, 64> events_{};
+  std::deque<Pause> pausing_;
+};
 
 void run(const std::vector<std::string>& arguments) {
-  if (arguments.size() != 4 || std::stoi(arguments[2]) < 1) {
-    throw Error("usage: request_load redis|memcached|beanstalkd PORT CONNECTIONS SECONDS");
+  if (arguments.size() < 4 || arguments.size() > 5 || std::stoi(arguments[2]) < 1) {
+    throw Error(
+        "usage: request_load redis|memcached|beanstalkd PORT CONNECTIONS SECONDS [PAUSE_MS]");
   }
   std::vector<Client> clients;
   while (clients.size() < std::stoul(arguments[2])) {
     clients.emplace_back(protocol_named(arguments[0]), std::stoi(arguments[1]), clients.size());
   }
+  Driver driver(clients, arguments.size() == 5 ? std::stoi(arguments[4]) * 1ms : 0ms);
+  Tally tally;
+  driver.drive(Clock::now(), tally);
+  tally.latencies.clear();
+  fmt::print("connected\n");
+  std::fflush(stdout);
+
   const auto start = Clock::now();
-  Tally tally = drive(clients, start + std::chrono::seconds(std::stoi(arguments[3])));
+  driver.drive(start + std::chrono::seconds(std::stoi(arguments[3])), tally);
   const std::chrono::duration<double> elapsed = Clock::now() - start;
   fmt::print(R"({{"requests": {}, "failed": {}, "seconds": {}, "p50_us": {}, "p99_us": {}}})"
              "\n",

@@ -1,61 +1,32 @@
-"""Servers under load: native and monitored runs take turns, and are compared round by round."""
+"""One run of a server, under load or idle."""
 
 import contextlib
+import functools
 import json
-import os
 import socket
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from figures import Figure, markdown_table
 from launch import ENVIRONMENT, NATIVE, BenchError, Settings
+from processes import cpu_seconds, peak_memory_mb
+from results import Sample
 from workloads import WORKLOADS, Site, Workload
 
 PATIENCE_SECONDS = 20
 
-
-@dataclass(frozen=True)
-class Sample:
-    requests_per_second: float
-    p50_us: float
-    p99_us: float
-    leader_cpu_us: float  # For each request, in all of the leader's processes.
-    total_cpu_us: float  # The same, with followers and monitor.
-    relaxed_share: float
-    failed: int
+# Stands for the policy that `tandem policy learn` proposes after an audit of the same workload.
+LEARNED = "learned"
 
 
 @dataclass(frozen=True)
-class Result:
-    server: str
-    preset: str
-    requests_per_second: Figure
-    of_native: Figure
-    p50_us: Figure
-    p99_us: Figure
-    leader_cpu_us: Figure
-    total_cpu_us: Figure
-    relaxed_share: Figure
-    failed: int
-
-
-def cpu_seconds(root: int) -> float:
-    """The CPU time of a process and its descendants."""
-    parents, ticks = {}, {}
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        with contextlib.suppress(OSError, IndexError):
-            fields = stat.read_bytes().rpartition(b")")[2].split()
-            pid = int(stat.parent.name)
-            parents[pid], ticks[pid] = int(fields[1]), sum(map(int, fields[11:15]))
-    family = [root]
-    for member in family:
-        family += [pid for pid, parent in parents.items() if parent == member]
-    return sum(ticks.get(pid, 0) for pid in family) / os.sysconf("SC_CLK_TCK")
+class Server:
+    site: Site
+    root: int  # ghumvee, or the server itself in a native run.
+    leader: int
 
 
 def is_listening(site: Site) -> bool:
@@ -92,73 +63,68 @@ def serving(command: list[str], site: Site) -> Iterator[int]:
         server.kill()
 
 
-def run_once(settings: Settings, workload: Workload, preset: str) -> Sample:
+@contextlib.contextmanager
+def started(settings: Settings, workload: Workload, policy: str, *options: str) -> Iterator[Server]:
     with tempfile.TemporaryDirectory(prefix="tandem-bench-") as folder:
         site = Site(Path(folder))
-        stats, pid_file = site.folder / "stats.json", site.folder / "leader.pid"
-        prefix = settings.prefix(preset, "--stats", str(stats), "--pid-file", str(pid_file))
+        # No --stats here: it has IP-MON time each call.
+        pid_file = site.folder / "leader.pid"
+        prefix = settings.prefix(policy, "--pid-file", str(pid_file), *options)
         with serving(prefix + workload.server(site), site) as pid:
-            leader = pid if preset == NATIVE else int(pid_file.read_text())
-            leader_before, total_before = cpu_seconds(leader), cpu_seconds(pid)
-            output = subprocess.check_output(workload.client(site, settings))
-            leader_cpu = cpu_seconds(leader) - leader_before
-            total_cpu = cpu_seconds(pid) - total_before
-            load = json.loads(output.splitlines()[-1])
-            if load["requests"] == 0:
-                raise BenchError("no request was answered")
-        calls = {} if preset == NATIVE else json.loads(stats.read_text())["calls"]
-    return Sample(
-        requests_per_second=load["requests"] / load["seconds"],
-        p50_us=load["p50_us"],
-        p99_us=load["p99_us"],
-        leader_cpu_us=leader_cpu * 1e6 / load["requests"],
-        total_cpu_us=total_cpu * 1e6 / load["requests"],
-        relaxed_share=calls["relaxed"] / sum(calls.values()) if calls else 0,
-        failed=load["failed"],
-    )
+            yield Server(site, pid, pid if policy == NATIVE else int(pid_file.read_text()))
 
 
-def summarise(server: str, preset: str, samples: list[Sample], native: list[Sample]) -> Result:
-    pairs = zip(samples, native, strict=True)
-    return Result(
-        server=server,
-        preset=preset,
-        requests_per_second=Figure.of(sample.requests_per_second for sample in samples),
-        of_native=Figure.of(own.requests_per_second / to.requests_per_second for own, to in pairs),
-        p50_us=Figure.of(sample.p50_us for sample in samples),
-        p99_us=Figure.of(sample.p99_us for sample in samples),
-        leader_cpu_us=Figure.of(sample.leader_cpu_us for sample in samples),
-        total_cpu_us=Figure.of(sample.total_cpu_us for sample in samples),
-        relaxed_share=Figure.of(sample.relaxed_share for sample in samples),
-        failed=sum(sample.failed for sample in samples),
-    )
+def put_under_load(server: Server, client: list[str]) -> Sample:
+    def cpu() -> tuple[float, float]:
+        return cpu_seconds(server.leader), cpu_seconds(server.root)
+
+    before, line = cpu(), ""
+    with subprocess.Popen(client, stdout=subprocess.PIPE, text=True) as process:
+        for line in process.stdout or []:
+            if line == "connected\n":
+                before = cpu()
+            elif line.startswith("{"):
+                break
+        after = cpu()
+    if process.returncode != 0:
+        raise BenchError(f"the client ended with status {process.returncode}")
+    load = json.loads(line)
+    if load["requests"] == 0:
+        raise BenchError("no request was answered")
+    monitor_mb = 0 if server.root == server.leader else peak_memory_mb(server.root)
+    return {
+        "per_second": load["requests"] / load["seconds"],
+        "p50_us": load["p50_us"],
+        "p99_us": load["p99_us"],
+        "leader_cpu_us": (after[0] - before[0]) * 1e6 / load["requests"],
+        "total_cpu_us": (after[1] - before[1]) * 1e6 / load["requests"],
+        "ghumvee_mb": monitor_mb,
+        "ghumvee_and_leader_mb": monitor_mb + peak_memory_mb(server.leader),
+        "failed": load["failed"],
+    }
 
 
-def measure(settings: Settings, server: str, presets: list[str]) -> list[Result]:
-    samples: dict[str, list[Sample]] = {preset: [] for preset in [NATIVE, *presets]}
-    for _ in range(settings.rounds):
-        for preset, taken in samples.items():
-            taken.append(run_once(settings, WORKLOADS[server], preset))
-            print(f"{server}, {preset}: {taken[-1].requests_per_second:,.0f}/s", file=sys.stderr)
-    return [summarise(server, preset, taken, samples[NATIVE]) for preset, taken in samples.items()]
+@functools.cache
+def learn(settings: Settings, subject: str) -> str:
+    """Audits a run under the default policy, and gives the path of the policy learned from it."""
+    workload, policy = WORKLOADS[subject], settings.build / f"learned-{subject}.yaml"
+    with tempfile.NamedTemporaryFile(prefix="tandem-bench-") as events:
+        audit = ["--on-divergence", "audit", "--events", events.name]
+        with started(settings, workload, "guarded", *audit) as server:
+            put_under_load(server, workload.client(server.site, settings))
+        command = [settings.program("tandem"), "policy", "learn", events.name]
+        policy.write_bytes(subprocess.check_output(command))
+    return str(policy)
 
 
-def table(results: list[Result]) -> str:
-    header = ["server", "preset", "requests/s", "of native", "p50, µs", "p99, µs"]
-    header += ["leader CPU, µs", "all CPU, µs", "relaxed", "failed"]
-    rows = (
-        [
-            result.server,
-            result.preset,
-            f"{result.requests_per_second:,.0f}",
-            f"{result.of_native:.2f}",
-            f"{result.p50_us.median:,.0f}",
-            f"{result.p99_us.median:,.0f}",
-            f"{result.leader_cpu_us.median:.1f}",
-            f"{result.total_cpu_us.median:.1f}",
-            "" if result.preset == NATIVE else f"{result.relaxed_share.median:.1%}",
-            str(result.failed),
-        ]
-        for result in results
-    )
-    return markdown_table(header, rows)
+def run_loaded(subject: str, settings: Settings, preset: str) -> Sample:
+    policy = learn(settings, subject) if preset == LEARNED else preset
+    with started(settings, WORKLOADS[subject], policy) as server:
+        return put_under_load(server, WORKLOADS[subject].client(server.site, settings))
+
+
+def run_idle(settings: Settings, preset: str) -> Sample:
+    with started(settings, WORKLOADS["lighttpd"], preset) as server:
+        before = cpu_seconds(server.root)
+        time.sleep(settings.seconds)
+        return {"core_percent": (cpu_seconds(server.root) - before) * 100 / settings.seconds}

@@ -45,18 +45,19 @@ class Workload:
     client: Client
 
 
-def wrk(scheme: str = "http", *options: str) -> Client:
+def wrk(scheme: str = "http", *options: str, pause_ms: int = 0) -> Client:
     return lambda site, settings: [
+        *("env", f"PAUSE_MS={pause_ms}"),
         *("wrk", "-t1", f"-c{settings.connections}", f"-d{settings.seconds}", "--timeout=10"),
         *("-s", str(SOURCE / "benchmarks/http_load.lua"), *options),
         f"{scheme}://127.0.0.1:{site.port}/index.html",
     ]
 
 
-def request_load(protocol: str) -> Client:
+def request_load(protocol: str, *options: str) -> Client:
     return lambda site, settings: [
         *(settings.program("request_load"), protocol, site.port),
-        *(str(settings.connections), str(settings.seconds)),
+        *(str(settings.connections), str(settings.seconds), *options),
     ]
 
 
@@ -79,7 +80,8 @@ def apache(site: Site) -> list[str]:
 
 
 def redis(site: Site) -> list[str]:
-    return ["redis-server", site.configure("redis.conf"), "--appendonly", "no"]
+    options = ["--appendonly", "no", "--maxclients", "10100", "--tcp-backlog", "4096"]
+    return ["redis-server", site.configure("redis.conf"), *options]
 
 
 def memcached(site: Site) -> list[str]:
@@ -99,4 +101,7 @@ WORKLOADS = {
     "redis": Workload(redis, request_load("redis")),
     "memcached": Workload(memcached, request_load("memcached")),
     "beanstalkd": Workload(beanstalkd, request_load("beanstalkd")),
+    "lighttpd-2ms": Workload(lighttpd, wrk(pause_ms=2)),
+    "nginx-2ms": Workload(nginx, wrk(pause_ms=2)),
+    "redis-2ms": Workload(redis, request_load("redis", "2")),
 }

@@ -1,0 +1,42 @@
+"""The cases of a full run, in groups that can be run one by one."""
+
+from collections.abc import Iterable
+
+from calls import ROUTES
+from results import Case
+from servers import LEARNED
+from workloads import WORKLOADS
+
+PRESETS = ["strict", "base", "nonsocket-ro", "nonsocket-rw", "socket-ro", "socket-rw"]
+PRESETS += ["guarded", "server", "fast"]
+SERVERS = ["lighttpd", "nginx", "nginx-tls", "nginx-connect", "apache"]
+SERVERS += ["redis", "memcached", "beanstalkd"]
+PAUSED = ["lighttpd-2ms", "nginx-2ms", "redis-2ms"]
+
+
+def cases(subjects: Iterable[str], presets: list[str]) -> list[Case]:
+    return [Case(subject, preset) for subject in subjects for preset in presets]
+
+
+GROUPS = {
+    "calls": cases(["calls"], ROUTES),
+    "followers": cases(["followers"], ROUTES),
+    "presets": cases(["lighttpd"], PRESETS),
+    "servers": [
+        *cases(SERVERS, ["guarded", "server", "fast"]),
+        *cases(["lighttpd", "redis"], ["socket-rw"]),
+    ],
+    "paused": cases(PAUSED, ["server"]),
+    "learn": cases(["nginx"], ["guarded", LEARNED]),
+    "replicas": [Case("lighttpd", "socket-rw", replicas=count) for count in range(1, 8)],
+    "connections": [Case("redis", "server", connections=count) for count in (50, 1000, 10_000)],
+    "xz": [Case("xz", "guarded")],
+    "startup": [Case("startup", "guarded")],
+    "idle": [Case("idle", "server")],
+}
+
+
+def rank(case: Case) -> tuple[int, ...]:
+    """The place of a server's case in tables and charts."""
+    preset = PRESETS.index(case.preset) if case.preset in PRESETS else len(PRESETS)
+    return list(WORKLOADS).index(case.subject), case.connections, preset, case.replicas

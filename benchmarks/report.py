@@ -1,0 +1,99 @@
+"""The results as Markdown."""
+
+from collections.abc import Callable, Sequence
+
+import targets
+from figures import markdown_table
+from groups import GROUPS, rank
+from launch import NATIVE
+from results import Case, Results, Series, about
+from workloads import WORKLOADS
+
+Column = tuple[str, Callable[[Series], str]]
+
+
+def median(title: str, metric: str, spec: str) -> Column:
+    return title, lambda series: f"{series.figure(metric).median:{spec}}"
+
+
+LOAD_COLUMNS: list[Column] = [
+    ("requests/s", lambda series: f"{series.figure('per_second'):,.0f}"),
+    ("of native", lambda series: f"{series.of_native():.2f}"),
+    median("p50, µs", "p50_us", ",.0f"),
+    median("p99, µs", "p99_us", ",.0f"),
+    median("leader CPU, µs", "leader_cpu_us", ".1f"),
+    median("all CPU, µs", "total_cpu_us", ".1f"),
+    median("ghumvee, MB", "ghumvee_mb", ".1f"),
+    ("failed", lambda series: f"{sum(sample['failed'] for sample in series.samples):.0f}"),
+]
+MONITOR_MEMORY: Column = (
+    "ghumvee and leader beyond native, MB",
+    lambda series: f"{series.above_native('ghumvee_and_leader_mb').median:.1f}",
+)
+
+
+def load_table(results: Results, columns: Sequence[Column]) -> str:
+    def row(case: Case, preset: str, series: Series) -> list[str]:
+        replicas = "" if preset == NATIVE else str(case.replicas)
+        names = [case.subject, preset, replicas, f"{case.connections:,}"]
+        return names + [cell(series) for _, cell in columns]
+
+    rows, baseline = [], None
+    for case in sorted(results, key=rank):
+        if results[case].native != baseline:
+            baseline = results[case].native
+            rows.append(row(case, NATIVE, results[case].baseline()))
+        rows.append(row(case, case.preset, results[case]))
+    header = ["server", "preset", "replicas", "connections", *(title for title, _ in columns)]
+    return markdown_table(header, rows) if rows else ""
+
+
+def call_table(results: Results, subject: str) -> str:
+    routes = {case.preset: series for case, series in about(results, [subject]).items()}
+    if not routes:
+        return ""
+    routes = {NATIVE: next(iter(routes.values())).baseline(), **routes}
+    calls = routes[NATIVE].samples[0]
+    rows = ([call, *(f"{each.figure(call):,.0f}" for each in routes.values())] for call in calls)
+    return markdown_table(["call", *routes], rows)
+
+
+def program_table(results: Results) -> str:
+    readings = {
+        "xz": ("xz: MB/s", "per_second", 1e-6),
+        "startup": ("`true`: ms", "ms", 1),
+        "idle": ("idle lighttpd: % of a core", "core_percent", 1),
+    }
+    rows = []
+    for case, series in about(results, readings).items():
+        title, metric, scale = readings[case.subject]
+        figures = (each.figure(metric).times(scale) for each in (series.baseline(), series))
+        rows.append([title, case.preset, *(f"{figure:.2f}" for figure in figures)])
+    return markdown_table(["what", "preset", "native", "tandem"], rows) if rows else ""
+
+
+def markdown(results: Results) -> str:
+    servers = about(results, WORKLOADS)
+
+    def sweep(group: str) -> Results:
+        taken = {case: servers[case] for case in GROUPS[group] if case in servers}
+        return taken if len(taken) > 1 else {}
+
+    replicas, connections = sweep("replicas"), sweep("connections")
+    others = {
+        case: series
+        for case, series in servers.items()
+        if case in GROUPS["servers"] or case not in replicas | connections
+    }
+    sections = {
+        "Targets": targets.table(results),
+        "Servers": load_table(others, LOAD_COLUMNS),
+        "Replicas": load_table(replicas, LOAD_COLUMNS),
+        "Connections": load_table(connections, [*LOAD_COLUMNS, MONITOR_MEMORY]),
+        "One call in the leader: real time, ns": call_table(results, "calls"),
+        "One call in a follower: CPU time, ns": call_table(results, "followers"),
+        "Computation, start-up and idling": program_table(results),
+    }
+    methods = dict.fromkeys(f"{series.method}.\n" for series in results.values())
+    tables = (f"### {title}\n\n{table}" for title, table in sections.items() if table)
+    return "\n".join([*methods, *tables])

@@ -1,0 +1,124 @@
+"""The speeds and sizes that tandem aims for, and whether a run reaches them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from figures import Figure, markdown_table
+from groups import PAUSED
+from results import Case, Results
+from servers import LEARNED
+
+# Throughput, as a share of native.
+THROUGHPUT = {
+    Case("lighttpd", "socket-rw"): 0.85,
+    Case("redis", "socket-rw"): 0.85,
+    Case("nginx", "fast"): 0.80,
+    Case("memcached", "fast"): 0.70,
+    Case("beanstalkd", "fast"): 0.70,
+    Case("redis", "server"): 0.70,
+    Case("lighttpd", "server"): 0.70,
+    Case("nginx", "server"): 0.55,
+    **{Case(subject, "server"): 0.97 for subject in PAUSED},
+    Case("xz", "guarded"): 0.95,
+}
+
+BAD_CLOSE = "close_bad_descriptor"  # The cheapest call, with nothing to copy.
+
+# Raises KeyError if a case that it needs has not been run.
+Reading = Callable[[Results], Figure]
+
+
+@dataclass(frozen=True)
+class Target:
+    what: str
+    read: Reading
+    limit: float
+    is_floor: bool = False
+    spec: str = ".2f"
+
+    def accepts(self, value: float) -> bool:
+        return value >= self.limit if self.is_floor else value <= self.limit
+
+    def verdict(self, figure: Figure) -> str:
+        if self.accepts(figure.median):
+            return "yes"
+        is_close = self.accepts(figure.low) or self.accepts(figure.high)
+        return "**no**, but within the range" if is_close else "**no**"
+
+
+def throughput_target(case: Case) -> Target:
+    what = f"{case.subject}, `{case.preset}`: throughput, of native"
+    return Target(what, lambda results: results[case].of_native(), THROUGHPUT[case], is_floor=True)
+
+
+def added_by_relaxed(call: str) -> Reading:
+    return lambda results: results[Case("calls", "relaxed")].above_native(call)
+
+
+def lockstep_us(results: Results) -> Figure:
+    return results[Case("calls", "lockstep")].figure(BAD_CLOSE).times(1e-3)
+
+
+def leader_cpu(results: Results) -> Figure:
+    return results[Case("lighttpd", "socket-rw")].of_native("leader_cpu_us")
+
+
+def startup_ms(results: Results) -> Figure:
+    return results[Case("startup", "guarded")].figure("ms")
+
+
+def largest_ghumvee_mb(results: Results) -> Figure:
+    sizes = [each.figure("ghumvee_mb") for each in results.values() if "failed" in each.samples[0]]
+    if not sizes:
+        raise KeyError("no server has been run")
+    return max(sizes, key=lambda size: size.median)
+
+
+def idle_percent(results: Results) -> Figure:
+    case = Case("idle", "server")
+    return results[case].above_native("core_percent", times=case.replicas)
+
+
+def growth(read: Callable[[Results, Case], Figure]) -> Reading:
+    few, many = (Case("redis", "server", connections=count) for count in (1000, 10_000))
+    return lambda results: read(results, many).over(read(results, few))
+
+
+def request_cost(results: Results, case: Case) -> Figure:
+    return results[case].of_native("total_cpu_us")
+
+
+def connection_memory(results: Results, case: Case) -> Figure:
+    return results[case].above_native("ghumvee_and_leader_mb").times(1 / case.connections)
+
+
+def gain_from_learning(results: Results) -> Figure:
+    learned, guarded = (results[Case("nginx", preset)] for preset in (LEARNED, "guarded"))
+    return learned.of_native().over(guarded.of_native())
+
+
+TARGETS = [
+    *map(throughput_target, THROUGHPUT),
+    Target("relaxed `close(-1)`: ns added", added_by_relaxed(BAD_CLOSE), 250, spec=".0f"),
+    Target("relaxed `time`: ns added", added_by_relaxed("read_time"), 250, spec=".0f"),
+    Target("lockstep `close(-1)`: µs", lockstep_us, 30, spec=".1f"),
+    Target("lighttpd, `socket-rw`: leader's CPU a request, of native", leader_cpu, 1.15),
+    Target("`tandem run -- true`: ms", startup_ms, 30, spec=".1f"),
+    Target("ghumvee's peak memory, largest of all servers: MB", largest_ghumvee_mb, 30, spec=".1f"),
+    Target("idle lighttpd: % of a core beyond two native ones", idle_percent, 1),
+    Target("CPU a request, of native: 10,000 over 1,000 connections", growth(request_cost), 1),
+    Target("monitor memory a connection: 10,000 over 1,000", growth(connection_memory), 1),
+    Target("nginx: learned policy over `guarded`", gain_from_learning, 1, is_floor=True),
+]
+
+
+def table(results: Results) -> str:
+    rows = []
+    for target in TARGETS:
+        try:
+            figure = target.read(results)
+        except KeyError:
+            continue
+        limit = f"{'≥' if target.is_floor else '≤'} {target.limit:{target.spec}}"
+        rows.append([target.what, limit, f"{figure:{target.spec}}", target.verdict(figure)])
+    return markdown_table(["what", "target", "measured", "met"], rows) if rows else ""
