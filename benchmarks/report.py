@@ -48,6 +48,13 @@ def load_table(results: Results, columns: Sequence[Column]) -> str:
     return markdown_table(header, rows) if rows else ""
 
 
+def preset_table(results: Results) -> str:
+    columns = LOAD_COLUMNS[:2]
+    rows = ([case.preset, *(cell(results[case]) for _, cell in columns)] for case in results)
+    header = ["lighttpd under", *(title for title, _ in columns)]
+    return markdown_table(header, rows) if results else ""
+
+
 def call_table(results: Results, subject: str) -> str:
     routes = {case.preset: series for case, series in about(results, [subject]).items()}
     if not routes:
@@ -88,6 +95,7 @@ def markdown(results: Results) -> str:
     sections = {
         "Targets": targets.table(results),
         "Servers": load_table(others, LOAD_COLUMNS),
+        "Presets": preset_table(sweep("presets")),
         "Replicas": load_table(replicas, LOAD_COLUMNS),
         "Connections": load_table(connections, [*LOAD_COLUMNS, MONITOR_MEMORY]),
         "One call in the leader: real time, ns": call_table(results, "calls"),
