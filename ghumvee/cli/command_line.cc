@@ -13,6 +13,7 @@
 #include "ghumvee/config/resolve.h"
 #include "ghumvee/config/schema.h"
 #include "ghumvee/monitor/run.h"
+#include "ghumvee/redteam/redteam.h"
 #include "policies/schema.h"
 
 namespace tandem::cli {
@@ -43,6 +44,7 @@ class CommandLine {
     app_.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
     add_run();
     add_policy();
+    add_redteam();
     add_schema();
   }
 
@@ -120,6 +122,34 @@ class CommandLine {
     learn->callback([this] { print(learn_policy(learn_)); });
   }
 
+  void add_redteam() {
+    CLI::App* command =
+        app_.add_subcommand("redteam", "Try faults and escapes against each policy");
+    command->footer("The exit status is 1 if a result differs from what its scenario expects.");
+    const auto add = [command](const char* names, auto& value, const char* type, const char* help) {
+      return command->add_option(names, value, help)->type_name(type);
+    };
+    add("SCENARIO", redteam_.scenarios, "", "Built-in scenarios or YAML files (default: built-in)")
+        ->take_all();
+    for (CLI::Option* repeatable :
+         {add("-p,--policy", redteam_.policies, "NAME|FILE",
+              "Repeatable (default: strict, guarded, socket-rw, server, fast)"),
+          add("--disable-guard", redteam_.disabled_guards, "GUARD",
+              "Switch off a defence, to see its scenarios fail; repeatable")}) {
+      repeatable->take_all()->allow_extra_args(false)->delimiter(',');
+    }
+    add("--protection-keys", redteam_.protection_keys, "on|off", "As for run (default: on)");
+    add("--time-limit", redteam_.time_limit, "DURATION", "For each run (default: 20s)");
+    add("--json", redteam_.json_file, "FILE", "Also write the matrix as JSON");
+    add("--junit", redteam_.junit_file, "FILE", "Also write the matrix as JUnit XML");
+    command->add_flag("--list", redteam_.lists, "Describe the scenarios, and run nothing");
+    command->callback([this] {
+      const redteam::Report report = redteam::run(redteam_);
+      print(report.text);
+      status_ = report.status;
+    });
+  }
+
   void add_schema() {
     CLI::App* schema = app_.add_subcommand("schema", "Print a JSON Schema for editors");
     schema->require_subcommand(1);
@@ -155,6 +185,7 @@ class CommandLine {
   std::string call_;
   std::string operation_;
   LearnRequest learn_;
+  redteam::Request redteam_;
   int status_ = 0;
 };
 
