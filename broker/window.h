@@ -29,15 +29,39 @@ struct Span {
 // The tag is not canonical, so no valid pointer has it.
 inline constexpr Span kPortableWindow{0x7a7aULL << 48, kWindowBytes};
 
+// With the shuffled layout, each code object has a slot of this zone to itself. These are offsets
+// into the window.
+inline constexpr Span kCodeZone{4ULL << 30, 128ULL << 30};
+inline constexpr uint64_t kCodeSlotBytes = 256ULL << 20;
+inline constexpr uint64_t kShiftPages = 16;  // A slot's content is shifted by fewer than this.
+
 struct Window {
   uint64_t base = 0;
+  uint32_t seed = 0;  // The same in all replicas.
+  uint32_t rank = 0;  // Another in each, below kShiftPages.
 
   [[nodiscard]] constexpr Span span() const { return {base, kWindowBytes}; }
   [[nodiscard]] constexpr uint64_t to_portable(uint64_t address) const {
-    return span().contains(address) ? address - base + kPortableWindow.start : address;
+    if (!span().contains(address)) return address;
+    const uint64_t offset = address - base;
+    return kPortableWindow.start + rotate_in_slot(offset, -shift_at(offset));
   }
   [[nodiscard]] constexpr uint64_t to_local(uint64_t address) const {
-    return kPortableWindow.contains(address) ? address - kPortableWindow.start + base : address;
+    if (!kPortableWindow.contains(address)) return address;
+    const uint64_t offset = address - kPortableWindow.start;
+    return base + rotate_in_slot(offset, shift_at(offset));
+  }
+
+ private:
+  // An odd stride gives every rank another shift, so bits 12 to 15 differ between any two replicas.
+  [[nodiscard]] constexpr uint64_t shift_at(uint64_t offset) const {
+    if (!kCodeZone.contains(offset)) return 0;
+    const uint64_t stride = (offset / kCodeSlotBytes + seed) * 0x9e37'79b9'7f4a'7c15 >> 60U | 1U;
+    return rank * stride % kShiftPages * kPageBytes;
+  }
+  // Wrapping round keeps the translation one to one, also for addresses at which nothing is mapped.
+  static constexpr uint64_t rotate_in_slot(uint64_t offset, uint64_t shift) {
+    return align_down(offset, kCodeSlotBytes) + (offset + shift) % kCodeSlotBytes;
   }
 };
 

@@ -1,6 +1,18 @@
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
 pkg_check_modules(capstone REQUIRED IMPORTED_TARGET capstone)
+# Relocating Capstone's tables for a dozen architectures costs each start a tenth of its time. The
+# linker takes a module from the archive only if its two entry points are still undefined.
+find_library(capstone_archive libcapstone.a HINTS ${capstone_LIBRARY_DIRS})
+if(capstone_archive)
+  set_property(TARGET PkgConfig::capstone PROPERTY INTERFACE_LINK_LIBRARIES ${capstone_archive})
+  foreach(architecture AArch64 ARM EVM M680X M68K Mips PPC Sparc SystemZ TMS320C64x XCore)
+    foreach(entry global_init option)
+      set_property(TARGET PkgConfig::capstone APPEND PROPERTY INTERFACE_LINK_OPTIONS
+                   LINKER:--defsym=${architecture}_${entry}=0)
+    endforeach()
+  endforeach()
+endif()
 pkg_check_modules(elf REQUIRED IMPORTED_TARGET libelf)
 pkg_check_modules(dw REQUIRED IMPORTED_TARGET libdw)
 find_package(Boost 1.74 REQUIRED)

@@ -1,38 +1,15 @@
 #include "ghumvee/image/code.h"
 
-#include <emmintrin.h>
 #include <sys/mman.h>
 
-#include <bit>
-
 #include "ghumvee/base/error.h"
+#include "ghumvee/image/search.h"
 
 namespace tandem::image {
 namespace {
 
 constexpr uint64_t kUserSpaceEnd = 1ULL << 47;
 constexpr size_t kMaxSegments = 64;
-
-using Lanes = uint8_t __attribute__((vector_size(16)));
-constexpr size_t kBlockBytes = 4 * sizeof(Lanes);
-constexpr size_t kSlackBytes = 2 * kBlockBytes;  // Zeros that a search may read past the end.
-
-// Calls `visit` with each offset at which `matches` accepts a byte and the next one.
-template <typename Matcher, typename Visitor>
-void search_pairs(ByteView bytes, Matcher matches, Visitor visit) {
-  for (size_t block = 0; block < bytes.size(); block += kBlockBytes) {
-    uint64_t hits = 0;
-    for (size_t lane = 0; lane < kBlockBytes; lane += sizeof(Lanes)) {
-      Lanes first;
-      Lanes second;
-      std::memcpy(&first, bytes.data() + block + lane, sizeof first);
-      std::memcpy(&second, bytes.data() + block + lane + 1, sizeof second);
-      const uint64_t mask = _mm_movemask_epi8(std::bit_cast<__m128i>(matches(first, second)));
-      hits |= mask << lane;
-    }
-    for (; hits != 0; hits &= hits - 1) visit(block + std::countr_zero(hits));
-  }
-}
 
 // Faulting pages in one by one would cost more than the whole analysis.
 std::shared_ptr<uint8_t> allocate_zeroed(size_t size) {
@@ -57,7 +34,7 @@ std::optional<Code> Code::copy_from(const ElfFile& file) {
   }
   if (code.span_.size > kMaxPartBytes || code.segments_.size() > kMaxSegments) return std::nullopt;
 
-  code.bytes_ = allocate_zeroed(code.span_.size + kSlackBytes);
+  code.bytes_ = allocate_zeroed(code.span_.size + 1);  // A file may have no code.
   for (const auto& [span, file_offset] : code.segments_) {
     uint8_t* start = code.bytes_.get() + (span.start - code.span_.start);
     if (!file.read(file_offset, {start, span.size})) return std::nullopt;

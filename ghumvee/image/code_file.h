@@ -32,7 +32,11 @@ struct Rewrite {
   Bytes stubs;  // To be placed at the `stub_address` that was asked for.
   std::vector<Patch> patches;
   std::vector<Trap> traps;
+  std::vector<uint64_t> gadgets;  // The key gadgets that remain in `analysed` and in the stubs.
+  broker::Span analysed;          // The rest of a placement is no code of the file's.
 };
+
+enum class Gadgets : uint8_t { Remove, Keep };
 
 // Where a part of a file is mapped.
 struct Placement {
@@ -44,9 +48,11 @@ class CodeFile {
  public:
   virtual ~CodeFile() = default;
 
-  // The hidden inputs and detoured functions inside `placement`. These must be rewritten before the
-  // code runs. The size of the stubs does not depend on `stub_address`, which must be within 1 GiB.
-  [[nodiscard]] virtual Rewrite rewrite_inputs(Placement placement, uint64_t stub_address) = 0;
+  // The hidden inputs, detoured functions and key gadgets inside `placement`. These must be
+  // rewritten before the code runs. `stub_address` must be within 1 GiB. It changes the size of the
+  // stubs only by the padding that keeps a distance from reading as a gadget.
+  [[nodiscard]] virtual Rewrite rewrite_inputs(Placement placement, uint64_t stub_address,
+                                               Gadgets gadgets) = 0;
 
   // Sends the `syscall` instruction at `site` through the gate, if that can be done safely. The
   // instruction itself stays, and no patch overlaps another one of this file.

@@ -82,7 +82,7 @@ ByteView ElfFile::contents(size_t section_index) const {
 bool ElfFile::read(uint64_t offset, std::span<uint8_t> bytes) const {
   if (fd_ < 0) {
     if (offset > image_.size() || bytes.size() > image_.size() - offset) return false;
-    std::ranges::copy(image_.subspan(offset, bytes.size()), bytes.begin());
+    std::copy_n(image_.data() + offset, bytes.size(), bytes.data());
     return true;
   }
   while (!bytes.empty()) {

@@ -73,6 +73,27 @@ std::optional<Instruction> Encoding::as_hidden_input() const {
   return input;
 }
 
+bool Encoding::loads_constant() const {
+  return ((*this)[0] & 0xf8) == 0xb8 && !is_wide() && !has_prefix(kOperandSize);
+}
+
+std::optional<Instruction> Encoding::as_key_opener(uint64_t address) const {
+  const Encoding& code = *this;
+  if (code[0] != kEscape || prefixes_ != (rex_ != 0 ? 1 : 0)) return std::nullopt;
+  if (code[1] == 0x01 && code[2] == kWrpkruModrm) {
+    return Instruction{.size = static_cast<uint8_t>(prefixes_ + 3), .kind = Kind::Wrpkru};
+  }
+  if (code[1] != 0xae || !is_xrstor_modrm(code[2])) return std::nullopt;
+  Instruction xrstor{.size = static_cast<uint8_t>(prefixes_ + 2 + operand_bytes(2)),
+                     .kind = Kind::Xrstor};
+  if ((code[2] & 0xc7) != 5) return xrstor;
+  xrstor.displacement_at = prefixes_ + 3;
+  const int64_t distance = load<int32_t>(bytes_, xrstor.displacement_at);
+  xrstor.target = address + xrstor.size + distance;
+  if (std::abs(distance) > kMaxMovableDistance) xrstor.kind = Kind::Fixed;
+  return xrstor;
+}
+
 std::optional<Encoding::Shape> Encoding::one_byte_shape() const {
   const uint8_t opcode = (*this)[0];
   const int group = (*this)[1] >> 3 & 7;
@@ -115,7 +136,7 @@ std::optional<Encoding::Shape> Encoding::one_byte_shape() const {
     case 0x90: return Shape{.kind = rex_ == 0 ? Kind::Padding : Kind::Movable};
     case 0x70 ... 0x7f: return Shape{.kind = Kind::Branch, .immediate = 1};
     case 0xe0 ... 0xe3: return Shape{.kind = Kind::FixedBranch, .immediate = 1};
-    case 0xe8: return Shape{.kind = Kind::Fixed, .immediate = 4};  // call
+    case 0xe8: return Shape{.kind = Kind::Call, .immediate = 4};
     case 0xe9: return Shape{.kind = Kind::Jump, .immediate = 4};
     case 0xeb: return Shape{.kind = Kind::Jump, .immediate = 1};
     default: break;
@@ -159,6 +180,8 @@ std::optional<Instruction> Encoding::as_common(uint64_t address) const {
     instruction.condition = code[opcode_bytes - 1] & 0x0f;
     // Intel and AMD disagree about where such a jump leads.
     if (has_prefix(kOperandSize) && !is_wide()) instruction.kind = Kind::IndirectJump;
+  } else if (instruction.kind == Kind::Call) {
+    distance = load<int32_t>(bytes_, immediate_at);
   } else if (shape->modrm && (code[opcode_bytes] & 0xc7) == 5) {
     instruction.displacement_at = operands_at + 1;
     distance = load<int32_t>(bytes_, instruction.displacement_at);

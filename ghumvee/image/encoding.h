@@ -16,8 +16,17 @@ class Encoding {
 
   [[nodiscard]] uint8_t operator[](size_t i) const { return load<uint8_t>(bytes_, prefixes_ + i); }
 
+  [[nodiscard]] size_t prefixes() const { return prefixes_; }
+  [[nodiscard]] uint8_t rex() const { return rex_; }
+  [[nodiscard]] bool is_wide() const { return (rex_ & 8) != 0; }
+  // Whether it is `mov $CONSTANT,%REGISTER` with 32 bits.
+  [[nodiscard]] bool loads_constant() const;
+
   // Capstone 4 takes rdpid for rdseed.
   [[nodiscard]] std::optional<Instruction> as_hidden_input() const;
+
+  // Of `xrstor`, only the forms that a stub can stand in for.
+  [[nodiscard]] std::optional<Instruction> as_key_opener(uint64_t address) const;
 
   // The jumps, and the plain instructions that make up nearly all compiled code. Capstone formats
   // every instruction as text, and would double the time that a short program takes.
@@ -31,7 +40,6 @@ class Encoding {
   struct Shape;
 
   [[nodiscard]] bool has_prefix(uint8_t prefix) const;
-  [[nodiscard]] bool is_wide() const { return (rex_ & 8) != 0; }
   [[nodiscard]] size_t operand_bytes(size_t modrm_at) const;
   [[nodiscard]] std::optional<Shape> one_byte_shape() const;
   [[nodiscard]] std::optional<Shape> two_byte_shape() const;

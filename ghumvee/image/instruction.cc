@@ -70,6 +70,7 @@ std::optional<Instruction> decode(ByteView bytes, uint64_t address) {
   bytes = bytes.first(std::min(bytes.size(), kMaxInstructionBytes));
   const Encoding code(bytes);
   auto instruction = code.as_hidden_input();
+  if (!instruction) instruction = code.as_key_opener(address);
   if (!instruction) instruction = code.as_common(address);
   if (!instruction) instruction = ask_capstone(bytes, code);
   if (!instruction) instruction = code.as_extension();

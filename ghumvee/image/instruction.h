@@ -13,6 +13,9 @@ inline constexpr size_t kJumpBytes = 5;
 inline constexpr size_t kShortJumpBytes = 2;
 inline constexpr uint8_t kInt3 = 0xcc;
 
+inline constexpr uint8_t kWrpkruModrm = 0xef;
+constexpr bool is_xrstor_modrm(uint8_t modrm) { return (modrm & 0x38) == 0x28 && modrm < 0xc0; }
+
 struct Instruction {
   enum class Kind : uint8_t {
     // These can run from a stub.
@@ -22,10 +25,14 @@ struct Instruction {
     Jump,
     // These must stay where they are.
     Fixed,
+    Call,         // A direct one.
     FixedBranch,  // loop, jrcxz and xbegin.
     IndirectJump,
     Exit,  // Control leaves the function.
     Syscall,
+    // These can open the protection key.
+    Wrpkru,
+    Xrstor,
     // These read a hidden input.
     Rdtsc,
     Rdtscp,
@@ -36,7 +43,7 @@ struct Instruction {
   };
 
   uint64_t address = 0;
-  uint64_t target = 0;  // Of a direct jump or a rip-relative operand.
+  uint64_t target = 0;  // Of a direct jump or call, or a rip-relative operand.
   uint8_t size = 0;
   Kind kind = Kind::Fixed;
   uint8_t displacement_at = 0;  // Where a rip-relative operand is encoded, if there is one.
@@ -47,6 +54,7 @@ struct Instruction {
   [[nodiscard]] uint64_t end() const { return address + size; }
   [[nodiscard]] bool is_movable() const { return kind <= Kind::Jump; }
   [[nodiscard]] bool is_hidden_input() const { return kind >= Kind::Rdtsc; }
+  [[nodiscard]] bool opens_key() const { return kind == Kind::Wrpkru || kind == Kind::Xrstor; }
   [[nodiscard]] bool is_direct_jump() const {
     return kind == Kind::Branch || kind == Kind::Jump || kind == Kind::FixedBranch;
   }

@@ -68,13 +68,24 @@ Bytes flatten(std::span<const uint8_t> elf, uint64_t base) {
   return image;
 }
 
-uint64_t symbol_offset(std::span<const uint8_t> elf, std::string_view name) {
-  std::optional<uint64_t> offset;
-  open_image(elf).for_each_symbol([&](std::string_view candidate, const Elf64_Sym& symbol) {
-    if (candidate == name) offset = symbol.st_value;
+ImageIndex::ImageIndex(std::span<const uint8_t> elf) {
+  const ElfFile file = open_image(elf);
+  file.for_each_symbol([this](std::string_view name, const Elf64_Sym& symbol) {
+    symbols_.emplace(name, symbol.st_value);
   });
-  if (!offset) reject(fmt::format("it has no symbol {}", name));
-  return *offset;
+  for (const Elf64_Phdr& segment : file.segments()) {
+    if (segment.p_type != PT_LOAD) continue;
+    const uint64_t start = broker::align_down(segment.p_vaddr, broker::kPageBytes);
+    const uint64_t end = broker::align_up(segment.p_vaddr + segment.p_memsz, broker::kPageBytes);
+    size_ = std::max(size_, end);
+    if ((segment.p_flags & PF_X) != 0) code_ = {start, end - start};
+  }
+}
+
+uint64_t ImageIndex::offset_of(std::string_view symbol) const {
+  const auto found = symbols_.find(symbol);
+  if (found == symbols_.end()) reject(fmt::format("it has no symbol {}", symbol));
+  return found->second;
 }
 
 }  // namespace tandem::image

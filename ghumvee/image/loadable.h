@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "ghumvee/image/code_file.h"
@@ -13,7 +15,26 @@ namespace tandem::image {
 // pages, with its relative relocations applied.
 Bytes flatten(std::span<const uint8_t> elf, uint64_t base);
 
-// Where a symbol lies in the flattened image. Throws if there is none.
-uint64_t symbol_offset(std::span<const uint8_t> elf, std::string_view name);
+// Where things lie in a flattened image.
+class ImageIndex {
+ public:
+  explicit ImageIndex(std::span<const uint8_t> elf);
+
+  // Throws if there is none.
+  [[nodiscard]] uint64_t offset_of(std::string_view symbol) const;
+  // Both in whole pages.
+  [[nodiscard]] broker::Span code() const { return code_; }
+  [[nodiscard]] uint64_t size() const { return size_; }
+
+ private:
+  std::map<std::string, uint64_t, std::less<>> symbols_;
+  broker::Span code_;
+  uint64_t size_ = 0;
+};
+
+// For a single symbol.
+inline uint64_t symbol_offset(std::span<const uint8_t> elf, std::string_view name) {
+  return ImageIndex(elf).offset_of(name);
+}
 
 }  // namespace tandem::image

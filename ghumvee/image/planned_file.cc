@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "ghumvee/image/stub_writer.h"
+#include "ghumvee/image/gadgets.h"
+#include "ghumvee/image/site_writer.h"
 
 namespace tandem::image {
 namespace {
 
 using broker::Span;
-using Kind = Instruction::Kind;
 
 // The part of one segment that a placement maps.
 class MappedSegment {
@@ -21,6 +21,14 @@ class MappedSegment {
 
   // What is added to the file's addresses.
   [[nodiscard]] uint64_t bias() const { return bias_; }
+
+  // Where the part lies.
+  [[nodiscard]] Span span() const {
+    const Span whole{segment_.start + bias_, segment_.size};
+    if (!whole.overlaps(mapping_)) return {};
+    const uint64_t start = mapping_.contains(whole.start) ? whole.start : mapping_.start;
+    return {start, std::min(whole.end() - start, mapping_.end() - start)};
+  }
 
   [[nodiscard]] bool holds(Span span) const { return holds(span.start) && holds(span.end() - 1); }
   [[nodiscard]] bool holds(const Site& site) const {
@@ -38,58 +46,38 @@ class MappedSegment {
 
 // An input at the edge of a mapping can still be trapped.
 Site without_neighbours(const Site& site) {
-  const auto input = std::ranges::find_if(site.instructions, &Instruction::is_hidden_input);
+  const auto input = std::ranges::find_if(site.instructions, [](const Instruction& instruction) {
+    return instruction.is_hidden_input() || instruction.opens_key();
+  });
   return input != site.instructions.end() ? site_of(*input) : site;
 }
 
-Bytes stub_for(const Site& site, const Code& code, uint64_t address) {
-  StubWriter stub(address);
-  if (site.detour) {
-    stub.fill_with_random_bytes(*site.detour);
-    return stub.bytes();
+void note_unpatched(Rewrite& rewrite, const MappedSegment& mapped,
+                    const std::vector<uint64_t>& gadgets) {
+  std::map<uint64_t, uint64_t> patched;  // From the end of each patch to its start.
+  for (const auto& [address, bytes] : rewrite.patches) patched[address + bytes.size()] = address;
+  for (const uint64_t gadget : gadgets) {
+    const uint64_t address = gadget + mapped.bias();
+    const auto next = patched.upper_bound(address);
+    const bool is_gone = next != patched.end() && next->second < address + kGadgetBytes;
+    if (mapped.holds(gadget) && !is_gone) rewrite.gadgets.push_back(address);
   }
-  for (const Instruction& instruction : site.instructions) {
-    stub.stand_in_for(instruction, code.from(instruction.address));
-  }
-  if (site.instructions.back().kind != Kind::Syscall) stub.jump(site.window.end());
-  return stub.bytes();
-}
-
-void add_site(Rewrite& rewrite, const Site& site, const Code& code, uint64_t bias,
-              uint64_t stub_address) {
-  const Span window{site.window.start + bias, site.window.size};
-  if (site.new_byte) return rewrite.patches.push_back({window.start, {*site.new_byte}});
-  const uint64_t stub = stub_address + rewrite.stubs.size();
-  Bytes entry;
-  if (!site.detour && site.instructions.front().kind == Kind::Cpuid) {
-    rewrite.traps.push_back({window.start, Trap::Action::Cpuid, window.end()});
-  } else {
-    std::ranges::copy(stub_for(site, code, stub - bias), std::back_inserter(rewrite.stubs));
-    if (window.size >= kJumpBytes) {
-      entry = jump(window.start, stub);
-    } else if (site.hop) {
-      const uint64_t hop = *site.hop + bias;
-      rewrite.patches.push_back({hop, jump(hop, stub)});
-      entry = {0xeb, static_cast<uint8_t>(hop - (window.start + kShortJumpBytes))};
-    } else {
-      rewrite.traps.push_back({window.start, Trap::Action::Jump, stub});
-    }
-  }
-  entry.resize(window.size, kInt3);
-  rewrite.patches.push_back({window.start, std::move(entry)});
 }
 
 }  // namespace
 
-Rewrite PlannedFile::rewrite_inputs(Placement placement, uint64_t stub_address) {
+Rewrite PlannedFile::rewrite_inputs(Placement placement, uint64_t stub_address, Gadgets gadgets) {
   Rewrite rewrite;
   for (const Code::Segment& segment : planner_.code().segments()) {
     const MappedSegment mapped(segment, placement);
     for (const Site& site : planner_.inputs()) {
+      if (site.removes_gadget && gadgets == Gadgets::Keep) continue;
       const Site fitted = mapped.holds(site) ? site : without_neighbours(site);
       if (!mapped.holds(fitted)) continue;
       add_site(rewrite, fitted, planner_.code(), mapped.bias(), stub_address);
     }
+    note_unpatched(rewrite, mapped, planner_.gadgets());
+    if (mapped.span().size > rewrite.analysed.size) rewrite.analysed = mapped.span();
   }
   return rewrite;
 }
@@ -103,6 +91,7 @@ std::optional<Rewrite> PlannedFile::rewrite_syscall(Placement placement, uint64_
     if (planned == nullptr || !mapped.holds(*planned)) break;
     Rewrite rewrite;
     add_site(rewrite, *planned, planner_.code(), mapped.bias(), stub_address);
+    if (!rewrite.gadgets.empty() || !rewrite.traps.empty()) break;
     return rewrite;
   }
   return std::nullopt;

@@ -10,7 +10,8 @@ class PlannedFile final : public CodeFile {
  public:
   explicit PlannedFile(Planner planner) : planner_(std::move(planner)) {}
 
-  [[nodiscard]] Rewrite rewrite_inputs(Placement placement, uint64_t stub_address) override;
+  [[nodiscard]] Rewrite rewrite_inputs(Placement placement, uint64_t stub_address,
+                                       Gadgets gadgets) override;
   [[nodiscard]] std::optional<Rewrite> rewrite_syscall(Placement placement, uint64_t site,
                                                        uint64_t stub_address) override;
 

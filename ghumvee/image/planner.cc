@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ghumvee/image/encoding.h"
+#include "ghumvee/image/gadgets.h"
 #include "ghumvee/image/temp_name.h"
 #include "ghumvee/image/wide_seeds.h"
 
@@ -25,6 +27,10 @@ Planner::Planner(Code code, const ElfFile& file, std::span<const Detour> detours
   }
   if (std::ranges::count(detours, Replacement::TempName, &Detour::replacement) != 0) {
     for (const Instruction& seed : find_temp_name_seeds(code_, flow)) plan_input(flow, seed);
+  }
+  for (const size_t offset : find_gadgets(code_.from(code_.span().start))) {
+    gadgets_.push_back(code_.span().start + offset);
+    plan_gadget(flow, {gadgets_.back(), kGadgetBytes});
   }
 }
 
@@ -66,18 +72,48 @@ void Planner::plan_seeds(const ElfFile& file, Replacement replacement, const Elf
 }
 
 void Planner::plan_input(ControlFlow& flow, const Instruction& input) {
-  Site site = site_of(input);
-  if (is_claimed(site.window)) return;
-  if (input.kind != Kind::Cpuid) {
-    grow_forwards(flow, site);
-    grow_backwards(flow, site);
-    if (!has_room(site)) {
-      site = site_of(input);
-      site.hop = find_hop(flow, input.address);
+  if (is_claimed({input.address, input.size})) return;
+  claim(
+      inputs_.emplace_back(input.kind == Kind::Cpuid ? site_of(input) : site_around(flow, input)));
+}
+
+// It is enough to change one of the instructions that hold the gadget's bytes.
+void Planner::plan_gadget(ControlFlow& flow, Span gadget) {
+  if (is_claimed(gadget)) return;
+  std::optional<Site> best;
+  for (uint64_t address = gadget.start; address != gadget.end(); ++address) {
+    const Instruction* holder = flow.instruction_over(address);
+    if (holder == nullptr || is_claimed({holder->address, holder->size})) continue;
+    if (holder->kind == Kind::Wrpkru || holder->kind == Kind::Call) {
+      best = site_of(*holder);
+      break;
     }
+    if (moving_removes(*holder, gadget)) best = site_around(flow, *holder);
+    if (best && has_room(*best)) break;
   }
-  claim(site);
-  inputs_.push_back(std::move(site));
+  if (!best) return;
+  best->removes_gadget = true;
+  claim(inputs_.emplace_back(std::move(*best)));
+}
+
+// A stub keeps instructions apart, has other distances, and can load a constant in two steps.
+bool Planner::moving_removes(const Instruction& instruction, Span gadget) const {
+  if (!instruction.is_movable()) return instruction.kind == Kind::Xrstor;
+  const Span distance{instruction.address + instruction.displacement_at, sizeof(int32_t)};
+  return gadget.start < instruction.address || gadget.end() > instruction.end() ||
+         instruction.kind != Kind::Movable ||
+         (instruction.displacement_at != 0 && distance.overlaps(gadget)) ||
+         Encoding(code_.from(instruction.address)).loads_constant();
+}
+
+Site Planner::site_around(ControlFlow& flow, const Instruction& instruction) const {
+  Site site = site_of(instruction);
+  grow_forwards(flow, site);
+  grow_backwards(flow, site);
+  if (has_room(site)) return site;
+  site = site_of(instruction);
+  if (instruction.size >= kShortJumpBytes) site.hop = find_hop(flow, instruction.address);
+  return site;
 }
 
 const Site* Planner::syscall_at(uint64_t address) {

@@ -15,11 +15,13 @@ namespace tandem::image {
 
 class Planner {
  public:
-  // Plans the hidden inputs and the detours at once.
+  // Plans the hidden inputs, the detours and the key gadgets at once.
   Planner(Code code, const ElfFile& file, std::span<const Detour> detours);
 
   [[nodiscard]] const Code& code() const { return code_; }
   [[nodiscard]] const std::vector<Site>& inputs() const { return inputs_; }
+  // All that the file has, whether or not a site removes them.
+  [[nodiscard]] const std::vector<uint64_t>& gadgets() const { return gadgets_; }
 
   // Null if the instruction is no `syscall`, or there is no safe room before it.
   const Site* syscall_at(uint64_t address);
@@ -28,8 +30,11 @@ class Planner {
   void plan_detours(const ElfFile& file, std::span<const Detour> detours);
   void plan_seeds(const ElfFile& file, Replacement replacement, const Elf64_Sym& symbol);
   void plan_input(ControlFlow& flow, const Instruction& input);
+  void plan_gadget(ControlFlow& flow, broker::Span gadget);
   std::optional<Site> plan_syscall(uint64_t address);
 
+  [[nodiscard]] Site site_around(ControlFlow& flow, const Instruction& instruction) const;
+  [[nodiscard]] bool moving_removes(const Instruction& instruction, broker::Span gadget) const;
   void grow_backwards(ControlFlow& flow, Site& site) const;
   void grow_forwards(ControlFlow& flow, Site& site) const;
   [[nodiscard]] bool can_displace(const Instruction* instruction) const;
@@ -40,6 +45,7 @@ class Planner {
 
   Code code_;
   std::vector<Site> inputs_;
+  std::vector<uint64_t> gadgets_;
   std::map<uint64_t, Site> syscalls_;
   std::map<uint64_t, uint64_t> claims_;  // From the end of each to its start.
 };

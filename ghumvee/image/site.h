@@ -22,6 +22,7 @@ struct Site {
   // that is the site's purpose. Or else the work of a whole function.
   std::vector<Instruction> instructions;
   std::optional<Detour> detour;
+  bool removes_gadget = false;  // And has no other purpose.
   // Or there is no stub, and the window is one byte that becomes this.
   std::optional<uint8_t> new_byte;
 };

@@ -3,6 +3,8 @@
 #include <array>
 
 #include "ghumvee/base/error.h"
+#include "ghumvee/image/encoding.h"
+#include "ghumvee/image/gadgets.h"
 
 namespace tandem::image {
 namespace {
@@ -24,12 +26,15 @@ int32_t narrow(uint64_t distance) {
 void StubWriter::jump(uint64_t target) {
   opcode({0xe9});
   distance_to(target);
+  break_up_gadget();
 }
 
 void StubWriter::stand_in_for(const Instruction& instruction, ByteView encoding) {
   switch (instruction.kind) {
     case Kind::Movable: relocate(instruction, encoding); break;
     case Kind::Padding: break;
+    case Kind::Xrstor: restore_all_but_key(instruction, encoding); break;
+    case Kind::Call:  // The call itself stays, and leads here.
     case Kind::Jump: jump(instruction.target); break;
     case Kind::Branch:
       opcode({0x0f, 0x80 | instruction.condition});
@@ -54,6 +59,7 @@ void StubWriter::stand_in_for(const Instruction& instruction, ByteView encoding)
     case Kind::Pause: append(kCountSpin); break;
     default: throw Error("cannot move an instruction that depends on its address");
   }
+  break_up_gadget();
 }
 
 void StubWriter::fill_with_random_bytes(const Detour& detour) {
@@ -86,10 +92,48 @@ void StubWriter::immediate(int32_t value) {
 void StubWriter::distance_to(uint64_t target) { immediate(narrow(target - (here() + 4))); }
 
 void StubWriter::relocate(const Instruction& instruction, ByteView encoding) {
+  const Encoding code(encoding.first(instruction.size));
+  if (code.loads_constant() && has_gadget(encoding.first(instruction.size))) {
+    return set_register_in_two_steps((code[0] & 7) | (code.rex() & 1) << 3,
+                                     load<uint32_t>(encoding, code.prefixes() + 1));
+  }
   const size_t start = bytes_.size();
   append(encoding.first(instruction.size));
   if (instruction.displacement_at == 0) return;
   store(bytes_, start + instruction.displacement_at, narrow(instruction.target - here()));
+}
+
+void StubWriter::restore_all_but_key(const Instruction& xrstor, ByteView encoding) {
+  const Encoding code(encoding);
+  append(kBeforeXrstor);
+  opcode({0x48 | (code.rex() & 3), 0x8d, (code[2] & 0xc7) | Rsi << 3});  // lea OPERAND,%rsi
+  if (xrstor.displacement_at != 0) {
+    distance_to(xrstor.target);
+  } else {
+    append(encoding.first(xrstor.size).subspan(code.prefixes() + 3));
+  }
+  const bool is_on_stack = (code[2] & 7) == 4 && (code[3] & 7) == 4 && (code.rex() & 1) == 0;
+  if (is_on_stack) {
+    opcode({0x48, 0x8d, 0xb6});  // lea DISTANCE(%rsi),%rsi
+    immediate(XRSTOR_FRAME_BYTES);
+  }
+  append(kMaskKeyState);
+  if (code.is_wide()) opcode({0x48});
+  append(kCheckedXrstor);
+  append(kAfterXrstor);
+}
+
+void StubWriter::break_up_gadget() {
+  if (ends_in_part_of_gadget(bytes_)) opcode({0x90});
+}
+
+// With mov and lea, which leave the flags alone. No byte of the value is left as it is.
+void StubWriter::set_register_in_two_steps(int reg, uint32_t value) {
+  constexpr int32_t kSecondStep = 0x11111111;
+  opcode({0x40 | reg >> 3, 0xb8 | (reg & 7)});
+  immediate(static_cast<int32_t>(value - kSecondStep));
+  opcode({reg < 8 ? 0x40 : 0x45, 0x8d, 0x84 | (reg & 7) << 3, 0x20 | (reg & 7)});
+  immediate(kSecondStep);
 }
 
 // With mov, which leaves the flags alone.
@@ -108,7 +152,7 @@ void StubWriter::push(int reg) { opcode({0x40 | reg >> 3, 0x50 | (reg & 7)}); }
 Bytes jump(uint64_t from, uint64_t to) {
   StubWriter writer(from);
   writer.jump(to);
-  return writer.bytes();
+  return {writer.bytes().begin(), writer.bytes().begin() + kJumpBytes};
 }
 
 }  // namespace tandem::image

@@ -39,6 +39,9 @@ class StubWriter {
   void distance_to(uint64_t target);
 
   void relocate(const Instruction& instruction, ByteView encoding);
+  void restore_all_but_key(const Instruction& xrstor, ByteView encoding);
+  void break_up_gadget();
+  void set_register_in_two_steps(int reg, uint32_t value);
   void set_register(int reg, int32_t value);
   void load_from_stack(int reg, int bytes);
   void push(int reg);

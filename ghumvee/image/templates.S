@@ -7,6 +7,7 @@
 
 #define RED_ZONE 128
 #define STATUS_FLAGS 0x8d5
+#define KEY_STATE 0x200  // Its bit in the mask of xrstor.
 #define SPINS_PER_YIELD 32
 
 .macro template name
@@ -134,6 +135,32 @@ template kFillRandom
     jmp 1b
 3:  mov %r8, %rax
     ret
+end_template
+
+// xrstor: these four in order, with the operand's address put in rsi after the first.
+template kBeforeXrstor
+    lea -RED_ZONE(%rsp), %rsp
+    pushf
+    save rax, rsi
+end_template
+
+template kMaskKeyState
+    and $~KEY_STATE, %eax
+end_template
+
+// Whoever jumps past the masking gets no further, and touches no memory on the way.
+template kCheckedXrstor
+    xrstor (%rsi)
+    test $KEY_STATE, %eax
+    jz 1f
+    ud2
+1:
+end_template
+
+template kAfterXrstor
+    restore rsi, rax
+    popf
+    lea RED_ZONE(%rsp), %rsp
 end_template
 
     .section .note.GNU-stack, "", @progbits

@@ -3,6 +3,7 @@
 
 #define CALL_READ_TIMESTAMP 1000
 #define CALL_SPIN_YIELD 1001
+#define XRSTOR_FRAME_BYTES 152  // How far kBeforeXrstor moves the stack pointer.
 
 #ifndef __ASSEMBLER__
 
@@ -23,7 +24,8 @@ struct Template {
 };
 
 extern "C" const Template kEnterGate, kCallAndReturn, kAskTimestamp, kCountSpin, kPushRandom,
-    kDropRandom, kWidenLength, kFillRandom;
+    kDropRandom, kWidenLength, kFillRandom, kBeforeXrstor, kMaskKeyState, kCheckedXrstor,
+    kAfterXrstor;
 
 }  // namespace tandem::image
 

@@ -1,11 +1,15 @@
 // Calls that change the address space. ghumvee chooses the addresses; each replica makes the call.
+#include <fmt/core.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
 #include "broker/results.h"
+#include "ghumvee/base/read_file.h"
 #include "ghumvee/lockstep/handlers.h"
+#include "ghumvee/space/new_code.h"
+#include "ghumvee/tasks/code_warnings.h"
 
 namespace tandem::lockstep {
 namespace {
@@ -52,6 +56,20 @@ std::optional<uint64_t> choose_address(const Layout& layout, Span wanted, uint64
   return layout.place(wanted.size, is_huge ? kHugePageBytes : kPageBytes);
 }
 
+std::string name_of(int file) { return read_link(fmt::format("/proc/self/fd/{}", file)); }
+
+// The loader first maps the whole of a library in one piece, and marks it with MAP_DENYWRITE.
+std::optional<uint64_t> shuffled_address(Call& call, uint64_t size, int file) {
+  const Layout& layout = call.process.space->layout;
+  const bool is_code = (call.arg(2) & PROT_EXEC) != 0 || (call.arg(3) & MAP_DENYWRITE) != 0;
+  if (!layout.is_shuffled || file < 0 || !is_code || (call.arg(3) & MAP_32BIT) != 0) {
+    return std::nullopt;
+  }
+  const std::optional<uint64_t> start = layout.place_shuffled(size);
+  if (!start) tasks::warn_of_unshuffled(call.world, name_of(file));
+  return start;
+}
+
 Sharing sharing_of(uint64_t flags, const struct stat* file) {
   if ((flags & MAP_TYPE) == MAP_PRIVATE) return Sharing::Private;
   const bool is_dev_zero =
@@ -59,23 +77,57 @@ Sharing sharing_of(uint64_t flags, const struct stat* file) {
   return file == nullptr || is_dev_zero ? Sharing::Anonymous : Sharing::File;
 }
 
-int64_t refuse_shared_file(Call& call, int error) {
+// Both of these say so in an event when the answer is yes.
+bool refuses_shared_file(Call& call) {
+  if (!call.world.options.has(config::Guard::SharedMappings)) return false;
   call.world.reporter.warning("shared-mapping",
                               "a writable shared mapping of a file was refused: it would "
                               "let replicas talk to each other and to outsiders unchecked");
-  return -error;
+  return true;
+}
+
+bool refuses_code_at(Call& call, uint64_t address) {
+  if (!call.world.options.refuses_fixed_code || kPortableWindow.contains(address)) return false;
+  call.world.reporter.warning("fixed-code",
+                              "executable memory was refused, because it would lie at the same "
+                              "address in every replica");
+  return true;
+}
+
+// Shared memory can be written through another mapping, or through its file.
+void check_for_writable_code(Call& call, Span span, uint64_t protection) {
+  const space::AddressSpace& space = *call.process.space;
+  const bool is_writable = (protection & PROT_WRITE) != 0 ||
+                           space.layout.regions.has(span, Sharing::Anonymous) ||
+                           space.layout.regions.has(span, Sharing::File);
+  if (space.guards_key && is_writable) tasks::warn_of_writable_code(call.world);
+}
+
+void admit_code(Call& call, Span span) {
+  const size_t gadgets =
+      space::admit_code(call.task.crew, *call.process.space, span, call.world.code_files);
+  tasks::warn_of_gadgets(call.world, "memory that the program has made executable", gadgets);
 }
 
 void note_mapping(Call& call, Region region, int file) {
   space::AddressSpace& space = *call.process.space;
   const uint64_t protection = call.arg(2);
-  if (file >= 0 && (protection & PROT_EXEC) != 0 && region.sharing == Sharing::Private) {
-    region.code = call.world.code_files.analyse(file);
-    region.file_offset = call.arg(5);
-  }
+  region.is_file = file >= 0;
+  region.may_execute = (protection & PROT_EXEC) != 0;
   space.forget(region.span);
-  space.layout.regions.add(region);
-  if (region.code) space.patcher.prepare(call.task.crew, space.layout, region);
+  if (region.may_execute) {
+    if (region.is_file && region.sharing == Sharing::Private) {
+      region.code = call.world.code_files.analyse(file);
+      region.file_offset = call.arg(5);
+    }
+    if (const size_t gadgets = space::admit_mapped_code(call.task.crew, space, region)) {
+      tasks::warn_of_gadgets(call.world, region.is_file ? name_of(file) : "mapped memory", gadgets);
+    }
+    check_for_writable_code(call, region.span, protection);
+    if ((protection & PROT_WRITE) != 0) space.layout.regions.forget_code(region.span);
+  } else {
+    space.layout.regions.add(region);
+  }
   if (!kPortableWindow.contains(region.span.start)) {
     call.world.reporter.warning("fixed-address",
                                 "the program has mapped memory at an address of its own "
@@ -100,16 +152,18 @@ Co<Outcome> handle_mmap(Call& call) {
   }
   const Sharing sharing = sharing_of(flags, file ? &status : nullptr);
   // ENODEV, because programs fall back to read and write on filesystems that cannot map.
-  if (sharing == Sharing::File && (protection & PROT_WRITE) != 0)
-    co_return refuse_shared_file(call, ENODEV);
+  if (sharing == Sharing::File && (protection & PROT_WRITE) != 0 && refuses_shared_file(call)) {
+    co_return -ENODEV;
+  }
 
   if ((flags & (MAP_FIXED | MAP_FIXED_NOREPLACE)) == 0) {
-    const std::optional<uint64_t> start =
-        choose_address(call.process.space->layout, span, protection, flags);
+    std::optional<uint64_t> start = shuffled_address(call, span.size, file.get());
+    if (!start) start = choose_address(call.process.space->layout, span, protection, flags);
     if (!start) co_return -ENOMEM;
     span.start = *start;
     flags |= MAP_FIXED_NOREPLACE;
   }
+  if ((protection & PROT_EXEC) != 0 && refuses_code_at(call, span.start)) co_return -EACCES;
 
   std::optional<Loan> loan;
   if (file) loan.emplace(call.task, file.get(), static_cast<int>(call.arg(4)));
@@ -139,11 +193,19 @@ Co<Outcome> handle_mprotect(Call& call) {
   space::Regions& regions = call.process.space->layout.regions;
   const Span span = pages(call.arg(0), call.arg(1));
   const bool makes_writable = (call.arg(2) & PROT_WRITE) != 0;
-  if (makes_writable && regions.has(span, Sharing::File))
-    co_return refuse_shared_file(call, EACCES);
+  const bool makes_executable = (call.arg(2) & PROT_EXEC) != 0;
+  if ((makes_writable && regions.has(span, Sharing::File) && refuses_shared_file(call)) ||
+      (makes_executable && refuses_code_at(call, span.start))) {
+    co_return -EACCES;
+  }
   const int64_t result = co_await change_all_alike(call);
+  // The kernel changes the pages before a hole or a forbidden mapping, and then fails.
+  if (result == -EINVAL) co_return result;
   // What the program may change is no longer known from the file, so no more of it is rewritten.
-  if (result == 0 && makes_writable) regions.forget_code(span);
+  if (makes_writable) regions.forget_code(span);
+  if (makes_executable) check_for_writable_code(call, span, call.arg(2));
+  if (makes_executable && makes_writable) regions.note_executable(span);
+  if (makes_executable && !makes_writable) admit_code(call, span);
   co_return result;
 }
 
@@ -153,7 +215,7 @@ Co<Outcome> handle_mremap(Call& call) {
   Span span = pages(call.arg(0), call.arg(2));
   uint64_t flags = call.arg(3);
   const Region* old_region = space.layout.regions.find(old_span.start);
-  const Sharing sharing = old_region != nullptr ? old_region->sharing : Sharing::Private;
+  Region region = old_region != nullptr ? *old_region : Region{};
   if (call.arg(2) > broker::kWindowBytes) co_return -ENOMEM;
 
   const bool stays = (flags & MREMAP_DONTUNMAP) == 0 && old_span.size != 0 &&
@@ -171,6 +233,7 @@ Co<Outcome> handle_mremap(Call& call) {
     co_return -ENOMEM;
   }
   if (broker::belongs_to_monitor({kPortableWindow.start}, span)) co_return -ENOMEM;
+  if (region.may_execute && refuses_code_at(call, span.start)) co_return -EACCES;
 
   const int64_t result = co_await change_all(call, SYS_mremap, [&](Twin& twin) {
     return Arguments{twin.local(old_span.start), call.arg(1), call.arg(2), flags,
@@ -179,7 +242,11 @@ Co<Outcome> handle_mremap(Call& call) {
   if (is_error(result)) co_return result;
   if ((flags & MREMAP_DONTUNMAP) == 0) space.forget(old_span);
   space.forget(span);
-  space.layout.regions.add({span, sharing});
+  region.span = span;
+  region.code = nullptr;
+  space.layout.regions.add(region);
+  // It may have grown over more of its file, and it has new neighbours.
+  if (region.may_execute) admit_code(call, span);
   co_return result;
 }
 

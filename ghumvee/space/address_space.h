@@ -16,6 +16,7 @@ struct AddressSpace {
   Layout layout;
   Patcher patcher;
   HiddenRegion hidden;
+  bool guards_key = false;  // By removing key gadgets from the code.
 };
 
 }  // namespace tandem::space

@@ -9,8 +9,9 @@
 #include "broker/gate.h"
 #include "ghumvee/base/error.h"
 #include "ghumvee/base/random.h"
+#include "ghumvee/image/gadgets.h"
+#include "ghumvee/space/code_memory.h"
 #include "ghumvee/space/ipmon_image.h"
-#include "ghumvee/space/patcher.h"
 
 namespace tandem::space {
 namespace {
@@ -23,13 +24,20 @@ constexpr int kReadWrite = PROT_READ | PROT_WRITE;
 
 uint64_t slot_offset(Slot slot) { return hidden::kSlots + slot * hidden::kSlotBytes; }
 
+// The first task's address becomes part of IP-MON's code, where it must not read as a key gadget.
+uint64_t draw_base() {
+  for (image::Bytes operand(sizeof(uint64_t));;) {
+    const uint64_t base =
+        broker::kHiddenZone.start + random_pages(broker::kHiddenZone.size - broker::kHiddenBytes);
+    image::store(operand, 0, base + slot_offset(0) + hidden::kSlotTask);
+    if (!image::has_gadget(operand)) return base;
+  }
+}
+
 }  // namespace
 
 void HiddenRegion::install(const Crew& crew, const broker::ProcessState& state, bool wants_key) {
-  for (const Twin* twin : crew) {
-    bases_.at(twin->replica.index) =
-        broker::kHiddenZone.start + random_pages(broker::kHiddenZone.size - broker::kHiddenBytes);
-  }
+  for (const Twin* twin : crew) bases_.at(twin->replica.index) = draw_base();
   map_code(crew, wants_key);
   call_in_all(crew, SYS_mmap, "map cells", [](Twin& twin) {
     return Arguments{twin.replica.cells, broker::kMaxTasks * CELL_BYTES, kReadWrite, kFreshMemory};
@@ -57,29 +65,34 @@ void HiddenRegion::map_code(const Crew& crew, bool wants_key) {
     const uint64_t entry = twin->tracee.registers().rip;
     image::Bytes& original = displaced.emplace_back(tracee::kSyscallBytes);
     twin->tracee.memory().read(entry, original.data(), original.size());
-    write_code(*twin, entry, {0x0f, 0x05});
+    CodeMemory(*twin).write(entry, {0x0f, 0x05});
     twin->tracee.inject_at(entry);
   }
   call_in_all(crew, SYS_mmap, "map IP-MON", [&](Twin& twin) {
-    return Arguments{twin.replica.ipmon, labels.size, PROT_READ | PROT_EXEC, kFreshMemory};
+    return Arguments{twin.replica.ipmon, labels.size, PROT_READ, kFreshMemory};
   });
   if (wants_key) key_ = crew.front()->tracee.call(SYS_pkey_alloc, {});
   if (has_key()) {
     call_in_all({crew.begin() + 1, crew.end()}, SYS_pkey_alloc, "get a protection key",
                 [](Twin&) { return Arguments{}; });
   }
+  // A key stops reads but not execution. The tables are not executable, because the random
+  // addresses in them could read as key gadgets.
+  const auto protect_image = [&](Span part, uint64_t protection) {
+    call_in_all(crew, has_key() ? SYS_pkey_mprotect : SYS_mprotect, "hide IP-MON", [&](Twin& twin) {
+      return Arguments{twin.replica.ipmon + part.start, part.size, protection,
+                       static_cast<uint64_t>(key_)};
+    });
+  };
+  if (has_key()) protect_image({0, labels.size}, PROT_READ);
+  protect_image(labels.code, PROT_READ | PROT_EXEC);
   for (size_t at = 0; at < crew.size(); ++at) {
     Twin& twin = *crew[at];
-    write_code(twin, twin.tracee.registers().rip, displaced[at]);
-    write_code(twin, twin.replica.ipmon, ipmon_code(twin.replica.ipmon, base(twin), has_key()));
+    CodeMemory memory(twin);
+    memory.write(twin.tracee.registers().rip, displaced[at]);
+    memory.write(twin.replica.ipmon, ipmon_code(twin.replica.ipmon, base(twin), has_key()));
     twin.tracee.inject_at(twin.replica.ipmon + labels.stop);
   }
-  if (!has_key()) return;
-  // A key stops reads but not execution.
-  call_in_all(crew, SYS_pkey_mprotect, "hide IP-MON", [&](Twin& twin) {
-    return Arguments{twin.replica.ipmon, labels.size, PROT_READ | PROT_EXEC,
-                     static_cast<uint64_t>(key_)};
-  });
 }
 
 void HiddenRegion::map_private(const Crew& crew, Span offsets) {

@@ -11,7 +11,13 @@ namespace tandem::space {
 namespace {
 
 std::span<const uint8_t> elf() { return {ipmon_elf_begin, ipmon_elf_end}; }
-uint64_t label(std::string_view name) { return image::symbol_offset(elf(), name); }
+
+const image::ImageIndex& image_index() {
+  static const image::ImageIndex kIndex(elf());
+  return kIndex;
+}
+
+uint64_t label(std::string_view name) { return image_index().offset_of(name); }
 
 }  // namespace
 
@@ -29,7 +35,8 @@ const IpmonLabels& ipmon_labels() {
       .copy_access = label("ipmon_copy_access"),
       .probe_access = label("ipmon_probe_access"),
       .copy_end = label("ipmon_copy_end"),
-      .size = image::flatten(elf(), 0).size(),
+      .size = image_index().size(),
+      .code = image_index().code(),
   };
   return kLabels;
 }

@@ -12,8 +12,10 @@
 #include "broker/results.h"
 #include "ghumvee/base/error.h"
 #include "ghumvee/image/vdso.h"
+#include "ghumvee/space/code_memory.h"
 #include "ghumvee/space/initial_stack.h"
 #include "ghumvee/space/kernel_image.h"
+#include "ghumvee/space/new_code.h"
 
 namespace tandem::space {
 namespace {
@@ -37,11 +39,17 @@ class Loader {
   LoadedProgram load(const LoadSettings& settings) {
     const uint64_t entry = leader_.tracee.registers().rip;
     space_->hidden.install(crew_, with_vdso(settings.shared), settings.wants_key);
+    space_->guards_key = settings.guards_key && space_->hidden.has_key();
+    space_->layout.is_shuffled = settings.shuffles;
     for (const Object& file : original_.files) move_file(file);
     replace_vdso();
     for (const Object& file : original_.files) rewrite_file(file);
     replace_stack();
-    return {space_, relocate(entry), relocate(stack_.span().start), has_fixed_code_};
+    program_.space = space_;
+    program_.entry = relocate(entry);
+    program_.stack_pointer = relocate(stack_.span().start);
+    program_.has_executable_stack = original_.stack.is_executable;
+    return program_;
   }
 
  private:
@@ -72,22 +80,43 @@ class Loader {
     return file.span().contains(stack_.auxiliary(AT_ENTRY));
   }
 
+  // What the file's segments ask for, which may be more than a page.
+  [[nodiscard]] uint64_t alignment_of(const Object& file, const Elf64_Ehdr& header) const {
+    constexpr uint64_t kLargest = 2 * broker::kMiB;
+    uint64_t alignment = kPageBytes;
+    std::vector<Elf64_Phdr> segments(header.e_phnum);
+    leader_.tracee.memory().read(file.span().start + header.e_phoff, segments.data(),
+                                 segments.size() * sizeof(Elf64_Phdr));
+    for (const Elf64_Phdr& segment : segments) {
+      if (segment.p_type == PT_LOAD) alignment = std::max(alignment, segment.p_align);
+    }
+    return std::bit_floor(std::min(alignment, kLargest));
+  }
+
+  uint64_t choose_place(const Object& file, uint64_t alignment) {
+    const Layout& layout = space_->layout;
+    if (layout.is_shuffled) {
+      const auto slot = layout.place_shuffled(file.span().size);
+      if (slot && alignment == kPageBytes) return *slot;
+      program_.unshuffled.push_back(file.parts[0].name);
+    }
+    return is_executable(file) ? align_up(layout.executable_start, alignment)
+                               : layout.place(file.span().size, alignment).value();
+  }
+
   void move_file(const Object& file) {
     Layout& layout = space_->layout;
     const Span from = file.span();
-    const bool is_fixed = leader_.tracee.memory().load<Elf64_Ehdr>(from.start).e_type != ET_DYN;
-    // Segments may ask for more than a page, and the kernel has given them what they need.
-    const uint64_t alignment = uint64_t{1} << std::min(std::countr_zero(from.start), 21);
-    const uint64_t to = is_fixed              ? from.start
-                        : is_executable(file) ? align_up(layout.executable_start, alignment)
-                                              : layout.place(from.size, alignment).value();
+    const auto header = leader_.tracee.memory().load<Elf64_Ehdr>(from.start);
+    const bool is_fixed = header.e_type != ET_DYN;
+    const uint64_t to = is_fixed ? from.start : choose_place(file, alignment_of(file, header));
     moves_.push_back({from, to});
-    layout.regions.add({{to, from.size}});
+    layout.regions.add({.span = {to, from.size}, .is_file = true});
     if (is_executable(file)) {
-      layout.heap_start = (is_fixed ? layout.executable_start : to + from.size) + draw_heap_gap();
+      layout.heap_start = std::max(layout.executable_start, to + from.size) + draw_heap_gap();
       layout.heap_end = layout.heap_start;
     }
-    has_fixed_code_ = has_fixed_code_ || is_fixed;
+    program_.has_fixed_code = program_.has_fixed_code || is_fixed;
     if (is_fixed) return;
     for (const tracee::MapsLine& part : file.parts) {
       const uint64_t offset = part.span.start - from.start;
@@ -109,10 +138,12 @@ class Loader {
     }
     for (const tracee::MapsLine& part : file.parts) {
       if (!part.is_executable || part.inode == 0) continue;
-      const Region region{
-          {relocate(part.span.start), part.span.size}, Sharing::Private, code, part.file_offset};
-      space_->layout.regions.add(region);
-      space_->patcher.prepare(crew_, space_->layout, region);
+      const Region region{.span = {relocate(part.span.start), part.span.size},
+                          .code = code,
+                          .file_offset = part.file_offset,
+                          .is_file = true,
+                          .may_execute = true};
+      program_.gadgets[part.name] += admit_mapped_code(crew_, *space_, region);
     }
   }
 
@@ -140,9 +171,11 @@ class Loader {
       }
     }
     const image::Bytes& stand_in = image::vdso().stand_in;
-    const uint64_t to = space_->layout.place(stand_in.size()).value();
+    const Layout& layout = space_->layout;
+    const uint64_t to = layout.is_shuffled ? layout.place_shuffled(stand_in.size()).value()
+                                           : layout.place(stand_in.size()).value();
     map({to, stand_in.size()}, PROT_READ | PROT_EXEC, 0);
-    for (Twin* twin : crew_) write_code(*twin, twin->local(to), stand_in);
+    for (Twin* twin : crew_) CodeMemory(*twin).write(twin->local(to), stand_in);
     moves_.push_back({{original_.vdso_code, 1}, to});
   }
 
@@ -206,7 +239,7 @@ class Loader {
     call_in_all(crew_, SYS_mmap, "lay out the program", [&](Twin& twin) {
       return Arguments{twin.local(span.start), span.size, protection, kFreshMemory | flags};
     });
-    space_->layout.regions.add({span});
+    space_->layout.regions.add({.span = span, .may_execute = (protection & PROT_EXEC) != 0});
   }
 
   const Crew& crew_;
@@ -217,7 +250,7 @@ class Loader {
   image::CodeFiles& code_files_;
   std::shared_ptr<AddressSpace> space_ = std::make_shared<AddressSpace>();
   std::vector<Move> moves_;
-  bool has_fixed_code_ = false;
+  LoadedProgram program_;
 };
 
 }  // namespace

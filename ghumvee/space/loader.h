@@ -1,7 +1,10 @@
 // Turns what exec has left into replicas: each moved to its window, with IP-MON and rewritten code.
 #pragma once
 
+#include <map>
 #include <memory>
+#include <string>
+#include <vector>
 
 #include "ghumvee/space/address_space.h"
 
@@ -10,6 +13,8 @@ namespace tandem::space {
 struct LoadSettings {
   broker::ProcessState shared{};  // What does not differ between replicas.
   bool wants_key = true;
+  bool guards_key = true;
+  bool shuffles = false;
 };
 
 struct LoadedProgram {
@@ -17,6 +22,9 @@ struct LoadedProgram {
   uint64_t entry = 0;  // Portable, like the next.
   uint64_t stack_pointer = 0;
   bool has_fixed_code = false;
+  bool has_executable_stack = false;
+  std::vector<std::string> unshuffled;    // Files that are too large or too strictly aligned.
+  std::map<std::string, size_t> gadgets;  // How many remain, by file.
 };
 
 // The crew must be stopped at the end of its execs. `space` is null if a replica has died.

@@ -1,19 +1,17 @@
 #include "ghumvee/space/patcher.h"
 
-#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
-#include <cerrno>
 
 #include "broker/hidden_layout.h"
 #include "ghumvee/base/error.h"
+#include "ghumvee/space/code_memory.h"
 
 namespace tandem::space {
 namespace {
 
-using broker::kGiB;
 using broker::kKiB;
 
 constexpr uint64_t kAreaBytes = 256 * kKiB;
@@ -21,42 +19,7 @@ constexpr uint64_t kRoomForCallSites = 64 * kKiB;
 constexpr uint64_t kStubAlignment = 16;
 constexpr uint32_t kTrapsBeforeRewrite = 3;
 
-// Where stubs can lie and still be reached by a 32-bit jump.
-Span reach_of(Span code) {
-  const uint64_t lowest = broker::kPortableWindow.contains(code.start)
-                              ? broker::kPortableWindow.start + broker::kMonitorWindowBytes
-                              : 0x10000;
-  const uint64_t start = std::max(code.end(), lowest + kGiB) - kGiB;
-  return {start, code.start + kGiB - start};
-}
-
-class CodeWriter {
- public:
-  explicit CodeWriter(Twin& twin)
-      : twin_(twin), memory_(open(twin.tracee.proc_path("mem").c_str(), O_WRONLY | O_CLOEXEC)) {}
-
-  void write(uint64_t address, const image::Bytes& bytes) {
-    const ssize_t size =
-        pwrite(memory_.get(), bytes.data(), bytes.size(), static_cast<off_t>(address));
-    if (size != std::ssize(bytes)) require(twin_, size < 0 ? -errno : -EIO, "rewrite code");
-  }
-
-  void apply(const image::Rewrite& rewrite, uint64_t stub) {
-    write(twin_.local(stub), rewrite.stubs);
-    for (const image::Patch& patch : rewrite.patches)
-      write(twin_.local(patch.address), patch.bytes);
-  }
-
- private:
-  Twin& twin_;
-  UniqueFd memory_;
-};
-
 }  // namespace
-
-void write_code(Twin& twin, uint64_t address, const image::Bytes& bytes) {
-  CodeWriter(twin).write(address, bytes);
-}
 
 Patcher::StubArea* Patcher::area_near(Span code, uint64_t bytes) {
   const Span reach = reach_of(code);
@@ -69,32 +32,33 @@ Patcher::StubArea* Patcher::area_near(Span code, uint64_t bytes) {
 
 Patcher::StubArea& Patcher::add_area(const Crew& crew, Layout& layout, Span code, uint64_t bytes) {
   const uint64_t size = broker::align_up(bytes, kAreaBytes);
-  const Span reach = reach_of(code);
-  // Below the code if possible, since a heap may grow above it.
-  auto start =
-      layout.regions.find_room({reach.start, code.start - reach.start}, size, broker::kPageBytes);
-  if (!start) start = layout.regions.find_room(reach, size, broker::kPageBytes);
+  const std::optional<uint64_t> start = layout.place_stubs(code, size);
   if (!start) throw Error("cannot rewrite code: there is no free memory near it");
   call_in_all(crew, SYS_mmap, "map stubs", [&](Twin& twin) {
     return Arguments{twin.local(*start), size, PROT_READ | PROT_EXEC,
                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE};
   });
-  layout.regions.add({{*start, size}});
+  layout.regions.add({.span = {*start, size}, .may_execute = true});
   return areas_.emplace_back(StubArea{{*start, size}});
 }
 
-void Patcher::prepare(const Crew& crew, Layout& layout, const Region& code) {
+image::Rewrite Patcher::prepare(const Crew& crew, Layout& layout, const Region& code,
+                                image::Gadgets gadgets) {
   const image::Placement placement{code.span, code.file_offset};
-  const uint64_t bytes = code.code->rewrite_inputs(placement, code.span.start).stubs.size();
-  StubArea* area = area_near(code.span, bytes + kRoomForCallSites);
-  if (area == nullptr) area = &add_area(crew, layout, code.span, bytes + kRoomForCallSites);
+  const uint64_t bytes =
+      code.code->rewrite_inputs(placement, code.span.start, gadgets).stubs.size() +
+      kRoomForCallSites;
+  StubArea* area = area_near(code.span, bytes);
+  if (area == nullptr) area = &add_area(crew, layout, code.span, bytes);
 
   const uint64_t stub = area->span.start + area->used;
-  const image::Rewrite rewrite = code.code->rewrite_inputs(placement, stub);
-  if (rewrite.patches.empty()) return;
-  area->used += broker::align_up(bytes, kStubAlignment);
-  for (Twin* twin : crew) CodeWriter(*twin).apply(rewrite, stub);
+  image::Rewrite rewrite = code.code->rewrite_inputs(placement, stub, gadgets);
+  if (rewrite.patches.empty()) return rewrite;
+  if (rewrite.stubs.size() > bytes) throw Error("cannot rewrite code: its stubs do not fit");
+  area->used += broker::align_up(rewrite.stubs.size(), kStubAlignment);
+  for (Twin* twin : crew) CodeMemory(*twin).apply(rewrite, stub);
   for (const image::Trap& trap : rewrite.traps) traps_[trap.address] = trap;
+  return rewrite;
 }
 
 // The other tasks of this replica are all inside IP-MON, so none is in the code that changes.
@@ -113,7 +77,7 @@ void Patcher::note_trapped_call(Twin& twin, const Layout& layout, uint64_t site)
   const uint32_t replica = 1U << twin.replica.index;
   if (!state.rewrite || (state.rewritten_in & replica) != 0) return;
   state.rewritten_in |= replica;
-  CodeWriter(twin).apply(*state.rewrite, state.stub);
+  CodeMemory(twin).apply(*state.rewrite, state.stub);
 }
 
 const image::Trap* Patcher::trap_at(uint64_t address) const {

@@ -12,7 +12,8 @@ namespace tandem::space {
 class Patcher {
  public:
   // For code that has just been mapped in all of the crew, and has not run.
-  void prepare(const Crew& crew, Layout& layout, const Region& code);
+  image::Rewrite prepare(const Crew& crew, Layout& layout, const Region& code,
+                         image::Gadgets gadgets);
 
   // Call sites are rewritten when they have trapped a few times. So only hot ones cost an analysis,
   // and only what the kernel has seen run as `syscall` is taken for one.
@@ -40,8 +41,5 @@ class Patcher {
   std::map<uint64_t, image::Trap> traps_;
   std::map<uint64_t, Site> sites_;
 };
-
-// Writes to memory that the program itself cannot, so code is never writable.
-void write_code(Twin& twin, uint64_t address, const image::Bytes& bytes);
 
 }  // namespace tandem::space

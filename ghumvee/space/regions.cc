@@ -25,6 +25,24 @@ void Regions::forget_code(Span span) {
   }
 }
 
+void Regions::note_executable(Span span) {
+  for (Region region : within(span)) {
+    region.may_execute = true;
+    add(std::move(region));
+  }
+}
+
+std::vector<Region> Regions::within(Span span) const {
+  std::vector<Region> parts;
+  for (auto at = first_in(span); at != by_start_.end() && at->second.span.overlaps(span); ++at) {
+    Region& part = parts.emplace_back(at->second);
+    const uint64_t start = std::max(part.span.start, span.start);
+    part.file_offset += start - part.span.start;
+    part.span = {start, std::min(part.span.end(), span.end()) - start};
+  }
+  return parts;
+}
+
 void Regions::split_at(uint64_t address) {
   const Region* whole = find(address);
   if (whole == nullptr || whole->span.start == address) return;
@@ -42,7 +60,8 @@ void Regions::join_at(uint64_t address) {
   if (upper == by_start_.end() || upper == by_start_.begin()) return;
   Region& lower = std::prev(upper)->second;
   if (lower.span.end() != address || lower.code || upper->second.code ||
-      lower.sharing != upper->second.sharing) {
+      lower.sharing != upper->second.sharing || lower.is_file != upper->second.is_file ||
+      lower.may_execute != upper->second.may_execute) {
     return;
   }
   lower.span.size += upper->second.span.size;

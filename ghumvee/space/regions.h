@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "broker/window.h"
 #include "ghumvee/image/code_file.h"
@@ -19,6 +20,8 @@ struct Region {
   Sharing sharing = Sharing::Private;
   std::shared_ptr<image::CodeFile> code = nullptr;
   uint64_t file_offset = 0;  // Of code.
+  bool is_file = false;
+  bool may_execute = false;  // It is executable, or has been.
 };
 
 class Regions {
@@ -27,10 +30,13 @@ class Regions {
   void add(Region region);
   void remove(Span span);
   void forget_code(Span span);
+  void note_executable(Span span);
 
   [[nodiscard]] const Region* find(uint64_t address) const;
   [[nodiscard]] bool is_free(Span span) const { return first_in(span) == by_start_.end(); }
   [[nodiscard]] bool has(Span span, Sharing sharing) const;
+  // Cut to `span`.
+  [[nodiscard]] std::vector<Region> within(Span span) const;
   // The highest place that fits.
   [[nodiscard]] std::optional<uint64_t> find_room(Span within, uint64_t size,
                                                   uint64_t alignment) const;

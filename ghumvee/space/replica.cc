@@ -19,10 +19,13 @@ std::vector<Replica> draw_replicas(int count) {
   const uint64_t ipmon_offset = random_pages(kQuarter);
   const uint64_t cells_offset = 2 * kQuarter + random_pages(kQuarter);
 
+  const auto seed = static_cast<uint32_t>(random_word());
+
   std::vector<Replica> replicas;
   while (std::ssize(replicas) < count) {
     const uint64_t steps = (kWindowZone.size - broker::kWindowBytes) / kWindowStep;
-    const broker::Window window{kWindowZone.start + random_below(steps) * kWindowStep};
+    const broker::Window window{kWindowZone.start + random_below(steps) * kWindowStep, seed,
+                                static_cast<uint32_t>(replicas.size())};
     const auto overlaps = [&](const Replica& other) {
       return other.window.span().overlaps(window.span());
     };

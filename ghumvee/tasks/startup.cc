@@ -10,7 +10,9 @@
 #include <bit>
 
 #include "ghumvee/base/read_file.h"
+#include "ghumvee/tasks/code_warnings.h"
 #include "ghumvee/tracee/descriptors.h"
+#include "policies/bad_input.h"
 
 namespace tandem::tasks {
 namespace {
@@ -31,6 +33,8 @@ space::LoadSettings settings_of(World& world) {
   getrlimit(RLIMIT_NOFILE, &files);
   space::LoadSettings settings;
   settings.wants_key = options.protection_keys;
+  settings.guards_key = options.has(config::Guard::KeyGadgets);
+  settings.shuffles = options.layout == config::Layout::Shuffled;
   broker::ProcessState& shared = settings.shared;
   // Root may raise its hard limit.
   shared.fd_limit =
@@ -68,12 +72,18 @@ void warn_of_weaknesses(World& world, const Task& task, const space::LoadedProgr
     world.reporter.warning("no-protection-keys",
                            "protection keys are not in use, so IP-MON's memory is only hidden");
   }
-  if (program.has_fixed_code) {
-    world.reporter.warning(
-        "fixed-address",
-        fmt::format("{} is not position-independent, so its code and data lie at the "
-                    "same addresses in every replica",
-                    read_link(task.leader().tracee.proc_path("exe"))));
+  for (const auto& [file, count] : program.gadgets) warn_of_gadgets(world, file, count);
+  for (const std::string& file : program.unshuffled) warn_of_unshuffled(world, file);
+  if (program.has_executable_stack && program.space->guards_key) warn_of_writable_code(world);
+  if (!program.has_fixed_code) return;
+  const std::string text = fmt::format(
+      "{} is not position-independent, so its code and data lie at the same addresses in every "
+      "replica",
+      read_link(task.leader().tracee.proc_path("exe")));
+  const bool refuses = world.options.refuses_fixed_code;
+  world.reporter.warning(refuses ? "fixed-code" : "fixed-address", text);
+  if (refuses) {
+    throw Error(policies::printable(text) + "; --fixed-code refuse forbids that", kCannotExecute);
   }
 }
 

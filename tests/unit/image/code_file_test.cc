@@ -48,7 +48,7 @@ const std::vector<uint64_t>& possible_syscalls() {
 }
 
 std::vector<Patch> all_patches(CodeFile& file) {
-  std::vector<Patch> patches = file.rewrite_inputs(whole_loader(), kStubs).patches;
+  std::vector<Patch> patches = file.rewrite_inputs(whole_loader(), kStubs, Gadgets::Remove).patches;
   for (const uint64_t site : possible_syscalls()) {
     const auto rewrite = file.rewrite_syscall(whole_loader(), site, kStubs);
     if (rewrite) patches.insert(patches.end(), rewrite->patches.begin(), rewrite->patches.end());
@@ -100,15 +100,18 @@ TEST_F(CodeFileTest, NeedsNoSectionHeaders) {
 TEST_F(CodeFileTest, GivesEveryReplicaTheSameBytes) {
   constexpr uint64_t kShift = 5ULL << 32;
   const auto file = files.analyse(fd.get());
-  const Rewrite here = file->rewrite_inputs(whole_loader(), kStubs);
-  const Rewrite there = file->rewrite_inputs(whole_loader(kBase + kShift), kStubs + kShift);
+  const Rewrite here = file->rewrite_inputs(whole_loader(), kStubs, Gadgets::Remove);
+  const Rewrite there =
+      file->rewrite_inputs(whole_loader(kBase + kShift), kStubs + kShift, Gadgets::Remove);
   EXPECT_EQ(here.stubs, there.stubs);
   EXPECT_TRUE(std::ranges::equal(here.patches, there.patches, {}, &Patch::bytes, &Patch::bytes));
-  EXPECT_EQ(file->rewrite_inputs(whole_loader(), kBase + 1000).stubs.size(), here.stubs.size());
+  EXPECT_EQ(file->rewrite_inputs(whole_loader(), kBase + 1000, Gadgets::Remove).stubs.size(),
+            here.stubs.size());
 }
 
 TEST_F(CodeFileTest, RefusesStubsThatAreOutOfReach) {
-  EXPECT_THROW((void)files.analyse(fd.get())->rewrite_inputs(whole_loader(), 0), Error);
+  EXPECT_THROW((void)files.analyse(fd.get())->rewrite_inputs(whole_loader(), 0, Gadgets::Remove),
+               Error);
 }
 
 TEST_F(CodeFileTest, IsNullForAnythingElse) {

@@ -93,7 +93,7 @@ void LiveCode::narrow_to(uint64_t start, uint64_t end) {
 }
 
 Rewrite LiveCode::rewrite_inputs() {
-  Rewrite rewrite = file_->rewrite_inputs(placement_, next_stub_);
+  Rewrite rewrite = file_->rewrite_inputs(placement_, next_stub_, Gadgets::Remove);
   apply(rewrite);
   return rewrite;
 }

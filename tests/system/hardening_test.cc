@@ -1,0 +1,141 @@
+// Key gadgets, the shuffled layout, and code at fixed addresses.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <csignal>
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "tests/harness/names.h"
+#include "tests/harness/tandem.h"
+
+namespace tandem::test {
+namespace {
+
+using testing::HasSubstr;
+
+bool warns(const Outcome& run, const std::string& code) {
+  return std::ranges::any_of(run.events("warning"),
+                             [&](const nlohmann::json& event) { return event["code"] == code; });
+}
+
+class KeyGadgets : public testing::Test {
+ protected:
+  void SetUp() override {
+    const int key = pkey_alloc(0, 0);
+    if (key < 0) GTEST_SKIP() << "this machine has no protection keys";
+    pkey_free(key);
+  }
+
+  static Tandem unguarded() { return Tandem{}.option("--disable-guard", "key-gadgets"); }
+};
+
+TEST_F(KeyGadgets, NoneRemainsInAProgramItsLibrariesOrItsStubs) {
+  const Command count = fixture("key_gadgets", {"count"});
+  EXPECT_GE(unguarded().run(count).status, 2);
+  const auto run = Tandem{}.run(count);
+  EXPECT_EQ(run.status, 0) << run;
+  EXPECT_FALSE(warns(run, "key-gadget")) << run;
+}
+
+TEST_F(KeyGadgets, AWrpkruFaultsHoweverItBecameCode) {
+  for (const char* mode : {"compiled", "late", "generated"}) {
+    EXPECT_EQ(unguarded().run(fixture("key_gadgets", {mode})).status, 0) << mode;
+    EXPECT_EQ(Tandem{}.run(fixture("key_gadgets", {mode})).status, 128 + SIGILL) << mode;
+  }
+}
+
+TEST_F(KeyGadgets, ThoseThatCannotBeRemovedAreReported) {
+  for (const char* mode : {"constant", "writable"}) {
+    const auto run = Tandem{}.run(fixture("key_gadgets", {mode}));
+    EXPECT_EQ(run.out, "ok\n") << run;
+    EXPECT_TRUE(warns(run, "key-gadget")) << mode;
+  }
+}
+
+// IP-MON's code is the first executable mapping apart from the kernel's: it starts the window.
+std::string ipmon_code_of(pid_t pid) {
+  const std::string proc = "/proc/" + std::to_string(pid);
+  std::ifstream maps(proc + "/maps");
+  std::string line;
+  while (std::getline(maps, line) &&
+         (line.find(" r-xp ") == std::string::npos || line.ends_with("[vdso]"))) {
+  }
+  const uint64_t start = std::stoull(line, nullptr, 16);
+  std::string code(std::stoull(line.substr(line.find('-') + 1), nullptr, 16) - start, '\0');
+  std::ifstream(proc + "/mem")
+      .seekg(static_cast<std::streamoff>(start))
+      .read(code.data(), std::ssize(code));
+  return code;
+}
+
+TEST_F(KeyGadgets, IpmonHasOnlyTheTwoOfItsGate) {
+  auto cat = Tandem{}.start({"cat"});
+  cat.send("running\n");
+  cat.await_output("running");
+  for (const pid_t replica : cat.replicas()) {
+    const std::string code = ipmon_code_of(replica);
+    int wrpkrus = 0;
+    for (size_t at = code.find('\x0f'); at < code.size() - 2; at = code.find('\x0f', at + 1)) {
+      const auto modrm = static_cast<uint8_t>(code[at + 2]);
+      if (code[at + 1] == '\x01' && modrm == 0xef) ++wrpkrus;
+      EXPECT_FALSE(code[at + 1] == '\xae' && (modrm & 0x38) == 0x28 && modrm < 0xc0) << at;
+    }
+    EXPECT_EQ(wrpkrus, 2);
+  }
+  EXPECT_EQ(cat.finish().status, 0);
+}
+
+Tandem shuffled() { return Tandem{}.option("--layout", "shuffled"); }
+
+TEST(ShuffledLayout, ChangesTheLowBytesOfEveryCodeObject) {
+  for (const char* object : {"program", "loader", "library"}) {
+    EXPECT_EQ(Tandem{}.run(fixture("code_placement", {object})).status, 0) << object;
+    EXPECT_EQ(shuffled().run(fixture("code_placement", {object})).status, kDiverged) << object;
+  }
+  EXPECT_EQ(shuffled().run(fixture("code_placement", {"heap"})).status, 0);
+}
+
+using Shuffled = testing::TestWithParam<std::string>;
+
+TEST_P(Shuffled, StillTranslatesAddresses) {
+  for (const char* policy : {"strict", "fast"}) {
+    const auto run = shuffled().policy(policy).replicas(3).run(fixture(GetParam()));
+    EXPECT_EQ(run.status, 0) << policy << ": " << run;
+    EXPECT_FALSE(warns(run, "not-shuffled")) << run;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Fixture, Shuffled,
+                         testing::Values("dlopen_code", "epoll_cookies", "exec_state",
+                                         "memory_calls", "proc_maps", "signal_faults",
+                                         "signal_info", "static_pie_program", "thread_basics",
+                                         "tricky_sites"),
+                         CaseName{});
+
+Tandem refusing() { return Tandem{}.option("--fixed-code", "refuse"); }
+
+TEST(FixedCode, AProgramIsRefusedAtTheStartAndAtExec) {
+  const Command program = fixture("static_program");
+  for (const Command& command : {program, shell("exec " + program[0])}) {
+    const auto run = refusing().run(command);
+    EXPECT_EQ(run.status, kCannotExecute) << run;
+    EXPECT_EQ(run.out, "");
+    EXPECT_THAT(run.err, HasSubstr("static_program is not position-independent"));
+    EXPECT_TRUE(warns(run, "fixed-code"));
+  }
+  EXPECT_EQ(refusing().run(fixture("static_pie_program")).status, 0);
+}
+
+TEST(FixedCode, AMappingFails) {
+  const Command command = fixture("code_placement", {"fixed"});
+  EXPECT_EQ(Tandem{}.run(command).out, "mapped\nprotected\n");
+  const auto run = refusing().run(command);
+  EXPECT_EQ(run.out, "Permission denied\nPermission denied\n") << run;
+  EXPECT_TRUE(warns(run, "fixed-code"));
+}
+
+}  // namespace
+}  // namespace tandem::test
