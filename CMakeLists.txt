@@ -18,6 +18,13 @@ include(cmake/dependencies.cmake)
 include(cmake/functions.cmake)
 
 option(TANDEM_TESTS "Build the tests and the benchmarks" OFF)
+option(TANDEM_FUZZ "Build the fuzzers, and everything with sanitizers; needs clang" OFF)
+if(TANDEM_FUZZ)
+  add_compile_options(-O1 -gline-tables-only -fsanitize=address,undefined,fuzzer-no-link
+                      -fno-sanitize-recover=all -Wno-error)
+  add_link_options(-fsanitize=address,undefined)
+  add_subdirectory(tests/fuzz)
+endif()
 add_subdirectory(broker)
 add_subdirectory(policies)
 add_subdirectory(ipmon)
