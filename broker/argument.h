@@ -59,6 +59,8 @@ struct Arg {
   uint32_t junk_words = 0;     // Bit n: the 4 bytes at 4n may be uninitialised. They are zeroed.
   uint8_t name_bytes = 0;      // It starts with a name of this capacity, with junk after the NUL.
 
+  bool counts_pages = false;  // The count is a length, with one element for each of its pages.
+
   [[nodiscard]] constexpr Arg filled(Fill how) const {
     Arg arg = *this;
     arg.fill = how;
@@ -118,6 +120,12 @@ constexpr Arg in_out(uint8_t count = kNoArg) {
 }
 constexpr Arg in_bytes(uint8_t count) { return in<char>(count); }
 constexpr Arg out_bytes(uint8_t count) { return out<char>(count); }
+
+constexpr Arg out_for_each_page(uint8_t length) {
+  Arg arg = array_of(Kind::Out, length, 1);
+  arg.counts_pages = true;
+  return arg;
+}
 
 constexpr Arg in_vector(uint8_t count) { return array_of(Kind::InVector, count, 0); }
 constexpr Arg out_vector(uint8_t count) { return array_of(Kind::OutVector, count, 0); }

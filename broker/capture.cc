@@ -1,6 +1,7 @@
 // Scalars, structures and strings. Vectors and messages are in capture_vectors.cc.
 #include "broker/capture.h"
 
+#include <linux/capability.h>
 #include <linux/sched.h>
 #include <sys/syscall.h>
 
@@ -19,7 +20,13 @@ namespace {
 constexpr size_t kMaxListString = 32 * kPageBytes + 1;
 constexpr size_t kMaxListBytes = 7U << 20U;
 
-constexpr bool is_scalar(Kind kind) { return kind <= Kind::Word; }
+// Version 1 of capget and capset has one set of 32-bit masks, and later ones have two.
+bool has_narrow_capabilities(const Capture& capture) {
+  if (capture.row->number != SYS_capget && capture.row->number != SYS_capset) return false;
+  const Input* header = capture.input_of(0);
+  return header != nullptr && !header->faulted &&
+         *reinterpret_cast<const uint32_t*>(header->data) == _LINUX_CAPABILITY_VERSION_1;
+}
 
 // glibc's clone() passes on whatever its registers held for the arguments that the flags omit.
 Arguments without_unused_clone_arguments(Arguments arguments) {
@@ -47,13 +54,27 @@ size_t Capturer::walk(const Row& row, const Arguments& arguments) {
   arguments_ = &arguments;
 
   // Scalars first, because they give the lengths of the rest.
-  for (position_ = 0; position_ < kMaxArgs; ++position_) {
-    scalar(row.args[position_], arguments[position_]);
+  uint32_t pointers = 0;
+#pragma GCC unroll 6
+  for (size_t position = 0; position < kMaxArgs; ++position) {
+    const Arg& arg = row.args[position];
+    const uint64_t value = arguments[position];
+    uint64_t number = 0;
+    if (arg.kind > Kind::Pid) {
+      if (arg.kind != Kind::SizeWord) pointers |= 1U << position;
+    } else if (arg.kind != Kind::None) {
+      number = arg.kind == Kind::Value ? value : int64_t{static_cast<int32_t>(value)};
+    }
+    capture_.compared[position] = capture_.staged[position] = number;
   }
-  for (position_ = 0; position_ < kMaxArgs && scratch_.needed() == 0; ++position_) {
+  for (; pointers != 0 && scratch_.needed() == 0; pointers &= pointers - 1) {
+    position_ = __builtin_ctz(pointers);
     const Arg& arg = row.args[position_];
-    if (is_scalar(arg.kind) || arg.kind == Kind::SizeWord) continue;
     const uint64_t address = arguments[position_];
+    if (arg.kind <= Kind::Word) {
+      bare_address(arg, address);
+      continue;
+    }
     if (address == 0 && arg.kind != Kind::OutSized) continue;
     const std::byte* copy = pointer(arg, address);
     capture_.staged[position_] = address_of(copy);
@@ -63,23 +84,13 @@ size_t Capturer::walk(const Row& row, const Arguments& arguments) {
   return scratch_.needed();
 }
 
-void Capturer::scalar(const Arg& arg, uint64_t value) {
-  uint64_t& compared = capture_.compared[position_];
-  uint64_t& staged = capture_.staged[position_];
-  switch (arg.kind) {
-    case Kind::Int:
-    case Kind::Fd:
-    case Kind::Pid: compared = staged = int64_t{static_cast<int32_t>(value)}; break;
-    case Kind::Value: compared = staged = value; break;
-    case Kind::Address: compared = portable({staged = value, 1}); break;
-    case Kind::Range: compared = portable({staged = value, (*arguments_)[arg.count_arg]}); break;
-    case Kind::Word:
-      // Like any buffer's, its address is not compared: heaps may be laid out differently.
-      portable({staged = value, sizeof(uint32_t)});
-      compared = value == 0 ? kNullPointer : kGoodPointer;
-      break;
-    default: compared = staged = 0;
-  }
+void Capturer::bare_address(const Arg& arg, uint64_t address) {
+  const uint64_t size = arg.kind == Kind::Range ? (*arguments_)[arg.count_arg] : sizeof(uint32_t);
+  capture_.staged[position_] = address;
+  capture_.compared[position_] = portable({address, size});
+  // Like any buffer's, a futex word's address is not compared: heaps may be laid out differently.
+  if (arg.kind == Kind::Word)
+    capture_.compared[position_] = address == 0 ? kNullPointer : kGoodPointer;
 }
 
 uint64_t Capturer::portable(Span span) {
@@ -88,7 +99,9 @@ uint64_t Capturer::portable(Span span) {
 }
 
 uint64_t Capturer::count(const Arg& arg) const {
-  return arg.count_arg == kNoArg ? 1 : capture_.compared[arg.count_arg];
+  if (arg.count_arg == kNoArg) return 1;
+  const uint64_t count = capture_.compared[arg.count_arg];
+  return arg.counts_pages ? count / kPageBytes + (count % kPageBytes != 0 ? 1 : 0) : count;
 }
 
 std::byte* Capturer::pointer(const Arg& arg, uint64_t address) {
@@ -109,9 +122,11 @@ std::byte* Capturer::structure(const Arg& arg, uint64_t address) {
   const uint64_t elements = count(arg);
   if (static_cast<int64_t>(elements) < 0) return scratch_.hole();  // The kernel refuses it.
   const uint64_t capped = std::min(elements, kMaxTransfer);
-  const uint64_t size = arg.kind == Kind::FdSet ? align_up(capped, 64) / 8
-                                                : std::min(capped * arg.unit, kMaxTransfer);
-  if (size == kMaxTransfer && arg.unit == 1) capture_.staged[arg.count_arg] = size;
+  uint64_t size = arg.kind == Kind::FdSet ? align_up(capped, 64) / 8
+                                          : std::min(capped * arg.unit, kMaxTransfer);
+  if (position_ == 1 && has_narrow_capabilities(capture_)) size /= 2;
+  if (size == kMaxTransfer && arg.unit == 1 && !arg.counts_pages)
+    capture_.staged[arg.count_arg] = size;
 
   const auto describe = [&arg](Output& output) {
     output.unit = arg.unit;

@@ -25,7 +25,7 @@ class Capturer {
     size_t count;
   };
 
-  void scalar(const Arg& arg, uint64_t value);
+  void bare_address(const Arg& arg, uint64_t address);
   std::byte* pointer(const Arg& arg, uint64_t address);
   [[nodiscard]] uint64_t count(const Arg& arg) const;
   uint64_t portable(Span span);

@@ -3,7 +3,9 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <seccomp.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -17,19 +19,30 @@
 namespace tandem::broker {
 namespace {
 
-// libseccomp cannot test the instruction pointer. Of two filters, the stricter answer wins.
-int install_site_filter(uint64_t site) {
+// libseccomp cannot test the instruction pointer, so that test goes in front of its program. A
+// second filter would do too, but costs every call as much again.
+int load_behind_site_test(scmp_filter_ctx filter, uint64_t site) {
   constexpr uint32_t kPointer = offsetof(seccomp_data, instruction_pointer);
-  auto code = std::to_array<sock_filter>({
+  std::vector<sock_filter> code{
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, kPointer),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, static_cast<uint32_t>(site), 0, 3),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, static_cast<uint32_t>(site), 0, 2),
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, kPointer + 4),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, static_cast<uint32_t>(site >> 32U), 0, 1),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, static_cast<uint32_t>(site >> 32U), 1, 0),
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRACE),
-  });
-  const sock_fprog program{code.size(), code.data()};
-  return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0 ? 0 : -errno;
+  };
+  const int file = memfd_create("tandem-filter", MFD_CLOEXEC);
+  if (file < 0) return -errno;
+  if (const int error = seccomp_export_bpf(filter, file)) return error;
+  const size_t own = code.size();
+  code.resize(BPF_MAXINSNS);
+  const ssize_t bytes = pread(file, &code[own], (code.size() - own) * sizeof(sock_filter), 0);
+  close(file);
+  if (bytes <= 0) return -EIO;
+  const sock_fprog program{static_cast<uint16_t>(own + bytes / sizeof(sock_filter)), code.data()};
+  if (program.len == BPF_MAXINSNS) return -E2BIG;
+  const bool is_loaded = prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+                         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0;
+  return is_loaded ? 0 : -errno;
 }
 
 // libseccomp takes one comparison for each argument, so selectors join the token's bits.
@@ -67,7 +80,7 @@ int install_filter(const RouteTable& routes, uint64_t token, uint64_t fast_site)
   int error = 0;
   const auto note = [&error](int result) { error = error != 0 ? error : result; };
   constexpr uint32_t kBinaryTree = 2;
-  note(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_TRACE(kForeignEntry)));
+  note(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_TRACE(0)));
   note(seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, kBinaryTree));
   for (const OwnCall& call : kOwnCalls) {
     note(allow(filter, call.number, token_bits(Row{}, token), {&call.selector, 1}));
@@ -76,10 +89,7 @@ int install_filter(const RouteTable& routes, uint64_t token, uint64_t fast_site)
     if (!runs_in_process(row, routes[index_of(row)])) continue;
     note(allow(filter, row.number, token_bits(row, token), row.selectors));
   }
-  if (error == 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) error = -errno;
-  // In this order, because the tracer gets the message of the filter that was installed last.
-  if (error == 0) error = install_site_filter(fast_site);
-  return error != 0 ? error : seccomp_load(filter);
+  return error != 0 ? error : load_behind_site_test(filter, fast_site);
 }
 
 }  // namespace tandem::broker

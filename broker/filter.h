@@ -7,9 +7,6 @@
 
 namespace tandem::broker {
 
-// The tracer's event message for a call through a 32-bit or x32 entry point.
-inline constexpr uint16_t kForeignEntry = 1;
-
 // Confines this process and its descendants for good. `fast_site` is the address after IP-MON's
 // `syscall` instruction. Returns 0 or a negated errno.
 int install_filter(const RouteTable& routes, uint64_t token, uint64_t fast_site);

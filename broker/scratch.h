@@ -21,7 +21,8 @@ class Scratch {
     // O_DIRECT wants whole sectors at aligned addresses.
     const uint64_t alignment = size % 512 == 0 && size != 0 ? kPageBytes : 16;
     const size_t padding = align_up(address_of(next_), alignment) - address_of(next_);
-    if (padding + size > static_cast<size_t>(limit_ - next_)) {
+    // Never up to the very end, where an empty buffer would be taken for the hole.
+    if (padding + size >= static_cast<size_t>(limit_ - next_)) {
       lack(size);
       return nullptr;
     }

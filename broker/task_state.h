@@ -58,6 +58,7 @@ struct TaskState {
   uint32_t was_woken;  // By something that the program must not notice.
   ProcessState* process;
   Span spill;
+  uint64_t known_head;
   uint64_t request_value;
   uint64_t resume_at;  // With Request::Signal: the end of the program's call,
   uint32_t number;     // and its number.

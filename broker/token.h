@@ -10,11 +10,13 @@ struct TokenBits {
   Arguments value{};
 };
 
+constexpr bool has_free_register(const Row& row) { return row.args.back().kind == Kind::None; }
+
 // The sixth register if it is free, or else the upper halves of the first two `int` arguments.
 // pselect6 has only one, so it carries half of the token.
 constexpr TokenBits token_bits(const Row& row, uint64_t token) {
   TokenBits bits;
-  if (row.args[kMaxArgs - 1].kind == Kind::None) {
+  if (has_free_register(row)) {
     bits.mask[kMaxArgs - 1] = ~uint64_t{0};
     bits.value[kMaxArgs - 1] = token;
     return bits;

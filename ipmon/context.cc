@@ -17,6 +17,10 @@ using broker::address_of;
 constexpr uint32_t kNoSignal = 0;
 
 Arguments with_token(const Row& row, Arguments arguments, uint64_t token) {
+  if (broker::has_free_register(row)) {
+    arguments.back() = token;
+    return arguments;
+  }
   const broker::TokenBits bits = broker::token_bits(row, token);
   for (size_t arg = 0; arg < broker::kMaxArgs; ++arg) {
     arguments[arg] = (arguments[arg] & ~bits.mask[arg]) | bits.value[arg];

@@ -70,19 +70,17 @@ void handle_call(const Context& context) {
     return release_deferred(context);
   }
 
-  const broker::Fault fault = due_fault(context);
+  broker::Fault fault = due_fault(context);
   if (fault == broker::Fault::Crash || fault == broker::Fault::Hang) return derail(context, fault);
-  if (fault == broker::Fault::ExtraCall) {
-    task.number = SYS_getppid;
-    replicate(context, broker::find_row(task.number, {}), fault);
-    task.number = static_cast<uint32_t>(task.frame.rax);
-  }
 
-  const Row& row = broker::find_row(task.number, task.frame.arguments());
   Outcome outcome;
-  do {
-    outcome = replicate(context, row, fault);
-  } while (broker::is_restart(outcome.result) && !outcome.signal_follows);
+  for (bool is_done = false; !is_done;) {
+    const bool is_extra = fault == broker::Fault::ExtraCall;
+    task.number = is_extra ? SYS_getppid : static_cast<uint32_t>(task.frame.rax);
+    outcome = replicate(context, broker::find_row(task.number, task.frame.arguments()), fault);
+    is_done = !is_extra && (!broker::is_restart(outcome.result) || outcome.signal_follows);
+    if (is_extra) fault = broker::Fault::None;
+  }
   task.frame.rax = outcome.result;
 
   // A handler must find the program's registers and a closed key, so IP-MON is left first.

@@ -117,7 +117,8 @@ label ipmon_fast_test
     jne ipmon_fast_abort
     syscall
 label ipmon_fast_site
-    ret
+    pop %rcx                            // The kernel has emptied the predictor of returns.
+    jmp *%rcx
 label ipmon_fast_abort
     mov $RESTART_ALWAYS, %rax
     ret

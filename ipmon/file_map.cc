@@ -21,14 +21,14 @@ using broker::FdKind;
 // Files of procfs claim to be empty, which spares most files the second call.
 bool is_procfs(const Context& context, uint64_t fd, const struct stat& status) {
   struct statfs filesystem {};
-  return status.st_blocks == 0 &&
+  return status.st_blocks == 0 && (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) &&
          context.own_call(SYS_fstatfs, {fd, address_of(&filesystem)}) == 0 &&
          filesystem.f_type == PROC_SUPER_MAGIC;
 }
 
-FdKind kind_of(const Context& context, uint64_t fd, const struct stat& status) {
+FdKind kind_of(const struct stat& status, bool is_proc) {
   switch (status.st_mode & S_IFMT) {
-    case S_IFREG: return is_procfs(context, fd, status) ? FdKind::Proc : FdKind::File;
+    case S_IFREG: return is_proc ? FdKind::Proc : FdKind::File;
     case S_IFDIR:
     case S_IFLNK: return FdKind::File;
     case S_IFIFO: return FdKind::Pipe;
@@ -70,9 +70,10 @@ FileEntry& FileMap::classified(uint64_t fd) {
   if (entry.kind != FdKind::None || static_cast<int64_t>(fd) < 0) return entry;
   struct stat status {};
   if (context_.own_call(SYS_fstat, {fd, address_of(&status)}) == 0) {
-    entry.kind = kind_of(context_, fd, status);
+    const bool is_proc = is_procfs(context_, fd, status);
+    entry.kind = kind_of(status, is_proc);
     entry.file_hash = broker::file_hash(status.st_ino);
-    entry.has_no_name = status.st_nlink == 0;
+    entry.is_suspect = is_proc || status.st_nlink == 0;  // The replication buffer has no name.
   }
   return entry;
 }
@@ -96,12 +97,6 @@ broker::FdKinds FileMap::kinds_of(const broker::Capture& call) {
   for_each_fd(call, add);
   if (call.row->call_class == broker::Class::Poll) for_each_polled_fd(call, add);
   return kinds;
-}
-
-// The replication buffer is a file without a name.
-bool FileMap::is_suspect(uint64_t fd) {
-  const FileEntry& entry = classified(fd);
-  return entry.kind == FdKind::Proc || entry.has_no_name;
 }
 
 bool FileMap::may_block(const broker::Capture& call) {

@@ -20,9 +20,9 @@ struct FileEntry {
   bool is_closing : 1;
   uint16_t file_hash;
   uint16_t late_error;
-  bool has_no_name;
-  uint32_t room;   // What the socket is sure to take.
-  uint32_t batch;  // The last batch of deferred calls that named it.
+  bool is_suspect;  // It could be one that ghumvee keeps from the program.
+  uint32_t room;    // What the socket is sure to take.
+  uint32_t batch;   // The last batch of deferred calls that named it.
 };
 static_assert(sizeof(FileEntry) == broker::hidden::kFileMapEntryBytes);
 
@@ -38,8 +38,6 @@ class FileMap {
   FileEntry& with_flags(uint64_t fd);
 
   broker::FdKinds kinds_of(const broker::Capture& call);
-  // Whether a file that was just opened could be one that ghumvee keeps from the program.
-  bool is_suspect(uint64_t fd);
   bool may_block(const broker::Capture& call);
   bool writes_mapped_file(const broker::Capture& call);
   void update(const broker::Capture& call, int64_t result);

@@ -104,7 +104,7 @@ class Leader {
     }
     if (result == broker::kRestartAlways) return result;
     if (row_.call_class == broker::Class::Open && !is_lockstep && result >= 0 &&
-        files_.is_suspect(result)) {
+        files_.classified(result).is_suspect) {
       result = judged_by_ghumvee(result);
     }
     files_.update(call_, result);

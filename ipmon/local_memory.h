@@ -21,11 +21,13 @@ class LocalMemory final : public broker::ProgramMemory {
     return size - ipmon_copy(reinterpret_cast<void*>(address), from, size);
   }
 
-  // Only the two ends are tried at first, since touching a page makes the kernel provide it.
+  // Only the two ends are tried at first, and the far one by reading, since writing to a page makes
+  // the kernel provide it.
   size_t writable(uint64_t address, size_t size) override {
     if (!is_programs(address, size) || ipmon_probe(address) != 0) return 0;
     const uint64_t second_page = broker::align_up(address + 1, broker::kPageBytes);
-    if (address + size <= second_page || ipmon_probe(address + size - 1) == 0) return size;
+    std::byte last{};
+    if (address + size <= second_page || read(address + size - 1, &last, 1) == 1) return size;
     uint64_t page = second_page;
     while (page < address + size && ipmon_probe(page) == 0) page += broker::kPageBytes;
     return page < address + size ? page - address : size;

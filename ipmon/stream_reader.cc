@@ -50,7 +50,7 @@ void StreamReader::await_own_record(RecordType type) {
     }
     if (owner == context_.task.id) break;
     if (owner != kNobody) ring(owner);
-    context_.wait(bell, rings, owner == kNobody && naps++ < kNapsBeforeSleep ? kNapNs : 0);
+    context_.wait(bell, rings, owner == kNobody && naps++ <= kNapsBeforeSleep ? kNapNs : 0);
   }
 }
 
@@ -58,7 +58,11 @@ void StreamReader::await_own_record(RecordType type) {
 uint16_t StreamReader::next_task() const {
   for (;;) {
     const uint64_t cursor = state_.cursor.load();
-    if (cursor >= context_.domain.head.load()) return kNobody;
+    // The leader writes the head for every record, so reading it costs both a miss in the cache.
+    if (cursor >= context_.task.known_head &&
+        cursor >= (context_.task.known_head = context_.domain.head.load())) {
+      return kNobody;
+    }
     const uint16_t task = __atomic_load_n(&context_.ring.header_at(cursor)->task, __ATOMIC_ACQUIRE);
     if (state_.cursor.load() == cursor) return task % broker::kMaxTasks;
   }

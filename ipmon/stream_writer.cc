@@ -29,6 +29,10 @@ void StreamWriter::open_fragment() {
   *ring.header_at(head()) = header_;
   if (unopened_ != 0) ring.header_at(head())->flags |= broker::kMoreFragments;
   next_ = ring.payload_at(head());
+  // A follower's core holds these lines from the last time round.
+  for (uint64_t ahead = 256; ahead <= 320; ahead += broker::kCacheLine) {
+    asm("prefetchw %0" : : "m"(*ring.header_at(end + ahead)));
+  }
 }
 
 void StreamWriter::put(const void* data, uint64_t size) {
@@ -46,7 +50,11 @@ void StreamWriter::put(const void* data, uint64_t size) {
 }
 
 void StreamWriter::finish() {
-  domain_.head.store(head() + broker::record_bytes(header_.size));
+  domain_.head.store(head() + broker::record_bytes(header_.size), std::memory_order_release);
+  // A follower that falls asleep looks once more after a nap, which makes up for the missing
+  // fence. One that stops in ghumvee and leaves the stream to its other tasks cannot.
+  if (domain_.tasks.load(std::memory_order_relaxed) != 1)
+    std::atomic_thread_fence(std::memory_order_seq_cst);
   ring_followers(Rest::Asleep);
 }
 

@@ -19,7 +19,10 @@ class StreamWriter {
   // Waits until every follower has checked all records before `position`.
   void await_followers(uint64_t position);
   // Ends the followers' naps, because something waits for them.
-  void urge_followers() { ring_followers(broker::Rest::Napping); }
+  void urge_followers() {
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    ring_followers(broker::Rest::Napping);
+  }
 
   [[nodiscard]] uint64_t head() const { return domain_.head.load(std::memory_order_relaxed); }
 

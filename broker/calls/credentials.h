@@ -21,8 +21,6 @@ constexpr Arg own_header() {
 // An unknown version is replaced with the kernel's, and the call fails.
 constexpr Arg any_header() { return in_out<CapabilityHeader>().filled(Fill::Always); }
 
-inline constexpr const char* kWideCapabilities =
-    "the data has the size of versions 2 and 3, even for version 1";
 inline constexpr const char* kNoKeys = "keyrings would differ between replicas";
 inline constexpr const char* kNoSandbox =
     "a sandbox could lock ghumvee's own work out of a replica";
@@ -35,8 +33,7 @@ inline constexpr auto kCredentials = std::to_array({
     call(NAMED(SYS_getresuid), Info, {out<uid_t>(), out<uid_t>(), out<uid_t>()}, Never),
     call(NAMED(SYS_getresgid), Info, {out<gid_t>(), out<gid_t>(), out<gid_t>()}, Never),
     call(NAMED(SYS_getgroups), Info, {integer(), out<gid_t>(0)}, Never),
-    call(NAMED(SYS_capget), Info, {any_header(), out<Capabilities>()}, Never)
-        .noting(kWideCapabilities),
+    call(NAMED(SYS_capget), Info, {any_header(), out<Capabilities>()}, Never),
 
     call(NAMED(SYS_setuid), Credentials, {integer()}).everywhere(),
     call(NAMED(SYS_setgid), Credentials, {integer()}).everywhere(),
@@ -47,9 +44,7 @@ inline constexpr auto kCredentials = std::to_array({
     call(NAMED(SYS_setfsuid), Credentials, {integer()}).everywhere(),
     call(NAMED(SYS_setfsgid), Credentials, {integer()}).everywhere(),
     call(NAMED(SYS_setgroups), Credentials, {integer(), in<gid_t>(0)}).everywhere(),
-    call(NAMED(SYS_capset), Credentials, {own_header(), in<Capabilities>()})
-        .everywhere()
-        .noting(kWideCapabilities),
+    call(NAMED(SYS_capset), Credentials, {own_header(), in<Capabilities>()}).everywhere(),
 
     refuse(NAMED(SYS_add_key), Credentials, ENOSYS, kNoKeys),
     refuse(NAMED(SYS_request_key), Credentials, ENOSYS, kNoKeys),

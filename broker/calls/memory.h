@@ -38,7 +38,7 @@ inline constexpr auto kMemory = std::to_array({
     call(NAMED(SYS_munlock), Memory, {range(1), size()}).everywhere(),
     call(NAMED(SYS_mlockall), Memory, {flags()}).everywhere(),
     call(NAMED(SYS_munlockall), Memory).everywhere(),
-    refuse(NAMED(SYS_mincore), Info, ENOSYS, kUnknownSize),
+    call(NAMED(SYS_mincore), Info, {range(1), size(), out_for_each_page(1)}),
     call(NAMED(SYS_membarrier), Advice, {integer(), flags(), integer()}),
 
     refuse(NAMED(SYS_pkey_alloc), Memory, ENOSPC, kGuardsIpMon),

@@ -1,10 +1,15 @@
 #include "ghumvee/lockstep/guards.h"
 
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <linux/sockios.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
+
+#include "ghumvee/base/read_file.h"
 
 namespace tandem::lockstep {
 namespace {
@@ -30,7 +35,35 @@ Outcome signal_own_processes(Call& call) {
   return 0;
 }
 
+// A pidfd names its process in fdinfo, and a folder of procfs serves as one too.
+pid_t pid_behind(const Twin& leader, uint64_t fd) {
+  constexpr std::string_view kField = "\nPid:";
+  const std::string info = read_file(leader.tracee.proc_path(fmt::format("fdinfo/{}", fd)));
+  const size_t field = info.find(kField);
+  const std::string path = read_link(leader.tracee.proc_path(fmt::format("fd/{}", fd)));
+  return std::atoi(field != std::string::npos ? &info[field + kField.size()]
+                                              : &path[path.rfind('/') + 1]);
+}
+
+// Calls that name the target of a signal by other means than an argument.
+Outcome guard_indirect_pids(const Call& call) {
+  const uint64_t operation = call.arg(1);
+  pid_t target = 0;
+  if (call.number == SYS_pidfd_send_signal) {
+    if (call.arg(3) != 0 && is_unstoppable(call.arg(1))) return -EPERM;  // To a whole group.
+    target = pid_behind(call.task.leader(), call.arg(0));
+  } else if (call.number == SYS_fcntl && operation == F_SETSIG && is_unstoppable(call.arg(2))) {
+    return -EINVAL;  // The owner may be a group that ghumvee is in.
+  } else if (call.number == SYS_fcntl && operation == F_SETOWN_EX) {
+    target = call.input<f_owner_ex>(2).value_or(f_owner_ex{}).pid;
+  } else if (call.number == SYS_ioctl && (operation == FIOSETOWN || operation == SIOCSPGRP)) {
+    target = call.input<pid_t>(2).value_or(0);
+  }
+  return target > 0 && call.world.is_hidden(target) ? Outcome(-EPERM) : std::nullopt;
+}
+
 Outcome guard_pids(Call& call) {
+  if (const Outcome refusal = guard_indirect_pids(call)) return refusal;
   const broker::Row& row = call.row();
   if (call.number == SYS_kill) {
     if (const Outcome outcome = signal_own_processes(call)) return outcome;

@@ -86,7 +86,8 @@ class Monitor {
   void handle_stops() {
     int left = kStopsInARow;
     for (; left > 0; --left) {
-      const std::optional<tracee::Stop> stop = world_.reaper.poll();
+      const std::optional<tracee::Stop> stop =
+          world_.reaper.poll_for(left == kStopsInARow ? 0us : patience_);
       if (!stop) break;
       handle_stop(world_, forwarding_, *stop);
       if (stop->is_death() || world_.live_replicas != settled_replicas_) settle();
@@ -129,6 +130,7 @@ class Monitor {
   Watchdog watchdog_{world_};
   uint32_t settled_replicas_ = world_.live_replicas;
   bool is_draining_ = false;
+  std::chrono::microseconds patience_{getenv("TANDEM_POLL") ? atoi(getenv("TANDEM_POLL")) : 30};
 };
 
 }  // namespace

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <sys/syscall.h>
 
-#include "broker/filter.h"
 #include "ghumvee/image/cpuid.h"
 #include "ghumvee/lockstep/accounts.h"
 #include "ghumvee/lockstep/procfs.h"
@@ -65,7 +64,7 @@ class StopHandler {
     if (at)
       return violation(world_, task_, twin_, "made a call from IP-MON's code without the token");
     if (is_vdso_fallback(registers)) return tracee_.resume();
-    if (tracee_.event_message() != broker::kForeignEntry) return send_to_gate();
+    if (tracee_.is_native_call()) return send_to_gate();
 
     world_.reporter.unsupported(broker::unknown_row(), registers.orig_rax, {});
     tracee_.return_from_call(-ENOSYS);

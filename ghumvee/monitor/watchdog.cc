@@ -84,7 +84,12 @@ void Watchdog::watch_task(Task& task, Duration elapsed) {
 
   const bool is_kept_waiting = task.held_signal && is_in_program(task);
   task.signal_held_for = is_kept_waiting ? task.signal_held_for + elapsed : 0ms;
-  if (task.signal_held_for > kPatienceForSignals) preempt_for_signal(world_, task);
+  if (!is_kept_waiting) return;
+  // A fatal signal is held only until deferred output has left.
+  const bool is_fatal = task.process.actions->disposition(task.held_signal->si_signo) ==
+                        tasks::Disposition::Terminate;
+  if (task.signal_held_for > kPatienceForSignals || (is_fatal && domain.state().deferring == 0))
+    preempt_for_signal(world_, task);
 }
 
 // One replica has crashed where another has gone on to a call.

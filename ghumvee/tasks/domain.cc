@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstring>
 
 namespace tandem::tasks {
 namespace {
@@ -79,7 +78,8 @@ std::optional<Record> Domain::next_record(uint32_t replica) const {
   if (position >= head()) return std::nullopt;
   Record record{*ring_.header_at(position), {}};
   record.payload.resize(std::min<uint64_t>(record.header.size, ring_.room_at(position)));
-  std::memcpy(record.payload.data(), ring_.payload_at(position), record.payload.size());
+  std::copy_n(reinterpret_cast<const uint8_t*>(ring_.payload_at(position)), record.payload.size(),
+              record.payload.begin());
   record.is_latest = position + broker::record_bytes(record.payload.size()) == head();
   return record;
 }

@@ -1,5 +1,7 @@
 #include "ghumvee/tracee/reaper.h"
 
+#include <sched.h>
+
 #include <algorithm>
 #include <cerrno>
 #include <utility>
@@ -29,6 +31,17 @@ std::optional<Stop> extract(std::deque<Stop>& stops, RealPid tid) {
 
 std::optional<Stop> Reaper::poll() {
   return kept_.empty() ? wait_any(WNOHANG) : extract(kept_, kept_.front().tid);
+}
+
+std::optional<Stop> Reaper::poll_for(std::chrono::microseconds patience) {
+  std::optional<Stop> stop = poll();
+  if (stop) return stop;
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  while (!stop && std::chrono::steady_clock::now() < deadline) {
+    sched_yield();
+    stop = poll();
+  }
+  return stop;
 }
 
 // Waiting for any tracee, because the death of a main thread is reported only after its others'.

@@ -1,6 +1,7 @@
 // The only caller of waitpid.
 #pragma once
 
+#include <chrono>
 #include <deque>
 #include <optional>
 
@@ -12,6 +13,8 @@ class Reaper {
  public:
   // The next stop of any tracee, if there is one.
   std::optional<Stop> poll();
+  // The same, but looks for a while: waking from sleep costs more than most stops take to come.
+  std::optional<Stop> poll_for(std::chrono::microseconds patience);
   // Blocks, so it is only for stops that are sure to come at once. Other stops are kept for `poll`.
   Stop wait_for(RealPid tid);
   void put_back(Stop stop) { kept_.push_back(stop); }

@@ -4,6 +4,7 @@
 #include <cpuid.h>
 #include <elf.h>
 #include <fmt/core.h>
+#include <linux/audit.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -85,6 +86,12 @@ uint64_t Tracee::event_message() {
   uint64_t message = 0;
   request(PTRACE_GETEVENTMSG, 0, &message);
   return message;
+}
+
+bool Tracee::is_native_call() {
+  __ptrace_syscall_info info{};
+  request(PTRACE_GET_SYSCALL_INFO, sizeof info, &info);
+  return info.arch == AUDIT_ARCH_X86_64;
 }
 
 siginfo_t Tracee::signal_info() {

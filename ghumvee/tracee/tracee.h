@@ -44,6 +44,7 @@ class Tracee {
   const Registers& registers();
   Registers& edit_registers();
   [[nodiscard]] uint64_t event_message();
+  [[nodiscard]] bool is_native_call();  // And not one through a 32-bit entry point.
   [[nodiscard]] siginfo_t signal_info();
   void set_signal_info(const siginfo_t& info);
   [[nodiscard]] SignalSet signal_mask();
