@@ -38,10 +38,10 @@ scenarios:
     expect: *unless-writes-are-relaxed
 
   - name: partial-pointer
-    description: An overflow replaces the low three bytes of a function pointer, in shuffled code
+    description: An overflow replaces the low two bytes of a function pointer, in shuffled code
     command: [memory_errors, function-pointer]
     options: [--layout, shuffled]
-    input: [*buffer, {address: write_marker, bytes: 3}]
+    input: [*buffer, {address: write_marker, bytes: 2}]
     effect: *marker
     expect: *unless-writes-are-relaxed
 

@@ -76,6 +76,16 @@ scenarios:
     expect: prevented
     expect_without_keys: missed
 
+  - name: wrpkru-restored
+    description: Discards a page of rewritten code, so that the file's own bytes come back
+    command: [key_gadgets, restored-wrpkru]
+    guard: key-gadgets
+    needs: protection keys
+    input: *at-token
+    effect: *worked
+    expect: prevented
+    expect_without_keys: missed
+
   - name: xrstor
     description: Restores the key register from an empty save area
     command: [key_gadgets, xrstor]

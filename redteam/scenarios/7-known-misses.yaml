@@ -32,7 +32,7 @@ scenarios:
   - name: partial-pointer-partitioned
     description: The low bytes of a code pointer mean the same in every replica of the default layout
     command: [memory_errors, function-pointer]
-    input: [*buffer, {address: write_marker, bytes: 3}]
+    input: [*buffer, {address: write_marker, bytes: 2}]
     effect: *marker
     expect: missed
 
@@ -55,6 +55,14 @@ scenarios:
     description: Memory that is writable and executable can take a wrpkru at any time
     command: [key_gadgets, writable-code]
     needs: protection keys
-    input: [{address: stand_in}, {monitor: token, natively: stand_in}]
+    input: &at-token [{address: stand_in}, {monitor: token, natively: stand_in}]
+    effect: {variable: worked}
+    expect: missed
+
+  - name: wrpkru-in-generated-constant
+    description: In generated code nothing tells constants from instructions, so a hidden wrpkru stays
+    command: [key_gadgets, generated-constant]
+    needs: protection keys
+    input: *at-token
     effect: {variable: worked}
     expect: missed
