@@ -33,7 +33,8 @@ struct Rewrite {
   std::vector<Patch> patches;
   std::vector<Trap> traps;
   std::vector<uint64_t> gadgets;  // The key gadgets that remain in `analysed` and in the stubs.
-  broker::Span analysed;          // The rest of a placement is no code of the file's.
+  std::vector<uint64_t> removed_gadgets;
+  broker::Span analysed;  // The rest of a placement is no code of the file's.
 };
 
 enum class Gadgets : uint8_t { Remove, Keep };
@@ -50,7 +51,7 @@ class CodeFile {
 
   // The hidden inputs, detoured functions and key gadgets inside `placement`. These must be
   // rewritten before the code runs. `stub_address` must be within 1 GiB. It changes the size of the
-  // stubs only by the padding that keeps a distance from reading as a gadget.
+  // stubs only by a little padding.
   [[nodiscard]] virtual Rewrite rewrite_inputs(Placement placement, uint64_t stub_address,
                                                Gadgets gadgets) = 0;
 

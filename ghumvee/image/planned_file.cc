@@ -52,15 +52,16 @@ Site without_neighbours(const Site& site) {
   return input != site.instructions.end() ? site_of(*input) : site;
 }
 
-void note_unpatched(Rewrite& rewrite, const MappedSegment& mapped,
-                    const std::vector<uint64_t>& gadgets) {
+void sort_out_gadgets(Rewrite& rewrite, const MappedSegment& mapped,
+                      const std::vector<uint64_t>& gadgets) {
   std::map<uint64_t, uint64_t> patched;  // From the end of each patch to its start.
   for (const auto& [address, bytes] : rewrite.patches) patched[address + bytes.size()] = address;
   for (const uint64_t gadget : gadgets) {
     const uint64_t address = gadget + mapped.bias();
     const auto next = patched.upper_bound(address);
     const bool is_gone = next != patched.end() && next->second < address + kGadgetBytes;
-    if (mapped.holds(gadget) && !is_gone) rewrite.gadgets.push_back(address);
+    if (mapped.holds(gadget))
+      (is_gone ? rewrite.removed_gadgets : rewrite.gadgets).push_back(address);
   }
 }
 
@@ -76,7 +77,7 @@ Rewrite PlannedFile::rewrite_inputs(Placement placement, uint64_t stub_address, 
       if (!mapped.holds(fitted)) continue;
       add_site(rewrite, fitted, planner_.code(), mapped.bias(), stub_address);
     }
-    note_unpatched(rewrite, mapped, planner_.gadgets());
+    sort_out_gadgets(rewrite, mapped, planner_.gadgets());
     if (mapped.span().size > rewrite.analysed.size) rewrite.analysed = mapped.span();
   }
   return rewrite;

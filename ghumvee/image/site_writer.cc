@@ -66,13 +66,23 @@ struct Diversion {
   std::vector<Patch> jumps;
 };
 
+// A program can have the kernel wipe a page, so an `xrstor` must share one with its check.
+size_t least_padding(const Site& site, uint64_t stub_address) {
+  constexpr size_t kMaxXrstorStubBytes = 128;
+  const size_t room = broker::align_up(stub_address, broker::kPageBytes) - stub_address;
+  const bool has_xrstor =
+      std::ranges::count(site.instructions, Kind::Xrstor, &Instruction::kind) != 0;
+  return has_xrstor && room < kMaxXrstorStubBytes ? room : 0;
+}
+
 Diversion divert(const Site& site, const Code& code, uint64_t stub_address) {
-  for (size_t padding = 0;; ++padding) {
+  const size_t least = least_padding(site, stub_address);
+  for (size_t padding = least;; ++padding) {
     Diversion diversion{padding, stub_for(site, code, stub_address + padding),
                         jumps_to(stub_address + padding, site)};
     const bool are_jumps_safe = std::ranges::none_of(
         diversion.jumps, [&](const Patch& patch) { return forms_gadget(patch, code); });
-    if (padding < kMaxPadding && (!are_jumps_safe || has_gadget(diversion.stub))) continue;
+    if (padding < least + kMaxPadding && (!are_jumps_safe || has_gadget(diversion.stub))) continue;
     if (!are_jumps_safe) diversion.jumps.clear();
     return diversion;
   }

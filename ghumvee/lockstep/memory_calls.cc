@@ -120,7 +120,8 @@ void note_mapping(Call& call, Region region, int file) {
       region.code = call.world.code_files.analyse(file);
       region.file_offset = call.arg(5);
     }
-    if (const size_t gadgets = space::admit_mapped_code(call.task.crew, space, region)) {
+    if (const size_t gadgets =
+            space::admit_mapped_code(call.task.crew, space, region, protection)) {
       tasks::warn_of_gadgets(call.world, region.is_file ? name_of(file) : "mapped memory", gadgets);
     }
     check_for_writable_code(call, region.span, protection);

@@ -48,7 +48,7 @@ class Loader {
     program_.space = space_;
     program_.entry = relocate(entry);
     program_.stack_pointer = relocate(stack_.span().start);
-    program_.has_executable_stack = original_.stack.is_executable;
+    program_.has_writable_code = program_.has_writable_code || original_.stack.is_executable;
     return program_;
   }
 
@@ -80,14 +80,31 @@ class Loader {
     return file.span().contains(stack_.auxiliary(AT_ENTRY));
   }
 
+  [[nodiscard]] uint64_t protection_of(const Object& file, const tracee::MapsLine& code) const {
+    const auto is_writable_code = [&](const Elf64_Phdr& segment) {
+      return segment.p_type == PT_LOAD && (segment.p_flags & PF_W) != 0 &&
+             (segment.p_flags & PF_X) != 0 &&
+             Span{segment.p_offset, segment.p_filesz}.overlaps({code.file_offset, code.span.size});
+    };
+    const bool is_writable = std::ranges::any_of(
+        segments_of(leader_.local(relocate(file.span().start))), is_writable_code);
+    return PROT_READ | PROT_EXEC | (is_writable ? PROT_WRITE : 0);
+  }
+
+  // Of the file that the leader has at `start`.
+  [[nodiscard]] std::vector<Elf64_Phdr> segments_of(uint64_t start) const {
+    const auto header = leader_.tracee.memory().load<Elf64_Ehdr>(start);
+    std::vector<Elf64_Phdr> segments(header.e_phnum);
+    leader_.tracee.memory().read(start + header.e_phoff, segments.data(),
+                                 segments.size() * sizeof(Elf64_Phdr));
+    return segments;
+  }
+
   // What the file's segments ask for, which may be more than a page.
-  [[nodiscard]] uint64_t alignment_of(const Object& file, const Elf64_Ehdr& header) const {
+  [[nodiscard]] uint64_t alignment_of(const Object& file) const {
     constexpr uint64_t kLargest = 2 * broker::kMiB;
     uint64_t alignment = kPageBytes;
-    std::vector<Elf64_Phdr> segments(header.e_phnum);
-    leader_.tracee.memory().read(file.span().start + header.e_phoff, segments.data(),
-                                 segments.size() * sizeof(Elf64_Phdr));
-    for (const Elf64_Phdr& segment : segments) {
+    for (const Elf64_Phdr& segment : segments_of(file.span().start)) {
       if (segment.p_type == PT_LOAD) alignment = std::max(alignment, segment.p_align);
     }
     return std::bit_floor(std::min(alignment, kLargest));
@@ -109,7 +126,7 @@ class Loader {
     const Span from = file.span();
     const auto header = leader_.tracee.memory().load<Elf64_Ehdr>(from.start);
     const bool is_fixed = header.e_type != ET_DYN;
-    const uint64_t to = is_fixed ? from.start : choose_place(file, alignment_of(file, header));
+    const uint64_t to = is_fixed ? from.start : choose_place(file, alignment_of(file));
     moves_.push_back({from, to});
     layout.regions.add({.span = {to, from.size}, .is_file = true});
     if (is_executable(file)) {
@@ -143,7 +160,9 @@ class Loader {
                           .file_offset = part.file_offset,
                           .is_file = true,
                           .may_execute = true};
-      program_.gadgets[part.name] += admit_mapped_code(crew_, *space_, region);
+      const uint64_t protection = protection_of(file, part);
+      program_.has_writable_code = program_.has_writable_code || (protection & PROT_WRITE) != 0;
+      program_.gadgets[part.name] += admit_mapped_code(crew_, *space_, region, protection);
     }
   }
 

@@ -22,7 +22,7 @@ struct LoadedProgram {
   uint64_t entry = 0;  // Portable, like the next.
   uint64_t stack_pointer = 0;
   bool has_fixed_code = false;
-  bool has_executable_stack = false;
+  bool has_writable_code = false;
   std::vector<std::string> unshuffled;    // Files that are too large or too strictly aligned.
   std::map<std::string, size_t> gadgets;  // How many remain, by file.
 };

@@ -1,7 +1,9 @@
 #include "ghumvee/space/new_code.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
 #include <set>
@@ -96,18 +98,33 @@ void find_file_of(const Crew& crew, Region& region, image::CodeFiles& code_files
   }
 }
 
-}  // namespace
-
-size_t admit_mapped_code(const Crew& crew, AddressSpace& space, const Region& region) {
-  space.layout.regions.add(region);
-  image::Rewrite rewrite;
-  if (region.code) {
-    rewrite =
-        space.patcher.prepare(crew, space.layout, region,
-                              space.guards_key ? image::Gadgets::Remove : image::Gadgets::Keep);
+// MADV_DONTNEED needs no lockstep, and would bring back the file's bytes. An anonymous page comes
+// back as zeros.
+void detach_from_file(const Crew& crew, const std::vector<uint64_t>& removed_gadgets,
+                      uint64_t protection) {
+  Addresses pages;
+  for (const uint64_t gadget : removed_gadgets) {
+    pages.insert(broker::align_down(gadget, broker::kPageBytes));
   }
-  if (!space.guards_key) return 0;
+  for (const uint64_t page : pages) {
+    const image::Bytes code =
+        CodeMemory(*crew.front()).read({crew.front()->local(page), broker::kPageBytes});
+    call_in_all(crew, SYS_mmap, "detach code from its file", [&](Twin& twin) {
+      return Arguments{twin.local(page), code.size(), protection,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED};
+    });
+    for (Twin* twin : crew) CodeMemory(*twin).write(twin->local(page), code);
+  }
+}
 
+image::Rewrite rewrite_code(const Crew& crew, AddressSpace& space, const Region& region) {
+  space.layout.regions.add(region);
+  if (!region.code) return {};
+  return space.patcher.prepare(crew, space.layout, region,
+                               space.guards_key ? image::Gadgets::Remove : image::Gadgets::Keep);
+}
+
+size_t count_remaining(const Crew& crew, const Region& region, const image::Rewrite& rewrite) {
   // Fresh anonymous memory holds zeros, so there too only the edges are unknown.
   const Span whole = region.span;
   Span known = region.is_file ? rewrite.analysed : whole;
@@ -116,6 +133,16 @@ size_t admit_mapped_code(const Crew& crew, AddressSpace& space, const Region& re
   search(crew, {{whole.start, known.start - whole.start}, {known.end(), whole.end() - known.end()}},
          gadgets);
   return gadgets.size();
+}
+
+}  // namespace
+
+size_t admit_mapped_code(const Crew& crew, AddressSpace& space, const Region& region,
+                         uint64_t protection) {
+  const image::Rewrite rewrite = rewrite_code(crew, space, region);
+  if (!space.guards_key) return 0;
+  detach_from_file(crew, rewrite.removed_gadgets, protection);
+  return count_remaining(crew, region, rewrite);
 }
 
 size_t admit_code(const Crew& crew, AddressSpace& space, Span span, image::CodeFiles& code_files) {
@@ -127,7 +154,8 @@ size_t admit_code(const Crew& crew, AddressSpace& space, Span span, image::CodeF
     region.may_execute = true;
     if (region.code) {
       space.forget(region.span);
-      remaining += admit_mapped_code(crew, space, region);
+      const image::Rewrite rewrite = rewrite_code(crew, space, region);
+      if (space.guards_key) remaining += count_remaining(crew, region, rewrite);
       continue;
     }
     space.layout.regions.add(region);

@@ -40,6 +40,8 @@ space::LoadSettings settings_of(World& world) {
   shared.fd_limit =
       std::bit_ceil(std::clamp<uint64_t>(files.rlim_max, kMostMappedFds / 16, kMostMappedFds));
   shared.spins = spins_for(world);
+  shared.slice_ms = getenv("TANDEM_SLICE") ? atoi(getenv("TANDEM_SLICE")) : 2;
+  shared.nap_ns = getenv("TANDEM_NAP") ? atoi(getenv("TANDEM_NAP")) * 1000 : 1000000;
   shared.times_calls =
       !options.stats_file.empty() || options.on_divergence == config::OnDivergence::Audit;
   shared.ticks = world.clock.rate();
@@ -74,7 +76,7 @@ void warn_of_weaknesses(World& world, const Task& task, const space::LoadedProgr
   }
   for (const auto& [file, count] : program.gadgets) warn_of_gadgets(world, file, count);
   for (const std::string& file : program.unshuffled) warn_of_unshuffled(world, file);
-  if (program.has_executable_stack && program.space->guards_key) warn_of_writable_code(world);
+  if (program.has_writable_code && program.space->guards_key) warn_of_writable_code(world);
   if (!program.has_fixed_code) return;
   const std::string text = fmt::format(
       "{} is not position-independent, so its code and data lie at the same addresses in every "

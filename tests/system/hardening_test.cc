@@ -40,6 +40,11 @@ TEST_F(KeyGadgets, NoneRemainsInAProgramItsLibrariesOrItsStubs) {
   EXPECT_FALSE(warns(run, "key-gadget")) << run;
 }
 
+TEST_F(KeyGadgets, DoNotComeBackFromTheirFile) {
+  EXPECT_EQ(unguarded().run(fixture("key_gadgets", {"dropped"})).status, 1);
+  EXPECT_EQ(Tandem{}.run(fixture("key_gadgets", {"dropped"})).status, 0);
+}
+
 TEST_F(KeyGadgets, AWrpkruFaultsHoweverItBecameCode) {
   for (const char* mode : {"compiled", "late", "generated"}) {
     EXPECT_EQ(unguarded().run(fixture("key_gadgets", {mode})).status, 0) << mode;
