@@ -100,6 +100,7 @@ TEST_F(KeyGadgets, TheirInstructionsStillWork) {
   const std::array functions{with_xrstor_on_stack, across_instructions, in_constants,
                              in_a_displacement};
   std::vector<Machine> expected;
+  expected.reserve(functions.size());
   for (const auto function : functions) expected.push_back(run(function));
   code.rewrite_inputs();
   for (size_t at = 0; at < functions.size(); ++at) {
