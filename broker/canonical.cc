@@ -34,9 +34,11 @@ void canonicalise_structure(const Arg& arg, Bytes bytes) {
 
 void canonicalise_poll_fds(Bytes bytes) {
   for (size_t at = 0; at + sizeof(pollfd) <= bytes.size(); at += sizeof(pollfd)) {
-    auto* entry = reinterpret_cast<pollfd*>(bytes.data() + at);
-    entry->revents = 0;
-    if (entry->fd < 0) entry->events = 0;
+    // A copy that lies against the hole may not be aligned.
+    pollfd entry{};
+    std::memcpy(&entry, &bytes[at], sizeof entry);
+    entry = {entry.fd, entry.fd < 0 ? short{0} : entry.events, 0};
+    std::memcpy(&bytes[at], &entry, sizeof entry);
   }
 }
 

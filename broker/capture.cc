@@ -147,7 +147,8 @@ std::byte* Capturer::structure(const Arg& arg, uint64_t address) {
   if (arg.kind == Kind::EpollEvent && copy.size() == size) {
     const uint64_t key = epoll_key(capture_.compared[0], capture_.compared[2]);
     std::memcpy(&capture_.cookie, copy.data() + sizeof(uint32_t), sizeof key);
-    std::memcpy(copy.data() + sizeof(uint32_t), &key, sizeof key);
+    if (!is_plain_cookie(capture_.cookie))
+      std::memcpy(copy.data() + sizeof(uint32_t), &key, sizeof key);
   }
   if (arg.address_words != 0) {
     // The kernel needs the real pointers, and the comparison the portable ones.

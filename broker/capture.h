@@ -94,8 +94,12 @@ struct Capture {
 
 // The key that the kernel holds in place of an epoll cookie.
 constexpr uint64_t epoll_key(uint64_t epoll_fd, uint64_t fd) {
-  return epoll_fd << 32U | static_cast<uint32_t>(fd);
+  return uint64_t{1} << 63U | epoll_fd << 32U | static_cast<uint32_t>(fd);
 }
+
+// A descriptor or an index is the same in all replicas. It needs no key, and so it also holds in an
+// epoll set that is shared with another process.
+constexpr bool is_plain_cookie(uint64_t cookie) { return cookie >> 32U == 0; }
 
 // Fills `capture` and returns 0, or returns how large `scratch` should be for another try.
 // Where the call will run from it, `scratch` must end at an unmapped page: a buffer that faults is

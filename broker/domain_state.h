@@ -77,6 +77,7 @@ struct DomainState {
   // From here on, only the holder of the turn writes, apart from ghumvee.
   alignas(kCacheLine) std::atomic<uint32_t> turn;
   uint32_t sequence;
+  uint32_t last_holder;
   uint64_t turn_since;
   std::atomic<uint32_t> deferring;  // Processes that hold deferred output.
   uint64_t tail;                    // No follower was behind this when the leader last looked.

@@ -38,6 +38,7 @@ struct ProcessState {
   uint32_t replica;   // 0 is the leader.
   uint32_t fd_limit;  // A power of two.
   uint32_t spins;     // How long to look for the other side before sleeping.
+  uint32_t nap_ns;    // How often a follower looks at an empty stream.
   bool times_calls;
   TickRate ticks;
   LeadLimits lead;

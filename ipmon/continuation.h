@@ -9,7 +9,8 @@ namespace tandem::ipmon {
 
 bool was_cut_short(const broker::Capture& call, int64_t result);
 
-// Returns how many bytes the call has sent.
-int64_t leave_remainder(broker::Capture& call, const Outcome& outcome);
+// Returns how many bytes the call has moved.
+int64_t leave_remainder(broker::Capture& call, const Outcome& outcome,
+                        broker::ProgramMemory& memory);
 
 }  // namespace tandem::ipmon

@@ -55,6 +55,8 @@ void Deferred::enqueue(Capture& call, int64_t result, uint64_t now) {
 
   for_each_fd(call, [this](uint64_t fd) { files_.find(fd)->batch = queue_.batch; });
   FileEntry& entry = *files_.find(call.compared[0]);
+  if (entry.kind == broker::FdKind::Socket && !with_protocol(call.compared[0]).is_tcp)
+    queue_.may_come_back = true;
   if (call.row->number == SYS_close) entry.is_closing = true;
   if (call.row->number == SYS_shutdown) entry.is_connected = false;
   if (entry.kind == broker::FdKind::File && result > 0) {
@@ -73,7 +75,10 @@ bool Deferred::names_closed_fd(const Capture& call) const {
 
 bool Deferred::must_precede(const Capture& call, uint64_t now) {
   if (now - queue_.since > kLongestWaitMs * context_.process.ticks.per_ms) return true;
-  switch (call.row->call_class) {
+  const Class call_class = call.row->call_class;
+  if (queue_.may_come_back && (call_class == Class::Read || call_class == Class::Query))
+    return true;
+  switch (call_class) {
     case Class::Time:
     case Class::Info:
     case Class::Wait:
@@ -113,6 +118,7 @@ void Deferred::release() {
     offset += sizeof item + item.stored;
   }
   queue_.used = queue_.appended_files = 0;
+  queue_.may_come_back = false;
   context_.domain.deferring.fetch_sub(1);
 }
 

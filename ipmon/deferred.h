@@ -42,6 +42,7 @@ class Deferred {
     uint64_t since;
     uint64_t appended_files;  // One bit for each `file_hash % 64`.
     uint32_t batch;
+    bool may_come_back;  // Through a socket pair, whose other end the program may read.
   };
   struct Item {
     const Row* row;

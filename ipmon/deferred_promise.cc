@@ -65,8 +65,10 @@ std::optional<int64_t> Deferred::promise(const Capture& call) {
   bool succeeds = false;
   switch (call.row->number) {
     case SYS_close:
-      // Programs count on getting a standard descriptor back from their next open.
-      succeeds = fd > STDERR_FILENO && (entry.kind == FdKind::Socket || is_queued(entry));
+      // Programs count on getting a standard descriptor back from their next open, and on hearing
+      // from close that an append has failed.
+      succeeds = fd > STDERR_FILENO &&
+                 (entry.kind == FdKind::Socket || (is_queued(entry) && !entry.appends));
       break;
     case SYS_shutdown: succeeds = entry.is_connected && call.compared[1] == SHUT_WR; break;
     case SYS_setsockopt:

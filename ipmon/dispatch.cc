@@ -30,14 +30,14 @@ std::span<std::byte> scratch_of(TaskState& task) {
   return {slot + hidden::kSlotScratch.start, hidden::kSlotScratch.size};
 }
 
-Outcome run_to_the_end(const Context& context, broker::Capture& call) {
-  for (int64_t sent = 0;;) {
+Outcome run_to_the_end(const Context& context, broker::Capture& call, LocalMemory& memory) {
+  for (int64_t moved = 0;;) {
     Outcome outcome = leads(context) ? lead(context, call) : follow(context, call);
     if (outcome.continues) {
-      sent += leave_remainder(call, outcome);
+      moved += leave_remainder(call, outcome, memory);
       continue;
     }
-    if (sent != 0) outcome.result = sent + (outcome.result > 0 ? outcome.result : 0);
+    if (moved != 0) outcome.result = moved + (outcome.result > 0 ? outcome.result : 0);
     return outcome;
   }
 }
@@ -52,7 +52,7 @@ Outcome replicate(const Context& context, const Row& row, broker::Fault fault) {
   }
 
   if (fault == broker::Fault::Flip) flip_first_byte(call);
-  Outcome outcome = run_to_the_end(context, call);
+  Outcome outcome = run_to_the_end(context, call, memory);
 
   broker::make_outputs_local(call, window);
   apply_epoll_shadow(context, call, outcome.result);

@@ -36,7 +36,8 @@ void apply_epoll_shadow(const Context& context, broker::Capture& call, int64_t r
     if (output.kind != broker::Kind::EpollEvents) continue;
     auto* events = reinterpret_cast<epoll_event*>(output.data);
     for (size_t at = 0; at < output.filled / sizeof(epoll_event); ++at) {
-      events[at].data.u64 = entry_for(context, events[at].data.u64).cookie;
+      const uint64_t key = events[at].data.u64;
+      if (!broker::is_plain_cookie(key)) events[at].data.u64 = entry_for(context, key).cookie;
     }
   }
 }

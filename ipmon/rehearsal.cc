@@ -8,7 +8,11 @@ broker::Fault due_fault(const Context& context) {
   broker::Injection& injection = context.process.injection;
   const bool is_counted = injection.count != 0 && injection.replica == context.process.replica &&
                           injection.number == context.task.number;
-  return is_counted && --injection.count == 0 ? injection.fault : broker::Fault::None;
+  if (!is_counted || --injection.count != 0) return broker::Fault::None;
+  const bool has_nothing_to_flip =
+      arg_count(broker::find_row(injection.number, context.task.frame.arguments())) == 0;
+  return injection.fault == broker::Fault::Flip && has_nothing_to_flip ? broker::Fault::ExtraCall
+                                                                       : injection.fault;
 }
 
 void flip_first_byte(broker::Capture& call) {

@@ -11,9 +11,8 @@ using broker::RecordType;
 using broker::Rest;
 
 // Waking a follower for each record would cost the leader a third of its speed. So a follower
-// looks by itself while the leader is busy, and sleeps fully once it is idle.
-constexpr long kNapNs = 1'000'000;
-constexpr int kNapsBeforeSleep = 4;
+// looks by itself while the leader is busy, and sleeps fully once it has been idle for this long.
+constexpr long kIdleNs = 4'000'000;
 
 constexpr uint16_t kNobody = 0;
 
@@ -41,16 +40,18 @@ void StreamReader::await_fragment(RecordType type, bool soon) {
 void StreamReader::await_own_record(RecordType type) {
   auto& bell = state_.bells[context_.task.id];
   if (type == RecordType::Enter) state_.awaits_call.store(state_.cursor.load() + 1);
-  for (int naps = 0;;) {
+  const long nap_ns = context_.process.nap_ns;
+  for (long idle_ns = 0;; idle_ns += nap_ns) {
     const uint32_t rings = bell.load();
     uint16_t owner = next_task();
     if (owner == kNobody) {
-      state_.rest.store(naps < kNapsBeforeSleep ? Rest::Napping : Rest::Asleep);
+      state_.rest.store(idle_ns < kIdleNs ? Rest::Napping : Rest::Asleep);
       owner = next_task();
     }
     if (owner == context_.task.id) break;
     if (owner != kNobody) ring(owner);
-    context_.wait(bell, rings, owner == kNobody && naps++ <= kNapsBeforeSleep ? kNapNs : 0);
+    if (owner != kNobody) idle_ns = -nap_ns;
+    context_.wait(bell, rings, owner == kNobody && idle_ns < kIdleNs + nap_ns ? nap_ns : 0);
   }
 }
 

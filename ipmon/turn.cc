@@ -1,5 +1,7 @@
 #include "ipmon/turn.h"
 
+#include <utility>
+
 namespace tandem::ipmon {
 namespace {
 
@@ -19,6 +21,7 @@ void Turn::release(bool offer) {
   }
   if ((word & kContended) == 0 || context_.wake(word_)) return;
   word = kOffered;
+  context_.domain.turn_since = ticks();
   word_.compare_exchange_strong(word, 0);  // Nobody was waiting after all.
 }
 
@@ -29,7 +32,8 @@ void Turn::take() {
     if ((word & kInKernel) == 0 || word_.compare_exchange_weak(word, word & ~kInKernel)) return;
   }
   if (word != 0 || !word_.compare_exchange_strong(word, me)) wait_for_it();
-  context_.domain.turn_since = ticks();
+  // A task that comes straight back has no new slice, or it could keep the others out for ever.
+  if (std::exchange(context_.domain.last_holder, me) != me) context_.domain.turn_since = ticks();
 }
 
 void Turn::wait_for_it() {

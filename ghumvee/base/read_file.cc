@@ -29,4 +29,11 @@ std::string read_link(const std::string& path) {
   return {target.data(), static_cast<size_t>(size < 0 ? 0 : size)};
 }
 
+std::optional<int> read_field(const std::string& path, const std::string& name) {
+  const std::string text = read_file(path);
+  const size_t line = text.find("\n" + name + ":");
+  if (line == std::string::npos) return std::nullopt;
+  return std::atoi(&text[text.find(':', line) + 1]);
+}
+
 }  // namespace tandem

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 namespace tandem {
@@ -8,5 +9,8 @@ namespace tandem {
 std::string read_all(int fd);
 std::string read_file(const std::string& path);
 std::string read_link(const std::string& path);
+
+// The number on a line `name:` of a file of procfs, other than its first line.
+std::optional<int> read_field(const std::string& path, const std::string& name);
 
 }  // namespace tandem

@@ -53,17 +53,19 @@ class Clone {
   }
 
   Co<int64_t> run() {
+    // Now, because the child may outlive a parent that is killed in the call.
+    for (const Twin* twin : parent_.crew)
+      frames_.at(twin->replica.index) = parent_.state_in(*twin).frame;
     // A pending signal would make the call fail in one replica alone.
     for (Twin* twin : parent_.crew) twin->tracee.set_signal_mask(tracee::kAllSignals);
     tracee::Tracee& leader = parent_.leader().tracee;
     leader.start_call(call_.number, own_arguments(parent_.leader()));
     co_await parent_.calls_done();
     if (leader.is_calling()) {
-      Task& child = add_child();
       for (Twin* follower : parent_.followers())
         follower->tracee.start_call(call_.number, without_pidfd(*follower));
       co_await parent_.calls_done();
-      start_child(child);
+      add_child();
       for (Twin* twin : parent_.crew) twin->tracee.continue_call();
       if (has(CLONE_VFORK)) call_.process.domain->release_turn(parent_.id);
       co_await parent_.calls_done();
@@ -101,13 +103,15 @@ class Clone {
     return process;
   }
 
-  // The leader's child is known from here on, even if the parent is killed before the rest exist.
-  Task& add_child() {
+  // Nothing is awaited in here, since any of these tasks may be killed. The children of a parent
+  // that has died before this are never claimed, and the watchdog kills them.
+  void add_child() {
     const auto pid = static_cast<RealPid>(parent_.leader().tracee.event_message());
+    if (raw(pid) == 0) return;
     Process& process = has(CLONE_THREAD) ? call_.process : add_process(pid);
     Task& child = process.tasks.emplace_back(process);
     adopt(child, parent_.leader(), pid);
-    return child;
+    start_child(child);
   }
 
   void adopt(Task& child, const Twin& parent, RealPid tid) {
@@ -121,7 +125,8 @@ class Clone {
     for (Twin* follower : parent_.followers()) {
       if (!follower->tracee.is_calling())
         space::require(*follower, follower->tracee.call_result(), "start a task");
-      adopt(child, *follower, static_cast<RealPid>(follower->tracee.event_message()));
+      const auto tid = static_cast<RealPid>(follower->tracee.event_message());
+      if (raw(tid) != 0) adopt(child, *follower, tid);
     }
     give_memory(child);
     child.signal_mask = parent_.signal_mask;
@@ -129,9 +134,7 @@ class Clone {
     copy_kernel_words(child);
 
     tasks::start_task(child, [&](Twin& twin) {
-      const auto parent =
-          std::ranges::find(parent_.crew, &twin.replica, [](Twin* own) { return &own->replica; });
-      broker::Frame frame = parent_.state_in(**parent).frame;
+      broker::Frame frame = frames_.at(twin.replica.index);
       frame.rax = 0;
       frame.rsp = twin.tracee.registers().rsp;
       return frame;
@@ -175,6 +178,7 @@ class Clone {
   Call& call_;
   Task& parent_;
   clone_args request_;
+  PerReplica<broker::Frame> frames_{};
 };
 
 }  // namespace

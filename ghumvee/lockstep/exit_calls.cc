@@ -24,11 +24,7 @@ Co<Outcome> handle_exit(Call& call) {
 
   const bool memory_outlives_it = !process.is_exiting || process.space.use_count() > 1;
   tasks::release_thread_words(task, task, memory_outlives_it);
-  if (process.is_exiting && process.space->layout.has_shared_memory()) {
-    for (Task& other : process.tasks) {
-      if (!other.has_exited) tasks::release_thread_words(other, task, false);
-    }
-  }
+  if (process.is_exiting) tasks::release_shared_words(task);
   for (Twin* twin : task.crew) twin->tracee.start_call(call.number, {call.arg(0)});
   // The other threads of an exiting process must not get the turn, so its death releases that.
   if (!process.is_exiting) process.domain->release_turn(task.id);

@@ -37,12 +37,9 @@ Outcome signal_own_processes(Call& call) {
 
 // A pidfd names its process in fdinfo, and a folder of procfs serves as one too.
 pid_t pid_behind(const Twin& leader, uint64_t fd) {
-  constexpr std::string_view kField = "\nPid:";
-  const std::string info = read_file(leader.tracee.proc_path(fmt::format("fdinfo/{}", fd)));
-  const size_t field = info.find(kField);
   const std::string path = read_link(leader.tracee.proc_path(fmt::format("fd/{}", fd)));
-  return std::atoi(field != std::string::npos ? &info[field + kField.size()]
-                                              : &path[path.rfind('/') + 1]);
+  return read_field(leader.tracee.proc_path(fmt::format("fdinfo/{}", fd)), "Pid")
+      .value_or(std::atoi(&path[path.rfind('/') + 1]));
 }
 
 // Calls that name the target of a signal by other means than an argument.

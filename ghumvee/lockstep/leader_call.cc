@@ -44,6 +44,16 @@ Co<int64_t> run_to_the_end(Call& call) {
   }
 }
 
+// The turn is kept until the victim's robust mutexes are abandoned in every replica.
+Co<> outlast_victim(Call& call) {
+  const auto victim = static_cast<tasks::VisiblePid>(call.arg(0));
+  if (victim == call.process.pid) co_return;
+  co_await call.task.until([&call, victim] {
+    const auto found = call.world.processes.find(victim);
+    return found == call.world.processes.end() || found->second.domain != call.process.domain;
+  });
+}
+
 }  // namespace
 
 void carry_outputs(Call& call, int64_t result) {
@@ -77,6 +87,8 @@ Co<Outcome> run_in_leader(Call& call) {
   carry_outputs(call, result);
   if ((call.number == SYS_wait4 || call.number == SYS_waitid) && result >= 0)
     co_await reap_in_followers(call);
+  if (call.number == SYS_kill && call.arg(1) == SIGKILL && result == 0)
+    co_await outlast_victim(call);
   co_return result;
 }
 

@@ -9,8 +9,8 @@
 #include "ghumvee/lockstep/divergence.h"
 #include "ghumvee/lockstep/guards.h"
 #include "ghumvee/lockstep/handlers.h"
+#include "ghumvee/lockstep/signal_delivery.h"
 #include "ghumvee/lockstep/temporal.h"
-#include "ghumvee/tasks/signal_delivery.h"
 
 namespace tandem::lockstep {
 namespace {
@@ -108,12 +108,12 @@ void meet_at_fault(World& world, Task& task) {
       followers_that(task, [&](Twin& follower) { return fault_of(follower) != fault; });
   if (offenders != 0 && !diverge(world, task, Reason::Crash, offenders)) return;
   task.arrivals = {};
-  if (!task.leader().tracee.is_gone()) tasks::deliver_fault(task, fault.first);
+  if (!task.leader().tracee.is_gone()) deliver_fault(world, task, fault.first);
 }
 
 void meet_at_signal(World& world, Task& task) {
   task.arrivals = {};
-  if (!tasks::deliver_after_call(task)) {
+  if (!deliver_after_call(world, task)) {
     violation(world, task, task.leader(), "asked for a signal that nobody sent");
   }
 }

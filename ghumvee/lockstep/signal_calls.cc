@@ -3,7 +3,7 @@
 
 #include "ghumvee/lockstep/divergence.h"
 #include "ghumvee/lockstep/handlers.h"
-#include "ghumvee/tasks/signal_delivery.h"
+#include "ghumvee/lockstep/signal_delivery.h"
 
 namespace tandem::lockstep {
 namespace {
@@ -13,11 +13,17 @@ constexpr uint32_t kKeysClosed = 0x55555554;
 
 }  // namespace
 
+// Nothing is awaited, so no signal is judged by the table while the kernel has another action.
 Co<Outcome> handle_sigaction(Call& call) {
+  if (call.process.is_being_killed) co_return std::nullopt;
+  for (Twin* twin : call.task.crew) twin->tracee.start_call(call.number, own_arguments(*twin));
+  for (Twin* twin : call.task.crew) twin->tracee.finish_call();
+  const int64_t result = call.task.leader().tracee.call_result();
+  // EFAULT for the old action comes after the new one is in force.
   const std::optional<tasks::SignalAction> action = call.input<tasks::SignalAction>(1);
-  const Outcome outcome = co_await run_everywhere(call);
-  if (outcome == 0 && action) (*call.process.actions)[static_cast<int>(call.arg(0))] = *action;
-  co_return outcome;
+  if (action && (result == 0 || result == -EFAULT))
+    (*call.process.actions)[static_cast<int>(call.arg(0))] = *action;
+  co_return result;
 }
 
 // The kernel goes straight back to the program, so ghumvee finishes the call for IP-MON.
@@ -40,7 +46,7 @@ Co<Outcome> handle_sigreturn(Call& call) {
   call.process.domain->append_for_all({.task = task.id,
                                        .row = static_cast<uint16_t>(index_of(call.row())),
                                        .type = broker::RecordType::Result});
-  tasks::deliver_pending(task);
+  deliver_pending(call.world, task);
   co_return std::nullopt;
 }
 

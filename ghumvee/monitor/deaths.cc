@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "ghumvee/base/read_file.h"
 #include "ghumvee/lockstep/accounts.h"
 #include "ghumvee/tasks/thread_words.h"
 
@@ -56,6 +57,11 @@ void kill_followers(World& world, Process& process) {
   }
 }
 
+tasks::VisiblePid parent_of(tasks::VisiblePid pid) {
+  return tasks::VisiblePid{
+      read_field(fmt::format("/proc/{}/status", raw(pid)), "PPid").value_or(0)};
+}
+
 void forget(World& world, Process& process) {
   while (!process.tasks.empty()) world.remove(process.tasks.front());
   if (process.domain) process.domain->rouse_followers();
@@ -64,8 +70,17 @@ void forget(World& world, Process& process) {
   if (parent != world.processes.end() && parent->second.actions->reaps_children_itself()) {
     world.zombies[pid] = {process.parent, process.real_pids};
   }
-  std::erase_if(world.zombies, [pid](const auto& entry) { return entry.second.parent == pid; });
   world.processes.erase(pid);
+
+  // Its children go to a subreaper, which may be another process of the program.
+  for (auto& [child, orphan] : world.processes) {
+    if (orphan.parent == pid) orphan.parent = parent_of(child);
+  }
+  for (auto& [child, zombie] : world.zombies) {
+    if (zombie.parent == pid) zombie.parent = parent_of(child);
+  }
+  std::erase_if(world.zombies,
+                [&](const auto& entry) { return !world.processes.contains(entry.second.parent); });
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ namespace tandem::monitor {
 namespace {
 
 using tasks::RealPid;
-using tasks::Twin;
+
 using tasks::World;
 
 constexpr long kTraceOptions = PTRACE_O_EXITKILL | PTRACE_O_TRACESECCOMP | PTRACE_O_TRACESYSGOOD |
@@ -89,20 +89,24 @@ RealPid spawn(World& world, space::Replica& replica, const Inheritance& inherita
               code == ENOENT || code == ENOTDIR ? kNotFound : kCannotExecute);
 }
 
-// Until then the child runs only tandem's own code, so its calls pass unchecked.
-void await_exec(World& world, Twin& twin) {
-  for (;;) {
-    const tracee::Stop stop = world.reaper.wait_for(twin.process);
-    twin.tracee.note(stop);
+// Until then the children run only tandem's own code, so their calls pass unchecked.
+void await_execs(World& world, tasks::Task& task) {
+  for (size_t left = task.crew.size(); left > 0;) {
+    const tracee::Stop stop = world.reaper.wait();
+    const std::optional<tasks::TwinRef> ref = world.find(stop.tid);
+    if (!ref) continue;  // A child that tandem has inherited through exec.
+    tracee::Tracee& tracee = ref->twin->tracee;
+    tracee.note(stop);
     if (stop.is_death()) {
-      world.processes.begin()->second.dead_replicas |= 1U << twin.replica.index;
+      task.process.dead_replicas |= lockstep::bit_of(*ref->twin);
       explain_failure(world, stop.status);
     }
-    if (stop.is_call_exit()) return;
-    if (stop.event() == PTRACE_EVENT_EXEC) {
-      twin.tracee.resume_to_call_exit();
+    if (stop.is_call_exit()) {
+      --left;
+    } else if (stop.event() == PTRACE_EVENT_EXEC) {
+      tracee.resume_to_call_exit();
     } else {
-      twin.tracee.resume(stop.is_signal() ? stop.signal() : 0);
+      tracee.resume(stop.is_signal() ? stop.signal() : 0);
     }
   }
 }
@@ -124,7 +128,7 @@ tasks::Task& launch(World& world, const Inheritance& inheritance) {
     process.real_pids.at(replica.index) = pid;
     world.add_twin(task, replica, pid);
   }
-  for (Twin* twin : task.crew) await_exec(world, *twin);
+  await_execs(world, task);
   return task;
 }
 

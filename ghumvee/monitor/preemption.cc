@@ -1,7 +1,7 @@
 #include "ghumvee/monitor/preemption.h"
 
+#include "ghumvee/lockstep/signal_delivery.h"
 #include "ghumvee/tasks/signal_arrival.h"
-#include "ghumvee/tasks/signal_delivery.h"
 
 namespace tandem::monitor {
 namespace {
@@ -35,13 +35,18 @@ void preempt_for_signal(tasks::World& world, Task& task) {
   }
   const tasks::Domain& domain = *task.process.domain;
   if (paused.size() == task.crew.size() && domain.followers_have_reached(domain.head())) {
-    return tasks::deliver_pending(task);
+    return lockstep::deliver_pending(world, task);
   }
   for (Twin* twin : paused) twin->tracee.resume();
 }
 
 void preempt_for_output(tasks::World& world, Task& task) {
-  if (!task.errand && pause_in_program(world, task, task.leader())) tasks::start_errand(task);
+  if (task.errand) return;
+  if (pause_in_program(world, task, task.leader())) return tasks::start_errand(task);
+  // It is blocked in IP-MON, or else it is stopped and this does nothing.
+  if (task.state_in(task.leader()).busy != 0 && !task.leader().tracee.is_calling()) {
+    ptrace(PTRACE_INTERRUPT, raw(task.leader().tracee.tid()), nullptr, nullptr);
+  }
 }
 
 }  // namespace tandem::monitor

@@ -87,7 +87,7 @@ class Monitor {
     int left = kStopsInARow;
     for (; left > 0; --left) {
       const std::optional<tracee::Stop> stop =
-          world_.reaper.poll_for(left == kStopsInARow ? 0us : patience_);
+          left == kStopsInARow ? world_.reaper.poll() : world_.reaper.poll_patiently();
       if (!stop) break;
       handle_stop(world_, forwarding_, *stop);
       if (stop->is_death() || world_.live_replicas != settled_replicas_) settle();
@@ -130,7 +130,6 @@ class Monitor {
   Watchdog watchdog_{world_};
   uint32_t settled_replicas_ = world_.live_replicas;
   bool is_draining_ = false;
-  std::chrono::microseconds patience_{getenv("TANDEM_POLL") ? atoi(getenv("TANDEM_POLL")) : 30};
 };
 
 }  // namespace

@@ -4,12 +4,13 @@
 #include <sys/syscall.h>
 
 #include "ghumvee/image/cpuid.h"
+#include "ghumvee/image/instruction.h"
 #include "ghumvee/lockstep/accounts.h"
 #include "ghumvee/lockstep/procfs.h"
+#include "ghumvee/lockstep/signal_delivery.h"
 #include "ghumvee/monitor/deaths.h"
 #include "ghumvee/space/ipmon_image.h"
 #include "ghumvee/tasks/signal_arrival.h"
-#include "ghumvee/tasks/signal_delivery.h"
 
 namespace tandem::monitor {
 namespace {
@@ -127,6 +128,8 @@ class StopHandler {
       return forwarding_.on_group_stop(task_, stop.signal());
     }
     tasks::hide_interruption(task_);
+    // A call that blocks against all expectation releases deferred output when it starts over.
+    if (task_.process.domain->state().deferring != 0) tasks::abandon_fast_call(twin_);
     tracee_.resume_as_before();
   }
 
@@ -168,11 +171,14 @@ class StopHandler {
     const image::Trap* trap = task_.process.space->patcher.trap_at(twin_.portable(address - 1));
     if (signal == SIGTRAP && trap != nullptr) return on_trap(*trap);
 
+    const bool is_breakpoint =
+        signal == SIGTRAP && tracee_.memory().load<uint8_t>(address - 1) == image::kInt3;
     // The instruction faults again after the errand.
-    const bool owes_output =
-        twin_.replica.leads() && signal != SIGTRAP && task_.process.domain->state().deferring != 0;
+    const bool owes_output = twin_.replica.leads() && (signal != SIGTRAP || is_breakpoint) &&
+                             task_.process.domain->state().deferring != 0;
     if (owes_output && !std::exchange(task_.has_released_for_fault, true)) {
-      tasks::undo_forced_signal(task_, twin_, signal);
+      lockstep::undo_forced_signal(task_, twin_, signal);
+      if (is_breakpoint) tracee_.edit_registers().rip = address - 1;
       return tasks::start_errand(task_);
     }
     if (twin_.replica.leads()) task_.has_released_for_fault = false;
@@ -193,7 +199,7 @@ class StopHandler {
   }
 
   void go_on_after(int signal) {
-    tasks::undo_forced_signal(task_, twin_, signal);
+    lockstep::undo_forced_signal(task_, twin_, signal);
     tracee_.resume();
   }
 

@@ -155,9 +155,8 @@ void Watchdog::watch_turn(Task& holder, DomainWatch& watch, Duration elapsed) {
   const bool is_wanted =
       std::exchange(watch.turn_timeouts, state.turn_timeouts) != state.turn_timeouts;
   const bool owes_output = state.deferring != 0 && watch.still >= kPatienceForOutput;
-  if ((!is_wanted && !owes_output) || !is_in_program(holder)) return;
   if (owes_output) preempt_for_output(world_, holder);
-  if (is_wanted) watch.stalled += elapsed;
+  if (is_wanted && is_in_program(holder)) watch.stalled += elapsed;
   if (watch.stalled <= world_.options.stall_timeout) return;
   world_.reporter.alert(
       "stalled",

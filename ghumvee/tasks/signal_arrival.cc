@@ -29,10 +29,8 @@ void hold(Task& task, const siginfo_t& info) {
   if (at >= ipmon_labels().fast_test && at < ipmon_labels().fast_site) {
     // It has found no signal, and would now block in spite of this one.
     leader.tracee.edit_registers().rip = leader.replica.ipmon + ipmon_labels().fast_abort;
-  } else if (is_leaving_fast_call(leader)) {
-    // IP-MON gets the kernel's restart code, which counts when the signal is delivered.
-    leader.tracee.edit_registers().orig_rax = tracee::kNoCall;
   }
+  abandon_fast_call(leader);
   leader.tracee.resume();
 }
 
@@ -49,13 +47,20 @@ void hide_interruption(Task& task) {
                                uint32_t{1});
 }
 
+void abandon_fast_call(Twin& leader) {
+  if (is_leaving_fast_call(leader)) leader.tracee.edit_registers().orig_rax = tracee::kNoCall;
+}
+
 void accept_signal(Task& task, const siginfo_t& info) {
   Process& process = task.process;
   tracee::Tracee& leader = task.leader().tracee;
   const Disposition disposition = process.actions->disposition(info.si_signo);
-  // Output that the program takes for written must leave before the program dies.
-  const bool must_wait = process.domain && process.domain->state().deferring != 0 &&
-                         !process.is_being_killed && !task.held_signal;
+  // Output that the program takes for written must leave before it dies, and memory that outlives
+  // it must be left alike in all replicas.
+  const bool must_wait =
+      (process.domain->state().deferring != 0 ||
+       (process.domain.use_count() > 1 && process.space->layout.has_shared_memory())) &&
+      !process.is_being_killed && !task.held_signal;
 
   if (disposition == Disposition::Stop) return leader.resume(info.si_signo);
   if (disposition == Disposition::Terminate && !must_wait) {

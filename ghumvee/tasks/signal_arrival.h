@@ -11,6 +11,10 @@ void accept_signal(Task& task, const siginfo_t& info);
 // At a stop of the leader that the program must not notice. A call that it has cut short goes on.
 void hide_interruption(Task& task);
 
+// If the stop has interrupted a call in IP-MON, the kernel does not restart it. IP-MON gets the
+// restart code instead, and delivers a signal or starts over.
+void abandon_fast_call(Twin& leader);
+
 // Where `address` lies in IP-MON's code, if it does.
 std::optional<uint64_t> ipmon_offset(const Twin& twin, uint64_t address);
 

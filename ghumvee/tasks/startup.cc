@@ -23,8 +23,15 @@ constexpr uint64_t kMostMappedFds = 1U << 20U;
 uint32_t spins_for(const World& world) {
   cpu_set_t cores;
   const int count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-  if (const char* text = getenv("TANDEM_SPINS")) return atoi(text);
   return count >= world.options.replicas ? 20 : 0;
+}
+
+// Where the leader will wait for the followers, they had better keep close behind.
+uint32_t nap_ns_for(const policies::Policy& policy) {
+  const bool defers = std::ranges::any_of(policy.routes, [](const broker::RowRoutes& routes) {
+    return std::ranges::count(routes.by_kind, broker::Route::Deferred) != 0;
+  });
+  return defers ? 100'000 : 1'000'000;
 }
 
 space::LoadSettings settings_of(World& world) {
@@ -40,8 +47,7 @@ space::LoadSettings settings_of(World& world) {
   shared.fd_limit =
       std::bit_ceil(std::clamp<uint64_t>(files.rlim_max, kMostMappedFds / 16, kMostMappedFds));
   shared.spins = spins_for(world);
-  shared.slice_ms = getenv("TANDEM_SLICE") ? atoi(getenv("TANDEM_SLICE")) : 2;
-  shared.nap_ns = getenv("TANDEM_NAP") ? atoi(getenv("TANDEM_NAP")) * 1000 : 1000000;
+  shared.nap_ns = nap_ns_for(options.policy);
   shared.times_calls =
       !options.stats_file.empty() || options.on_divergence == config::OnDivergence::Audit;
   shared.ticks = world.clock.rate();

@@ -59,4 +59,11 @@ void release_thread_words(Task& ending, Task& caller, bool clears_tid) {
   }
 }
 
+void release_shared_words(Task& caller) {
+  if (!caller.process.space->layout.has_shared_memory()) return;
+  for (Task& task : caller.process.tasks) {
+    if (!task.has_exited) release_thread_words(task, caller, false);
+  }
+}
+
 }  // namespace tandem::tasks

@@ -13,4 +13,7 @@ std::vector<uint64_t> abandon_robust_mutexes(const Task& task, const Twin& twin)
 // waiters.
 void release_thread_words(Task& ending, Task& caller, bool clears_tid);
 
+// For all threads of the caller's process, which is ending, if others share its memory.
+void release_shared_words(Task& caller);
+
 }  // namespace tandem::tasks

@@ -4,9 +4,16 @@
 #include <cerrno>
 #include <utility>
 
+#include "ghumvee/base/error.h"
 #include "ghumvee/tracee/tracee.h"
 
 namespace tandem::tracee {
+namespace {
+
+constexpr uint64_t kCodeSegment = 0x33;
+constexpr uint64_t kStackSegment = 0x2b;
+
+}  // namespace
 
 void Tracee::start_call(uint64_t number, const broker::Arguments& arguments) {
   Registers call = edit_registers();
@@ -24,6 +31,10 @@ void Tracee::start_call(uint64_t number, const broker::Arguments& arguments) {
     call.orig_rax = kNoCall;
     call.rax = number;
     call.rip = injection_site_;
+    // A signal frame can have left anything in these.
+    call.cs = kCodeSegment;
+    call.ss = kStackSegment;
+    call.eflags = 0;
   }
   request(PTRACE_SETREGS, 0, &call);
   calling_ = true;
@@ -58,13 +69,13 @@ void Tracee::put_off_signal(int signal) {
     owes_sigstop_ = true;
     return resume_as_before();
   }
-  if (signal == SIGSEGV && info.si_code > 0 && registers_) {  // It would fault for ever.
-    kill(raw(tid_), SIGKILL);
-    return;
-  }
+  // The kernel may have queued a fault, such as for a bad signal frame. That must meet the others.
+  const bool is_fault = signal == SIGSEGV && info.si_code > 0;
+  if (is_fault && info.si_code != SI_KERNEL)
+    throw Error("cannot make a call in a replica: IP-MON's code is gone");
   const SignalSet mask = signal_mask();
   if (!mask_before_call_) mask_before_call_ = mask;
-  if ((wanted_signals_ & set_of(signal)) != 0) {
+  if (!is_fault && (wanted_signals_ & set_of(signal)) != 0) {
     taken_signal_ = info;
     set_signal_mask(kAllSignals);
     return resume_as_before();

@@ -1,7 +1,6 @@
 // The only caller of waitpid.
 #pragma once
 
-#include <chrono>
 #include <deque>
 #include <optional>
 
@@ -14,7 +13,9 @@ class Reaper {
   // The next stop of any tracee, if there is one.
   std::optional<Stop> poll();
   // The same, but looks for a while: waking from sleep costs more than most stops take to come.
-  std::optional<Stop> poll_for(std::chrono::microseconds patience);
+  std::optional<Stop> poll_patiently();
+  // Blocks. There must be a tracee.
+  Stop wait();
   // Blocks, so it is only for stops that are sure to come at once. Other stops are kept for `poll`.
   Stop wait_for(RealPid tid);
   void put_back(Stop stop) { kept_.push_back(stop); }

@@ -56,7 +56,9 @@ void detach_from_test() {
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
-  const rlimit no_core{};
+  rlimit no_core{};
+  getrlimit(RLIMIT_CORE, &no_core);
+  no_core.rlim_cur = 0;
   setrlimit(RLIMIT_CORE, &no_core);
   close_range(3, ~0U, 0);
 }

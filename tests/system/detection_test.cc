@@ -23,18 +23,19 @@ struct Culprit {
 
 const std::vector<Culprit> kCulprits{{"leader", 0}, {"follower", 1}};
 
-uint64_t start_of_executable(pid_t pid) {
+uint64_t start_of_executable(pid_t pid, const std::string& name) {
   for (const Mapping& mapping : mappings_of(pid)) {
-    if (mapping.name.ends_with("/misbehave")) return mapping.start;
+    if (mapping.name.ends_with("/" + name)) return mapping.start;
   }
   throw Error("the fixture is not mapped in replica " + std::to_string(pid));
 }
 
-// Runs the fixture `misbehave` with an address that is valid in one replica.
-Outcome provoke(const Tandem& tandem, const Culprit& culprit, const Command& arguments) {
-  auto run = tandem.start(fixture("misbehave", arguments));
+// Runs a fixture with an address that is valid in one replica.
+Outcome provoke(const Tandem& tandem, const Culprit& culprit, const Command& arguments,
+                const std::string& name = "misbehave") {
+  auto run = tandem.start(fixture(name, arguments));
   run.await_output("ready\n");
-  run.send(fmt::format("{:x}\n", start_of_executable(run.replicas().at(culprit.replica))));
+  run.send(fmt::format("{:x}\n", start_of_executable(run.replicas().at(culprit.replica), name)));
   return run.finish();
 }
 
@@ -42,6 +43,15 @@ void expect_divergence(const Outcome& run) {
   EXPECT_EQ(run.status, kDiverged) << run;
   EXPECT_THAT(run.err, StartsWith("tandem:"));
   EXPECT_EQ(run.events("divergence").size(), 1U) << run;
+}
+
+TEST(Detection, SeesASignalFrameThatBreaksInOneReplica) {
+  for (const Culprit& culprit : kCulprits) {
+    for (const char* part : {"stack", "return"}) {
+      SCOPED_TRACE(culprit.name + ", " + part);
+      expect_divergence(provoke(Tandem{}, culprit, {part}, "broken_frame"));
+    }
+  }
 }
 
 using Act = testing::TestWithParam<std::tuple<std::string, Culprit>>;

@@ -35,7 +35,7 @@ TEST_P(Transparent, AsNative) {
   if (native.status == kSkipped) GTEST_SKIP() << native.out;
   ASSERT_EQ(native.status, 0) << "the fixture fails without tandem: " << native;
 
-  std::vector<std::pair<std::string, int>> setups{{"strict", 2}, {"socket-rw", 2}};
+  std::vector<std::pair<std::string, int>> setups{{"strict", 2}, {"socket-rw", 2}, {"server", 2}};
   if (full_form()) setups.insert(setups.end(), {{"guarded", 3}, {"fast", 3}, {"fast", 1}});
   for (const auto& [policy, replicas] : setups) {
     SCOPED_TRACE(policy + " with " + std::to_string(replicas) + " replicas");

@@ -1,4 +1,4 @@
-#include "ghumvee/tasks/signal_delivery.h"
+#include "ghumvee/lockstep/signal_delivery.h"
 
 #include <sys/syscall.h>
 #include <ucontext.h>
@@ -9,16 +9,23 @@
 
 #include "broker/gate.h"
 #include "broker/results.h"
+#include "ghumvee/lockstep/divergence.h"
+#include "ghumvee/tasks/thread_words.h"
 
-namespace tandem::tasks {
+namespace tandem::lockstep {
 namespace {
 
+using tasks::Disposition;
+using tasks::SignalAction;
+using tasks::SignalActions;
 using tracee::set_of;
 using tracee::SignalSet;
 
 // Sent to get a twin to a signal-delivery stop, where it is swapped for the real signal. Sending
 // that one could merge with, or queue behind, another of its kind.
 constexpr int kCarrier = SIGSTKFLT;
+
+constexpr uint64_t kLargestFrame = 16 * broker::kKiB;
 
 void send(const Twin& twin, int signal) {
   tgkill(raw(twin.process), raw(twin.tracee.tid()), signal);
@@ -39,39 +46,56 @@ bool stop_for_signal(Twin& twin) {
   return twin.tracee.wait_past_pauses().has_value();
 }
 
-// A step stops at the handler's first instruction. `mask` is in force while the frame is built,
-// and `restored` after the handler.
-bool enter_handler(Twin& twin, int signal, SignalSet mask, SignalSet restored) {
-  twin.tracee.set_signal_mask(mask);
-  // If the frame does not fit on the stack, the kernel raises SIGSEGV instead.
-  do {
-    twin.tracee.step(signal);
-    const std::optional<tracee::Stop> stop = twin.tracee.wait_past_pauses();
-    if (!stop) return false;
-    signal = stop->signal();
-  } while (signal != SIGTRAP);
-  if (mask != restored) {
-    twin.tracee.memory().store(twin.tracee.registers().rdx + offsetof(ucontext_t, uc_sigmask),
-                               restored);
+enum class Entry : uint8_t { Entered, Faulted, Died };
+
+// A step stops at the handler's first instruction. `mask` is in force while the frame is built.
+Entry enter_handler(World& world, Task& task, Twin& twin, int signal, SignalSet mask) {
+  twin.tracee.set_signal_mask(mask & ~set_of(signal));
+  twin.tracee.step(signal);
+  const std::optional<tracee::Stop> stop = twin.tracee.wait_past_pauses();
+  if (!stop) return Entry::Died;
+  if (stop->signal() != SIGTRAP) {
+    // The frame does not fit on the stack. That is a fault like any other, and perhaps this twin's
+    // alone.
+    world.reaper.put_back(*stop);
+    return Entry::Faulted;
   }
-  twin.tracee.edit_registers().orig_rax = tracee::kNoCall;
-  return true;
+  tracee::Registers& registers = twin.tracee.edit_registers();
+  registers.orig_rax = tracee::kNoCall;
+  // The kernel writes the frame with all keys open, wherever the stack pointer says.
+  if (broker::belongs_to_monitor(twin.replica.window, {registers.rsp, kLargestFrame}) &&
+      world.options.has(config::Guard::SignalFrame)) {
+    violation(world, task, twin, "had a signal frame written to the monitor's memory");
+    return Entry::Died;
+  }
+  twin.tracee.memory().store(registers.rdx + offsetof(ucontext_t, uc_sigmask), task.signal_mask);
+  return Entry::Entered;
 }
 
-// The leader goes first: if that kills it, the followers end with it and not on their own.
+// False if the crew has parted, and is no longer stopped.
 template <typename Prepare>
-void enter_handlers(Task& task, int signal, SignalSet mask, Prepare prepare) {
-  for (Twin* twin : task.crew) {
-    const bool entered =
-        prepare(*twin) && enter_handler(*twin, signal, mask & ~set_of(signal), task.signal_mask);
-    if (!entered && twin->replica.leads()) return;
+bool enter_handlers(World& world, Task& task, int signal, SignalSet mask, Prepare prepare) {
+  tasks::Crew entered;
+  bool has_faulted = false;
+  for (Twin* twin : tasks::Crew(task.crew)) {
+    const Entry entry =
+        prepare(*twin) ? enter_handler(world, task, *twin, signal, mask) : Entry::Died;
+    if (entry == Entry::Died && twin->replica.leads()) return false;
+    if (entry == Entry::Entered) entered.push_back(twin);
+    has_faulted = has_faulted || entry == Entry::Faulted;
   }
   task.signal_mask = task.leader().tracee.signal_mask();
   SignalAction& action = (*task.process.actions)[signal];
-  if ((action.flags & SA_RESETHAND) != 0) action.handler = SignalAction::kDefault;
+  if ((action.flags & SA_RESETHAND) != 0 || (entered.empty() && signal == SIGSEGV)) {
+    action.handler = SignalAction::kDefault;
+  }
+  if (!has_faulted) return true;
+  for (Twin* twin : entered) twin->tracee.resume();
+  return false;
 }
 
-void deliver_held(Task& task, SignalSet mask) {
+// False as for `enter_handlers`.
+bool deliver_held(World& world, Task& task, SignalSet mask) {
   Twin& leader = task.leader();
   const siginfo_t info = std::exchange(task.held_signal, std::nullopt).value();
   const int signal = info.si_signo;
@@ -84,7 +108,7 @@ void deliver_held(Task& task, SignalSet mask) {
 
   const Disposition disposition = task.process.actions->disposition(signal);
   if (disposition == Disposition::Handle) {
-    return enter_handlers(task, signal, mask, [&](Twin& twin) {
+    return enter_handlers(world, task, signal, mask, [&](Twin& twin) {
       if (!stop_for_signal(twin)) return false;
       twin.tracee.set_signal_info(translated(info, leader.replica.window, twin.replica.window));
       return true;
@@ -92,10 +116,12 @@ void deliver_held(Task& task, SignalSet mask) {
   }
   if (disposition == Disposition::Terminate) {
     task.process.is_being_killed = true;
+    tasks::release_shared_words(task);
     task.signal_mask &= ~set_of(signal);
   }
   leader.tracee.set_signal_mask(task.signal_mask);
   if (disposition != Disposition::Ignore) send(leader, signal);
+  return true;
 }
 
 void resume_crew(Task& task) {
@@ -141,7 +167,7 @@ void set_after_call(Twin& twin, const broker::TaskState& state, const SignalActi
 
 }  // namespace
 
-bool deliver_after_call(Task& task) {
+bool deliver_after_call(World& world, Task& task) {
   std::vector<broker::TaskState> states;
   for (const Twin* twin : task.crew) states.push_back(task.state_in(*twin));
   const auto asked = [](const broker::TaskState& state) {
@@ -158,31 +184,31 @@ bool deliver_after_call(Task& task) {
                                broker::Request::None);
     set_after_call(twin, states[at], is_handled ? &actions[signal] : nullptr);
   }
-  deliver_held(task, mask_during_call(task, states.front()));
-  deliver_pending(task);
+  if (deliver_held(world, task, mask_during_call(task, states.front())))
+    deliver_pending(world, task);
   return true;
 }
 
-void deliver_pending(Task& task) {
+void deliver_pending(World& world, Task& task) {
   tracee::Tracee& leader = task.leader().tracee;
   while (!task.process.is_being_killed) {
     const SignalSet wanted = task.process.actions->handled() & ~task.signal_mask;
     if (!task.held_signal && wanted != 0) task.held_signal = leader.take_pending_signal(wanted);
     if (!task.held_signal) break;
-    deliver_held(task, task.signal_mask);
+    if (!deliver_held(world, task, task.signal_mask)) return;
   }
   resume_crew(task);
 }
 
-void deliver_fault(Task& task, int signal) {
+void deliver_fault(World& world, Task& task, int signal) {
   const bool is_handled = task.process.actions->disposition(signal) == Disposition::Handle &&
                           (task.signal_mask & set_of(signal)) == 0;
   if (!is_handled) {
     task.process.is_being_killed = true;
     return task.leader().tracee.resume(signal);
   }
-  enter_handlers(task, signal, task.signal_mask, [](Twin&) { return true; });
-  deliver_pending(task);
+  if (enter_handlers(world, task, signal, task.signal_mask, [](Twin&) { return true; }))
+    deliver_pending(world, task);
 }
 
 void undo_forced_signal(Task& task, Twin& twin, int signal) {
@@ -200,4 +226,4 @@ void undo_forced_signal(Task& task, Twin& twin, int signal) {
                    {static_cast<uint64_t>(signal), mailbox, 0, sizeof(SignalSet)});
 }
 
-}  // namespace tandem::tasks
+}  // namespace tandem::lockstep
