@@ -8,7 +8,6 @@ namespace {
 
 using Kind = Instruction::Kind;
 
-constexpr uint8_t kEscape = 0x0f;
 constexpr uint8_t kOperandSize = 0x66;
 constexpr uint8_t kAddressSize = 0x67;
 constexpr uint8_t kRepeat = 0xf3;

@@ -7,7 +7,6 @@
 namespace tandem::image {
 namespace {
 
-constexpr uint8_t kEscape = 0x0f;
 constexpr uint8_t kWrpkruGroup = 0x01;
 constexpr uint8_t kXrstorGroup = 0xae;
 

@@ -12,6 +12,7 @@ inline constexpr size_t kMaxInstructionBytes = 15;
 inline constexpr size_t kJumpBytes = 5;
 inline constexpr size_t kShortJumpBytes = 2;
 inline constexpr uint8_t kInt3 = 0xcc;
+inline constexpr uint8_t kEscape = 0x0f;  // The first byte of a longer opcode.
 
 inline constexpr uint8_t kWrpkruModrm = 0xef;
 constexpr bool is_xrstor_modrm(uint8_t modrm) { return (modrm & 0x38) == 0x28 && modrm < 0xc0; }
