@@ -19,7 +19,8 @@ namespace {
 namespace hidden = broker::hidden;
 using broker::kPageBytes;
 
-constexpr uint64_t kFreshMemory = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE | MAP_NORESERVE;
+constexpr uint64_t kUnreservedMemory =
+    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE | MAP_NORESERVE;
 constexpr int kReadWrite = PROT_READ | PROT_WRITE;
 
 uint64_t slot_offset(Slot slot) { return hidden::kSlots + slot * hidden::kSlotBytes; }
@@ -40,7 +41,8 @@ void HiddenRegion::install(const Crew& crew, const broker::ProcessState& state, 
   for (const Twin* twin : crew) bases_.at(twin->replica.index) = draw_base();
   map_code(crew, wants_key);
   call_in_all(crew, SYS_mmap, "map cells", [](Twin& twin) {
-    return Arguments{twin.replica.cells, broker::kMaxTasks * CELL_BYTES, kReadWrite, kFreshMemory};
+    return Arguments{twin.replica.cells, broker::kMaxTasks * CELL_BYTES, kReadWrite,
+                     kUnreservedMemory};
   });
   const uint64_t bytes_per_fd = hidden::kFileMapEntryBytes + hidden::kEpollShadowBytesPerFd;
   map_private(crew, {hidden::kProcess, hidden::kFileMap + state.fd_limit * bytes_per_fd});
@@ -69,7 +71,7 @@ void HiddenRegion::map_code(const Crew& crew, bool wants_key) {
     twin->tracee.inject_at(entry);
   }
   call_in_all(crew, SYS_mmap, "map IP-MON", [&](Twin& twin) {
-    return Arguments{twin.replica.ipmon, labels.size, PROT_READ, kFreshMemory};
+    return Arguments{twin.replica.ipmon, labels.size, PROT_READ, kUnreservedMemory};
   });
   if (wants_key) key_ = crew.front()->tracee.call(SYS_pkey_alloc, {});
   if (has_key()) {
@@ -97,7 +99,7 @@ void HiddenRegion::map_code(const Crew& crew, bool wants_key) {
 
 void HiddenRegion::map_private(const Crew& crew, Span offsets) {
   call_in_all(crew, SYS_mmap, "map IP-MON's memory", [&](Twin& twin) {
-    return Arguments{base(twin) + offsets.start, offsets.size, PROT_NONE, kFreshMemory};
+    return Arguments{base(twin) + offsets.start, offsets.size, PROT_NONE, kUnreservedMemory};
   });
   protect(crew, offsets, kReadWrite, kReadWrite);
 }
