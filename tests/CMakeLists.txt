@@ -3,7 +3,7 @@ find_package(rapidcheck REQUIRED)
 include(GoogleTest)
 
 # One binary for each folder of unit/, linked to the library of the same name.
-foreach(area broker policies image report config)
+foreach(area broker policies image report config evidence recording operations)
   file(GLOB sources CONFIGURE_DEPENDS unit/${area}/*.cc)
   if(sources)
     add_executable(${area}_tests ${sources})
@@ -22,8 +22,8 @@ add_executable(system_tests ${sources})
 target_link_libraries(system_tests PRIVATE base nlohmann_json::nlohmann_json GTest::gmock
                                            GTest::gtest_main)
 target_compile_options(system_tests PRIVATE -O0)
-target_compile_definitions(system_tests PRIVATE TANDEM_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
-                                                TANDEM_BUILD_DIR="${PROJECT_BINARY_DIR}")
+set_source_files_properties(harness/tandem.cc PROPERTIES COMPILE_DEFINITIONS
+  "TANDEM_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";TANDEM_BUILD_DIR=\"${PROJECT_BINARY_DIR}\"")
 set_target_properties(system_tests PROPERTIES LINK_DEPENDS "${fixture_sources}")
 add_dependencies(system_tests fixtures fixture_go_server request_load)
 

@@ -30,22 +30,6 @@ bool wants_next_word(const std::string& word) {
   return word == flag && flag != "--help" && flag != "-h";
 }
 
-// Of a repeated flag only the last counts, so each one that takes a list also gets the earlier
-// values.
-void accumulate_lists(std::vector<std::string>& words) {
-  for (const Option& option : options()) {
-    if (option.type != Option::Type::Choices) continue;
-    const std::string flag = option.flag();
-    std::string earlier;
-    for (auto word = words.begin(); word != words.end(); ++word) {
-      if (*word != flag && !word->starts_with(flag + "=")) continue;
-      const size_t value_at = *word == flag ? 0 : flag.size() + 1;
-      if (value_at == 0) ++word;
-      earlier = word->insert(value_at, earlier).substr(value_at) + ",";
-    }
-  }
-}
-
 }  // namespace
 
 std::vector<std::string> take_command(std::vector<std::string>& words) {
@@ -60,7 +44,6 @@ std::vector<std::string> take_command(std::vector<std::string>& words) {
   std::vector<std::string> command(word != words.end() && *word == "--" ? word + 1 : word,
                                    words.end());
   words.erase(word, words.end());
-  accumulate_lists(words);
   return command;
 }
 

@@ -57,34 +57,25 @@ void store_detours(const Node& value, RunOptions& run) {
   }
 }
 
-// For an option with a single choice.
-void store_nothing(const Node& /*value*/, RunOptions& /*run*/) {}
-
-std::vector<Option> make_options() {
+std::vector<Option> basic_options() {
   return {
       {.key = "replicas",
        .letter = 'n',
-       .type = Type::Replicas,
+       .type = Type::Integer,
+       .range = kReplicas,
        .fallback = "2",
        .help = "How many replicas run, from 1 to 8",
        .store = [](const Node& value,
                    RunOptions& run) { run.replicas = small_integer(value, kReplicas); }},
       {.key = "policy",
        .letter = 'p',
-       .type = Type::Policy,
+       .type = Type::Text,
+       .value_name = "NAME|FILE",
+       .schema = policies::schema::policy_reference,
        .fallback = "guarded",
        .help = "A preset or a policy file",
        .store = [](const Node& value,
                    RunOptions& run) { run.policy = compile(policies::read_policy(value)); }},
-      {.key = "on_divergence",
-       .type = Type::Choice,
-       .choices = {"stop", "audit"},
-       .fallback = "stop",
-       .help = "Stop all replicas, or drop the followers that differ and go on",
-       .store =
-           [](const Node& value, RunOptions& run) {
-             run.on_divergence = value.scalar == "audit" ? OnDivergence::Audit : OnDivergence::Stop;
-           }},
       {.key = "layout",
        .type = Type::Choice,
        .choices = {"partitioned", "shuffled"},
@@ -101,12 +92,6 @@ std::vector<Option> make_options() {
        .help = "What to do about code that would lie at the same address in every replica",
        .store = [](const Node& value,
                    RunOptions& run) { run.refuses_fixed_code = value.scalar == "refuse"; }},
-      {.key = "threads",
-       .type = Type::Choice,
-       .choices = {"serial"},
-       .fallback = "serial",
-       .help = "How tasks that share memory are kept in step",
-       .store = store_nothing},
       {.key = "events",
        .type = Type::Path,
        .help = "Append events to this file, as JSON lines",
@@ -138,22 +123,38 @@ std::vector<Option> make_options() {
        .store = [](const Node& value,
                    RunOptions& run) { run.protection_keys = yaml::boolean(value); }},
       {.key = "detours",
-       .type = Type::Detours,
+       .type = Type::Yaml,
+       .schema = detours_schema,
        .fallback = "[]",
        .help = "More library functions to replace because they seed from an address",
        .store = store_detours},
+  };
+}
+
+std::vector<Option> test_options() {
+  return {
       {.key = "inject",
-       .type = Type::Injection,
+       .type = Type::Text,
+       .value_name = "FAULT:REPLICA:CALL[:COUNT]",
        .help = "For tests: make one replica flip, extra-call, crash or hang at a call",
        .is_for_tests = true,
        .store = store_injection},
       {.key = "disable_guard",
-       .type = Type::Choices,
+       .type = Type::List,
        .choices = guard_names(),
        .help = "For tests: switch off a defence; repeatable",
        .is_for_tests = true,
        .store = store_disabled_guards},
   };
+}
+
+std::vector<Option> make_options() {
+  std::vector<Option> all;
+  for (const auto topic : {basic_options, variant_options, recovery_options, recording_options,
+                           thread_options, operation_options, test_options}) {
+    std::ranges::move(topic(), std::back_inserter(all));
+  }
+  return all;
 }
 
 }  // namespace
@@ -165,16 +166,17 @@ std::string Option::flag() const {
 }
 
 std::string Option::placeholder() const {
+  if (!value_name.empty()) return std::string(value_name);
   switch (type) {
-    case Type::Replicas: return "N";
-    case Type::Policy: return "NAME|FILE";
+    case Type::Integer: return "N";
+    case Type::Size: return "SIZE";
     case Type::Path: return "FILE";
+    case Type::Text: return "TEXT";
     case Type::Duration: return "DURATION";
     case Type::Boolean: return "on|off";
-    case Type::Detours: return "YAML";
-    case Type::Injection: return "FAULT:REPLICA:CALL[:COUNT]";
+    case Type::Yaml: return "YAML";
     case Type::Choice:
-    case Type::Choices: break;
+    case Type::List: break;
   }
   std::string text;
   for (const std::string_view choice : choices) text.append(text.empty() ? "" : "|").append(choice);

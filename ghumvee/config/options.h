@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "ghumvee/config/run_options.h"
+#include "policies/schema.h"
 #include "policies/values.h"
 
 namespace tandem::config {
@@ -16,22 +17,15 @@ inline constexpr policies::yaml::Range<uint64_t> kArgumentPositions{0, 5};
 inline constexpr policies::yaml::Range<uint64_t> kReturnValues{0, INT32_MAX};
 
 struct Option {
-  // The shape of its value. As a flag, Detours is written in YAML, and Choices with commas.
-  enum class Type : uint8_t {
-    Replicas,
-    Policy,
-    Path,
-    Choice,
-    Duration,
-    Boolean,
-    Detours,
-    Choices,
-    Injection
-  };
+  // The shape of its value. The flag of a List can be repeated, and that of Yaml is written in it.
+  enum class Type : uint8_t { Integer, Size, Path, Text, Choice, Duration, Boolean, List, Yaml };
 
   std::string_view key;
   char letter = 0;  // Of the short flag, if there is one.
   Type type;
+  std::string_view value_name{};                 // For help, if the type does not say it.
+  policies::schema::Json (*schema)() = nullptr;  // Likewise for editors.
+  policies::yaml::Range<uint64_t> range{};       // Of an Integer.
   policies::Names choices{};
   std::string_view fallback{};  // The default, as a user would write it.
   std::string_view help;
@@ -48,7 +42,17 @@ struct Option {
   void apply(const policies::yaml::Node& value, RunOptions& options) const;
 };
 
+// Options are stored in this order, so each can check itself against the earlier ones.
 std::span<const Option> options();
+
+// The parts of that table that have files of their own.
+std::vector<Option> variant_options();
+std::vector<Option> recovery_options();
+std::vector<Option> recording_options();
+std::vector<Option> thread_options();
+std::vector<Option> operation_options();
+
+policies::schema::Json detours_schema();
 
 // Indexed by Detour::length_is_size_t.
 const policies::Names& length_type_names();

@@ -35,8 +35,9 @@ const policies::Names& guard_names() {
 }
 
 void store_disabled_guards(const Node& value, RunOptions& run) {
-  for (const Node& name : split(value, ',')) {
-    run.disabled_guards |= 1U << yaml::choice(name, "guard", guard_names());
+  for (const Node& names : value.one_or_more()) {
+    for (const Node& name : split(names, ','))
+      run.disabled_guards |= 1U << yaml::choice(name, "guard", guard_names());
   }
 }
 

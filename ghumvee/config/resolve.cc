@@ -30,9 +30,13 @@ std::vector<std::string> read_command(const Node& node) {
   return command;
 }
 
-Node flag_value(const Option& option, std::string_view text) {
-  return option.type == Option::Type::Detours ? yaml::parse(text, option.flag())
-                                              : yaml::scalar(std::string(text), option.flag());
+Node flag_value(const Option& option, const std::vector<std::string>& texts) {
+  if (option.type == Option::Type::Yaml) return yaml::parse(texts.back(), option.flag());
+  Node value = yaml::scalar(texts.back(), option.flag());
+  if (option.type != Option::Type::List) return value;
+  value.type = Node::Type::List;
+  for (const std::string& text : texts) value.children.push_back(yaml::scalar(text, option.flag()));
+  return value;
 }
 
 }  // namespace
@@ -46,7 +50,7 @@ RunOptions resolve(const Request& request) {
     if (const auto flag = request.flags.find(option.key); flag != request.flags.end()) {
       option.apply(flag_value(option, flag->second), run);
     } else if (configured == nullptr && !option.fallback.empty()) {
-      option.apply(flag_value(option, option.fallback), run);
+      option.apply(flag_value(option, {std::string(option.fallback)}), run);
     }
   }
   if (const Node* command = config.find("command")) run.command = read_command(*command);

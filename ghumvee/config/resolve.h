@@ -13,7 +13,8 @@ namespace tandem::config {
 // What the command line says.
 struct Request {
   std::optional<std::string> config_file{};
-  std::map<std::string, std::string, std::less<>> flags{};  // By the option's key.
+  // By the option's key, with one value for each time that the flag is given.
+  std::map<std::string, std::vector<std::string>, std::less<>> flags{};
   std::vector<std::string> command{};
 };
 

@@ -7,12 +7,15 @@
 #include <vector>
 
 #include "broker/injection.h"
+#include "ghumvee/config/operation_options.h"
+#include "ghumvee/config/recording_options.h"
+#include "ghumvee/config/recovery_options.h"
+#include "ghumvee/config/thread_options.h"
+#include "ghumvee/config/variant_options.h"
 #include "ghumvee/image/detour.h"
 #include "policies/policy.h"
 
 namespace tandem::config {
-
-enum class OnDivergence : uint8_t { Stop, Audit };
 
 enum class Layout : uint8_t { Partitioned, Shuffled };
 
@@ -35,7 +38,6 @@ struct RunOptions {
   std::vector<std::string> command;
   int replicas = 2;
   policies::Policy policy;
-  OnDivergence on_divergence = OnDivergence::Stop;
   // How long a replica may keep the others waiting, and a task the turn.
   std::chrono::milliseconds rendezvous_timeout{10'000};
   std::chrono::milliseconds stall_timeout{30'000};
@@ -48,6 +50,11 @@ struct RunOptions {
   std::string events_file;
   std::string stats_file;
   std::string pid_file;
+  VariantOptions variants;
+  RecoveryOptions recovery;
+  RecordingOptions recording;
+  ThreadOptions threads;
+  OperationOptions operation;
 };
 
 }  // namespace tandem::config

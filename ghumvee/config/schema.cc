@@ -26,21 +26,21 @@ Json detour() {
 }
 
 Json value_of(const Option& option) {
+  if (option.schema != nullptr) return option.schema();
   switch (option.type) {
-    case Option::Type::Replicas: return schema::integer(kReplicas);
-    case Option::Type::Policy: return schema::policy_reference();
-    case Option::Type::Choices:
-    case Option::Type::Injection:
-    case Option::Type::Path: return schema::text();
+    case Option::Type::Integer: return schema::integer(option.range);
+    case Option::Type::Size: return {{"type", {"integer", "string"}}};
     case Option::Type::Choice: return schema::choice(option.choices);
     case Option::Type::Duration: return schema::duration();
     case Option::Type::Boolean: return {{"enum", {true, false, "on", "off", "yes", "no"}}};
-    case Option::Type::Detours: break;
+    case Option::Type::List: return {{"anyOf", {schema::text(), schema::list(schema::text())}}};
+    default: return schema::text();
   }
-  return schema::list(detour());
 }
 
 }  // namespace
+
+Json detours_schema() { return schema::list(detour()); }
 
 std::string config_schema() {
   Json command = schema::list({{"type", {"string", "number", "boolean"}}});

@@ -34,7 +34,7 @@ Reason refined(Reason reason, const std::vector<report::Account>& accounts) {
 void conclude(World& world, Task& task, Reason reason, Offenders offenders,
               const std::string& remark) {
   const bool stops =
-      world.options.on_divergence == config::OnDivergence::Stop || (offenders & 1U) != 0;
+      world.options.recovery.mode != config::OnDivergence::Audit || (offenders & 1U) != 0;
   if (stops) freeze_leader(world);
   std::vector<report::Account> accounts = gather_accounts(task, offenders, remark);
   if (stops) world.kill_all();

@@ -79,8 +79,7 @@ class Monitor {
     }
     std::vector<pid_t> pids;
     for (const tasks::Twin* twin : task.crew) pids.push_back(raw(twin->process));
-    const bool audits = options.on_divergence == config::OnDivergence::Audit;
-    world_.reporter.start(pids, options.command, options.policy.name, audits ? "audit" : "stop");
+    world_.reporter.start(pids, options.command, options.policy.name, options.recovery.mode_name());
   }
 
   void handle_stops() {

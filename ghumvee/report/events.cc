@@ -36,12 +36,6 @@ std::string now() {
   return fmt::format("{}.{:06}Z", seconds.data(), time.tv_nsec / 1000);
 }
 
-std::string event(std::string_view name, const Json& fields) {
-  Json object = {{"schema", kSchema}, {"time", now()}, {"event", name}};
-  object.update(fields);
-  return line_of(object);
-}
-
 Json account_json(const Account& account, const Comparison& comparison, size_t index) {
   Json object = {{"replica", account.replica}, {"pid", account.pid}, {"call", nullptr}};
   if (account.row != nullptr) {
@@ -127,6 +121,12 @@ void add_counts(Json& object, const Stats& stats) {
 }
 
 }  // namespace
+
+std::string event(std::string_view name, const Json& fields) {
+  Json object = {{"schema", kSchema}, {"time", now()}, {"event", name}};
+  object.update(fields);
+  return line_of(object);
+}
 
 std::string start_event(const std::vector<pid_t>& replicas, const std::vector<std::string>& command,
                         std::string_view policy, std::string_view on_divergence) {

@@ -14,6 +14,7 @@
 
 namespace tandem::report {
 
+std::string event(std::string_view name, const nlohmann::ordered_json& fields);
 std::string start_event(const std::vector<pid_t>& replicas, const std::vector<std::string>& command,
                         std::string_view policy, std::string_view on_divergence);
 std::string divergence_event(const Divergence& divergence);

@@ -101,6 +101,10 @@ void Reporter::alert(std::string_view code, std::string_view text) {
   say({printable(text)});
 }
 
+void Reporter::event(std::string_view name, const nlohmann::ordered_json& fields) {
+  state_->events.write_line(report::event(name, fields));
+}
+
 void Reporter::exit(int status, const Stats& stats) {
   state_->events.write_line(exit_event(status, stats));
   state_->stats.write_line(stats_object(stats));

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -47,6 +48,8 @@ class Reporter {
   void warning(std::string_view code, std::string_view text);
   // The same, and to standard error.
   void alert(std::string_view code, std::string_view text);
+  // An event of any other kind. `fields` is an object.
+  void event(std::string_view name, const nlohmann::ordered_json& fields);
   // Writes the exit event, which carries the counts that `policy learn` reads, and the stats.
   void exit(int status, const Stats& stats);
 

@@ -49,7 +49,7 @@ space::LoadSettings settings_of(World& world) {
   shared.spins = spins_for(world);
   shared.nap_ns = nap_ns_for(options.policy);
   shared.times_calls =
-      !options.stats_file.empty() || options.on_divergence == config::OnDivergence::Audit;
+      !options.stats_file.empty() || options.recovery.mode == config::OnDivergence::Audit;
   shared.ticks = world.clock.rate();
   shared.lead = options.policy.lead;
   shared.temporal = options.policy.temporal;

@@ -1,4 +1,5 @@
 // The reference pages must keep up with the readers.
+#include <filesystem>
 #include <sstream>
 
 #include "ghumvee/config/options.h"
@@ -51,10 +52,13 @@ TEST(Docs, NameEveryWordOfBothFormats) {
       EXPECT_TRUE(says(reference, "`" + std::string(name) + "`"));
     }
   }
+  std::string manual;
+  for (const auto& entry : std::filesystem::directory_iterator(TANDEM_SOURCE_DIR "/docs"))
+    manual += page(entry.path().filename());
   for (const Option& option : options()) {
-    EXPECT_TRUE(says(page("configuration.md"), option.flag() + " "));
+    EXPECT_TRUE(says(manual, option.flag() + " "));
     if (option.is_for_tests) continue;
-    EXPECT_TRUE(says(page("configuration.md"), "`" + std::string(option.key) + "`"));
+    EXPECT_TRUE(says(manual, "`" + std::string(option.key) + "`"));
   }
 }
 

@@ -28,7 +28,7 @@ TEST_F(Config, TheDefaultsAreThoseOfRunOptions) {
   const RunOptions run = resolve({.command = {"true"}});
   const RunOptions plain;
   EXPECT_EQ(run.replicas, plain.replicas);
-  EXPECT_EQ(run.on_divergence, plain.on_divergence);
+  EXPECT_EQ(run.recovery.mode, plain.recovery.mode);
   EXPECT_EQ(run.rendezvous_timeout, plain.rendezvous_timeout);
   EXPECT_EQ(run.stall_timeout, plain.stall_timeout);
   EXPECT_EQ(run.protection_keys, plain.protection_keys);
@@ -61,7 +61,7 @@ detours:
   EXPECT_EQ(run.command, (Words{folder.path("bin/server"), "-p", "010", "", "./www"}));
   EXPECT_EQ(run.replicas, 3);
   EXPECT_EQ(run.policy.lead.records, 77);
-  EXPECT_EQ(run.on_divergence, OnDivergence::Audit);
+  EXPECT_EQ(run.recovery.mode, OnDivergence::Audit);
   EXPECT_EQ(run.events_file, folder.path("log/events.jsonl"));
   EXPECT_EQ(run.stats_file, "/var/stats.json");
   EXPECT_EQ(run.pid_file, folder.path("server.pid"));
@@ -80,7 +80,7 @@ detours:
 TEST_F(Config, FlagsWin) {
   Request both = request("version: 1\ncommand: [a]\nreplicas: 3\nevents: e\npolicy: fast");
   EXPECT_EQ(resolve(both).command, Words{"a"});
-  both.flags = {{"replicas", "1"}, {"events", "mine"}};
+  both.flags = {{"replicas", {"1"}}, {"events", {"mine"}}};
   both.command = {"./b"};
   const RunOptions run = resolve(both);
   EXPECT_EQ(run.command, Words{"./b"});
@@ -97,7 +97,7 @@ TEST_F(Config, MistakesNameLineAndCause) {
       {"stall_timeout: 10", "c.yaml:2: stall_timeout must be a duration"},
       {"layout: kernel", "c.yaml:2: unknown value 'kernel'; expected partitioned"},
       {"disable_guard: token", "unknown key 'disable_guard'"},
-      {"on_divergence: vote", "expected stop or audit"},
+      {"on_divergence: vote", "a vote needs 3 replicas or more, not 2"},
       {"policy: gaurded", "c.yaml:2: unknown preset 'gaurded'; did you mean 'guarded'?"},
       {"events:", "c.yaml:2: events must be a path, not an empty value"},
       {"command: nginx -t", "c.yaml:2: command must be a list"},
@@ -114,14 +114,14 @@ TEST_F(Config, MistakesNameLineAndCause) {
 
 TEST(Flags, ABadValueNamesItsFlag) {
   for (const Option& option : options()) {
-    const Request request{.flags = {{std::string(option.key), ""}}, .command = {"true"}};
+    const Request request{.flags = {{std::string(option.key), {""}}}, .command = {"true"}};
     EXPECT_TRUE(error_of([&] { resolve(request); }).starts_with(option.flag() + ":")) << option.key;
   }
 }
 
 TEST(Flags, AnInjectionNamesAReplicaAndACallThatExist) {
   const auto inject = [](const std::string& text) {
-    return resolve({.flags = {{"inject", text}}, .command = {"true"}}).injection;
+    return resolve({.flags = {{"inject", {text}}}, .command = {"true"}}).injection;
   };
   const auto [fault, replica, number, count] = inject("extra-call:1:write:7");
   EXPECT_EQ(std::tie(fault, replica, number, count),
@@ -133,9 +133,8 @@ TEST(Flags, AnInjectionNamesAReplicaAndACallThatExist) {
 }
 
 TEST(Flags, DisabledGuardsAddUp) {
-  Words words{"--disable-guard", "token", "--disable-guard=pids", "--disable-guard", "procfs"};
-  take_command(words);
-  const RunOptions run = resolve({.flags = {{"disable_guard", words.back()}}, .command = {"true"}});
+  const RunOptions run =
+      resolve({.flags = {{"disable_guard", {"token", "pids,procfs"}}}, .command = {"true"}});
   EXPECT_FALSE(run.has(Guard::Token) || run.has(Guard::Pids) || run.has(Guard::Procfs));
   EXPECT_TRUE(run.has(Guard::KeyGadgets));
 }

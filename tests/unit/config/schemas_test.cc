@@ -131,7 +131,7 @@ TEST(Schemas, AgreeWithTheConfigReader) {
   });
   judges.expect_agreement_around(config);
   judges.expect_agreement_on(config, "/replicas", {0, 1, 8, 9, "two"});
-  judges.expect_agreement_on(config, "/on_divergence", {"stop", "vote"});
+  judges.expect_agreement_on(config, "/on_divergence", {"stop", "failover", "halt"});
   judges.expect_agreement_on(config, "/protection_keys", {true, "on", "off", "maybe", 1});
   judges.expect_agreement_on(config, "/stall_timeout", {"500ms", 500, "soon"});
   judges.expect_agreement_on(config, "/events", {"", "/x"});

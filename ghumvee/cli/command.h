@@ -1,0 +1,60 @@
+// What a command of the command line is. Parsing and help derive from it.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace tandem::cli {
+
+struct Parameter {
+  enum class Takes : uint8_t { Optional, Required, Many, Nothing };
+
+  std::string name;  // "--policy", or "FILE" for one that goes by its position.
+  std::string placeholder;
+  std::string help;
+  Takes takes = Takes::Optional;
+  char letter = 0;  // Of the short flag, if there is one.
+};
+
+// What the user gave, by the parameter's name.
+struct Given {
+  [[nodiscard]] bool has(const std::string& name) const { return values.contains(name); }
+  [[nodiscard]] std::vector<std::string> all(const std::string& name) const {
+    return has(name) ? values.at(name) : std::vector<std::string>{};
+  }
+  [[nodiscard]] std::optional<std::string> find(const std::string& name) const {
+    return has(name) ? std::optional(values.at(name).back()) : std::nullopt;
+  }
+  [[nodiscard]] std::string text(const std::string& name) const { return find(name).value_or(""); }
+
+  std::map<std::string, std::vector<std::string>> values;
+  std::vector<std::string> program;  // What follows the options of `run`.
+};
+
+// It has either subcommands or an action, which returns the exit status.
+struct Command {
+  std::string name;
+  std::string help;
+  std::string footer{};
+  std::vector<Parameter> parameters{};
+  int (*action)(const Given& given) = nullptr;
+  std::vector<Command> subcommands{};
+};
+
+// The `tandem` command itself.
+Command all_commands();
+
+Command run_command();
+Command policy_command();
+Command redteam_command();
+std::vector<Command> recording_commands();
+std::vector<Command> rule_commands();
+std::vector<Command> operation_commands();
+
+// To standard output. Returns 0, as the status of a command that has nothing more to do.
+int print(const std::string& text);
+
+}  // namespace tandem::cli

@@ -1,0 +1,7 @@
+#pragma once
+
+namespace tandem::config {
+
+struct RecordingOptions {};
+
+}  // namespace tandem::config

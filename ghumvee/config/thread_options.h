@@ -1,0 +1,7 @@
+#pragma once
+
+namespace tandem::config {
+
+struct ThreadOptions {};
+
+}  // namespace tandem::config

@@ -1,0 +1,7 @@
+#pragma once
+
+namespace tandem::config {
+
+struct VariantOptions {};
+
+}  // namespace tandem::config
