@@ -40,6 +40,8 @@ constexpr int kFilterFailed = 128;
   }
   if (inheritance.actions[SIGCHLD].handler == tasks::SignalAction::kIgnore)
     signal(SIGCHLD, SIG_IGN);
+  for (const std::string& name : inheritance.pid_variables)
+    setenv(name.c_str(), std::to_string(getpid()).c_str(), 1);
 
   std::vector<char*> command;
   for (const std::string& word : world.options.command)

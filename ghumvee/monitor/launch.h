@@ -10,6 +10,7 @@ namespace tandem::monitor {
 struct Inheritance {
   sigset_t signal_mask;
   tasks::SignalActions actions;
+  std::vector<std::string> pid_variables{};  // They name the process that they are meant for.
 };
 
 // Starts the command in every replica, and returns its task stopped at the end of exec.

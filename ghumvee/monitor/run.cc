@@ -23,7 +23,8 @@ constexpr int kStopsInARow = 256;
 
 class Monitor {
  public:
-  explicit Monitor(const config::RunOptions& options) : world_(options) {}
+  explicit Monitor(const config::RunOptions& options)
+      : reporter_(options.events_file, options.stats_file), world_(options, reporter_) {}
 
   int run() {
     int status = kOwnError;
@@ -123,6 +124,7 @@ class Monitor {
     world_.reporter.exit(status, world_.stats);
   }
 
+  report::Reporter reporter_;
   tasks::World world_;
   loop::EventLoop loop_;
   Forwarding forwarding_{world_};

@@ -6,9 +6,9 @@
 
 namespace tandem::tasks {
 
-World::World(const config::RunOptions& run_options)
+World::World(const config::RunOptions& run_options, report::Reporter& run_reporter)
     : options(run_options),
-      reporter(options.events_file, options.stats_file),
+      reporter(run_reporter),
       stats(broker::rows().size()),
       code_files(options.detours),
       replicas(space::draw_replicas(options.replicas)),

@@ -1,4 +1,4 @@
-// Everything that one run consists of.
+// Everything that one set of replicas consists of.
 #pragma once
 
 #include <map>
@@ -29,7 +29,7 @@ struct Zombie {
 };
 
 struct World {
-  explicit World(const config::RunOptions& run_options);
+  World(const config::RunOptions& run_options, report::Reporter& run_reporter);
 
   [[nodiscard]] std::optional<TwinRef> find(RealPid tid) const;
   [[nodiscard]] Task* find(VisiblePid tid) const;
@@ -47,7 +47,7 @@ struct World {
   void kill_all();
 
   const config::RunOptions& options;
-  report::Reporter reporter;
+  report::Reporter& reporter;
   report::Stats stats;
   TickClock clock;
   tracee::Reaper reaper;
