@@ -74,6 +74,9 @@ struct DomainState {
   std::atomic<uint32_t> turn_timeouts;  // Grows while a task waits for the turn in vain.
   uint16_t stream;
 
+  // 0, or one more than the position up to which a recorder has copied the stream.
+  alignas(kCacheLine) std::atomic<uint64_t> recorded;
+
   // From here on, only the holder of the turn writes, apart from ghumvee.
   alignas(kCacheLine) std::atomic<uint32_t> turn;
   uint32_t sequence;

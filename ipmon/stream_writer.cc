@@ -26,12 +26,23 @@ void StreamWriter::open_fragment() {
     urge_followers();
     if (end - domain_.tail > ring.capacity) await_followers(end - ring.capacity / 2);
   }
+  await_recorder(end);
   *ring.header_at(head()) = header_;
   if (unopened_ != 0) ring.header_at(head())->flags |= broker::kMoreFragments;
   next_ = ring.payload_at(head());
   // A follower's core holds these lines from the last time round.
   for (uint64_t ahead = 256; ahead <= 320; ahead += broker::kCacheLine) {
     asm("prefetchw %0" : : "m"(*ring.header_at(end + ahead)));
+  }
+}
+
+// A quarter of the ring stays free for the records that ghumvee appends, since it cannot wait.
+void StreamWriter::await_recorder(uint64_t end) {
+  constexpr long kNapNs = 100'000;
+  for (;;) {
+    const uint64_t recorded = domain_.recorded.load(std::memory_order_acquire);
+    if (recorded == 0 || end - recorded < context_.ring.capacity / 4 * 3) return;
+    context_.wait(domain_.progress, domain_.progress.load(), kNapNs);
   }
 }
 

@@ -28,6 +28,7 @@ class StreamWriter {
 
  private:
   void open_fragment();
+  void await_recorder(uint64_t end);
   void ring_followers(broker::Rest at_least);
   uint64_t find_tail();
   [[nodiscard]] bool leads_by(uint32_t now_ms, uint32_t divisor) const;

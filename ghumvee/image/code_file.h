@@ -29,7 +29,8 @@ struct Trap {
 
 // Its bytes hold relative addresses only, so one Rewrite serves every replica.
 struct Rewrite {
-  Bytes stubs;  // To be placed at the `stub_address` that was asked for.
+  Bytes stubs;                // To be placed at the `stub_address` that was asked for.
+  uint64_t stub_address = 0;  // Once they are placed.
   std::vector<Patch> patches;
   std::vector<Trap> traps;
   std::vector<uint64_t> gadgets;  // The key gadgets that remain in `analysed` and in the stubs.

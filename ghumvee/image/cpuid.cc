@@ -57,13 +57,17 @@ CpuidAnswer ask_host(uint32_t leaf, uint32_t subleaf) {
 
 }  // namespace
 
+uint32_t subleaf_of(uint32_t leaf, uint32_t ecx) {
+  return std::ranges::count(kLeavesWithSubleaves, leaf) == 0 ? 0 : ecx;
+}
+
 CpuidAnswer replicated_cpuid(uint32_t leaf, uint32_t subleaf) {
   // Keeping every answer makes the cores of a hybrid processor agree, and saves an exit from the
   // virtual machine. Questions that no processor answers are not kept, which bounds the map.
   static std::map<std::pair<uint32_t, uint32_t>, CpuidAnswer> answers;
   constexpr uint32_t kMaxSubleaf = 255;
 
-  if (std::ranges::count(kLeavesWithSubleaves, leaf) == 0) subleaf = 0;
+  subleaf = subleaf_of(leaf, subleaf);
   if (subleaf > kMaxSubleaf || !is_implemented(leaf)) return {};
   const auto [entry, is_new] = answers.try_emplace({leaf, subleaf});
   if (is_new) entry->second = ask_host(leaf, subleaf);

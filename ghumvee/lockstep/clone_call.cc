@@ -133,7 +133,10 @@ class Clone {
     if (has(CLONE_CHILD_CLEARTID)) child.clear_tid = request_.child_tid;
     copy_kernel_words(child);
 
-    tasks::start_task(child, [&](Twin& twin) {
+    const auto announce = [&] {
+      call_.world.journal.note_clone(parent_, child, has(CLONE_PIDFD) ? request_.pidfd : 0);
+    };
+    tasks::start_task(child, announce, [&](Twin& twin) {
       broker::Frame frame = frames_.at(twin.replica.index);
       frame.rax = 0;
       frame.rsp = twin.tracee.registers().rsp;

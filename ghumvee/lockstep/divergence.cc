@@ -38,7 +38,9 @@ void conclude(World& world, Task& task, Reason reason, Offenders offenders,
   if (stops) freeze_leader(world);
   std::vector<report::Account> accounts = gather_accounts(task, offenders, remark);
   if (stops) world.kill_all();
-  world.reporter.divergence({refined(reason, accounts), std::move(accounts)});
+  const report::Divergence divergence{refined(reason, accounts), std::move(accounts)};
+  world.reporter.divergence(divergence);
+  world.journal.note_divergence(task, divergence, offenders, stops);
   if (stops) throw tasks::Stopped{kDiverged};
   for (const space::Replica& replica : world.replicas) {
     if ((offenders >> replica.index & 1U) != 0) world.evict(replica.index);

@@ -179,6 +179,7 @@ Co<Outcome> handle_mmap(Call& call) {
   if (loan) loan->end();
   if (is_error(result)) co_return result;
 
+  if (file) call.world.journal.note_mapping(call.task, file.get(), (flags & MAP_DENYWRITE) != 0);
   note_mapping(call, {span, sharing}, file.get());
   if (file && (flags & MAP_DENYWRITE) == 0) call.process.domain->note_mapped_file(status.st_ino);
   co_return result;

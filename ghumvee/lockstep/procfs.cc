@@ -81,6 +81,11 @@ int64_t read_rendered(Call& call, Renderer render) {
     size = output.filled =
         std::min<size_t>(output.capacity, text.size() - std::min<size_t>(offset, text.size()));
     if (size != 0) std::memcpy(output.data, text.data() + offset, size);
+    if (!twin->replica.leads() && call.world.journal.is_open()) {
+      const auto* bytes = reinterpret_cast<const uint8_t*>(output.data);
+      call.world.journal.note(call.task,
+                              recording::OwnOutputNote{twin->replica.index, {bytes, bytes + size}});
+    }
     tracee::RemoteMemory memory = twin->tracee.memory();
     if (!broker::deliver_outputs(capture, memory)) return -EFAULT;
   }

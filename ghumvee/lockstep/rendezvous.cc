@@ -9,6 +9,7 @@
 #include "ghumvee/lockstep/divergence.h"
 #include "ghumvee/lockstep/guards.h"
 #include "ghumvee/lockstep/handlers.h"
+#include "ghumvee/lockstep/recorded_effects.h"
 #include "ghumvee/lockstep/signal_delivery.h"
 #include "ghumvee/lockstep/temporal.h"
 
@@ -78,7 +79,10 @@ Co<Outcome> decide(Call& call) {
   if (denial) co_return -*denial;
   if (const Outcome refusal = guard(call)) co_return refusal;
   count_approval(call);
-  co_return co_await run(call);
+  record_before(call);
+  const Outcome outcome = co_await run(call);
+  if (outcome) record_after(call, *outcome);
+  co_return outcome;
 }
 
 Co<> meet_at_call(World& world, Task& task) {
@@ -108,6 +112,7 @@ void meet_at_fault(World& world, Task& task) {
       followers_that(task, [&](Twin& follower) { return fault_of(follower) != fault; });
   if (offenders != 0 && !diverge(world, task, Reason::Crash, offenders)) return;
   task.arrivals = {};
+  world.journal.note(task, recording::FaultNote{fault.first, fault.second});
   if (!task.leader().tracee.is_gone()) deliver_fault(world, task, fault.first);
 }
 

@@ -23,6 +23,7 @@ bool is_over(const World& world, uint32_t dead_replicas) {
 // A signal that ends the leader is an input to the program, since that is the pid that it has.
 void handle_leader_end(World& world, Process& process, int status) {
   process.leader_status = status;
+  world.journal.note_death(process, status);
   if (process.pid == world.first_process) {
     world.status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
   }

@@ -35,6 +35,7 @@ void preempt_for_signal(tasks::World& world, Task& task) {
   }
   const tasks::Domain& domain = *task.process.domain;
   if (paused.size() == task.crew.size() && domain.followers_have_reached(domain.head())) {
+    world.journal.note(task, recording::PreemptionNote{});
     return lockstep::deliver_pending(world, task);
   }
   for (Twin* twin : paused) twin->tracee.resume();

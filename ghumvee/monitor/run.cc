@@ -9,6 +9,7 @@
 #include "ghumvee/loop/event_loop.h"
 #include "ghumvee/monitor/deaths.h"
 #include "ghumvee/monitor/launch.h"
+#include "ghumvee/monitor/recording.h"
 #include "ghumvee/monitor/stops.h"
 #include "ghumvee/monitor/watchdog.h"
 #include "ghumvee/tasks/startup.h"
@@ -57,6 +58,7 @@ class Monitor {
     });
 
     tasks::Task& task = launch(world_, inheritance);
+    recording_.start();
     announce(task, pid_file);
     drop_inherited_descriptors();
     // Closes ghumvee's memory and descriptors to replicas of the same user.
@@ -99,6 +101,7 @@ class Monitor {
                                       : 50ms,
                       [this] {
                         watchdog_.look();
+                        recording_.look();
                         settle();
                         handle_stops();
                       });
@@ -113,6 +116,7 @@ class Monitor {
 
   void finish(int status) {
     world_.kill_all();
+    recording_.finish(status);
     world_.reaper.reap_all();
     world_.processes.clear();
     const double scale = world_.clock.nanoseconds_per_tick();
@@ -126,6 +130,7 @@ class Monitor {
 
   report::Reporter reporter_;
   tasks::World world_;
+  Recording recording_{world_};
   loop::EventLoop loop_;
   Forwarding forwarding_{world_};
   Watchdog watchdog_{world_};

@@ -190,6 +190,9 @@ class StopHandler {
     registers.rip = twin_.local(trap.resume);
     if (trap.action == image::Trap::Action::Cpuid) {
       const image::CpuidAnswer answer = image::replicated_cpuid(registers.rax, registers.rcx);
+      world_.journal.note_cpuid(task_, {static_cast<uint32_t>(registers.rax),
+                                        image::subleaf_of(registers.rax, registers.rcx),
+                                        {answer.eax, answer.ebx, answer.ecx, answer.edx}});
       registers.rax = answer.eax;
       registers.rbx = answer.ebx;
       registers.rcx = answer.ecx;

@@ -35,8 +35,20 @@ struct Unwinding {
   bool at_start = true;  // The frame that the registers describe is in `frames` already.
 };
 
+int find_elf(Dwfl_Module* module, void** opener, const char* name, Dwarf_Addr base, char** path,
+             Elf** elf) {
+  const int fd = *opener == nullptr ? -1 : (*static_cast<const FileOpener*>(*opener))(name);
+  return fd >= 0 ? fd : dwfl_linux_proc_find_elf(module, opener, name, base, path, elf);
+}
+
+int give_opener(Dwfl_Module* /*module*/, void** data, const char* /*name*/, Dwarf_Addr /*base*/,
+                void* opener) {
+  *data = opener;
+  return DWARF_CB_OK;
+}
+
 // Unlike the standard search, the one by build id stays on this machine and never asks debuginfod.
-constexpr Dwfl_Callbacks kFiles = {.find_elf = dwfl_linux_proc_find_elf,
+constexpr Dwfl_Callbacks kFiles = {.find_elf = find_elf,
                                    .find_debuginfo = dwfl_build_id_find_debuginfo,
                                    .section_address = nullptr,
                                    .debuginfo_path = nullptr};
@@ -116,8 +128,10 @@ std::string frame_text(Dwfl* dwfl, Frame frame) {
   if (module == nullptr) return fmt::format("{:#x} (in no file)", frame.pc);
 
   Dwarf_Addr start = 0;
-  const std::string_view path =
+  std::string_view path =
       dwfl_module_info(module, nullptr, &start, nullptr, nullptr, nullptr, nullptr, nullptr);
+  constexpr std::string_view kDeleted = " (deleted)";
+  if (path.starts_with("/memfd:") && path.ends_with(kDeleted)) path.remove_suffix(kDeleted.size());
   std::string text =
       fmt::format("{}+{:#x}", name_text(path.substr(path.rfind('/') + 1)), frame.pc - start);
 
@@ -139,12 +153,14 @@ std::string frame_text(Dwfl* dwfl, Frame frame) {
 }  // namespace
 
 std::vector<std::string> backtrace(pid_t tid, const user_regs_struct& registers,
-                                   const WordReader& read_word) {
+                                   const WordReader& read_word, const FileOpener& open_file) {
   Unwinding unwinding{tid, registers, read_word, {{registers.rip, false}}};
   const std::unique_ptr<Dwfl, decltype(&dwfl_end)> dwfl(dwfl_begin(&kFiles), dwfl_end);
   // Whichever step fails, the frames found so far are worth showing.
   if (dwfl && dwfl_linux_proc_report(dwfl.get(), tid) == 0 &&
       dwfl_report_end(dwfl.get(), nullptr, nullptr) == 0 &&
+      (!open_file ||
+       dwfl_getmodules(dwfl.get(), give_opener, const_cast<FileOpener*>(&open_file), 0) == 0) &&
       dwfl_attach_state(dwfl.get(), nullptr, tid, &kThread, &unwinding)) {
     step_out_of_wild_call(dwfl.get(), unwinding);
     dwfl_getthread_frames(dwfl.get(), tid, collect_frame, &unwinding);

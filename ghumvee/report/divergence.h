@@ -36,8 +36,11 @@ struct Divergence {
 // Reads a word of the replica's memory; false if it cannot.
 using WordReader = std::function<bool(uint64_t address, uint64_t& word)>;
 
+// For a replay, whose files have no path: opens the one that the map names so, or gives -1.
+using FileOpener = std::function<int(std::string_view name)>;
+
 // One line for each frame of a stopped task whose program has these registers.
 std::vector<std::string> backtrace(pid_t tid, const user_regs_struct& registers,
-                                   const WordReader& read_word);
+                                   const WordReader& read_word, const FileOpener& open_file = {});
 
 }  // namespace tandem::report

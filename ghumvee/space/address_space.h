@@ -16,7 +16,8 @@ struct AddressSpace {
   Layout layout;
   Patcher patcher;
   HiddenRegion hidden;
-  bool guards_key = false;  // By removing key gadgets from the code.
+  std::vector<image::Rewrite> new_rewrites;  // Until the journal has taken them.
+  bool guards_key = false;                   // By removing key gadgets from the code.
 };
 
 }  // namespace tandem::space

@@ -153,6 +153,9 @@ class Loader {
       if (leader_.tracee.is_gone()) return;
       throw Error("cannot read the program or its loader as an x86-64 ELF file", kCannotExecute);
     }
+    program_.objects.emplace(
+        is_executable(file) ? program_.objects.begin() : program_.objects.end(), path,
+        Span{relocate(file.span().start), file.span().size});
     for (const tracee::MapsLine& part : file.parts) {
       if (!part.is_executable || part.inode == 0) continue;
       const Region region{.span = {relocate(part.span.start), part.span.size},
@@ -193,7 +196,8 @@ class Loader {
     const Layout& layout = space_->layout;
     const uint64_t to = layout.is_shuffled ? layout.place_shuffled(stand_in.size()).value()
                                            : layout.place(stand_in.size()).value();
-    map({to, stand_in.size()}, PROT_READ | PROT_EXEC, 0);
+    program_.vdso = {to, stand_in.size()};
+    map(program_.vdso, PROT_READ | PROT_EXEC, 0);
     for (Twin* twin : crew_) CodeMemory(*twin).write(twin->local(to), stand_in);
     moves_.push_back({{original_.vdso_code, 1}, to});
   }

@@ -21,6 +21,8 @@ struct LoadedProgram {
   std::shared_ptr<AddressSpace> space;
   uint64_t entry = 0;  // Portable, like the next.
   uint64_t stack_pointer = 0;
+  std::vector<std::pair<std::string, Span>> objects;  // The executable, then its loader.
+  Span vdso;
   bool has_fixed_code = false;
   bool has_writable_code = false;
   std::vector<std::string> unshuffled;    // Files that are too large or too strictly aligned.

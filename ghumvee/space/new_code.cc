@@ -120,8 +120,10 @@ void detach_from_file(const Crew& crew, const std::vector<uint64_t>& removed_gad
 image::Rewrite rewrite_code(const Crew& crew, AddressSpace& space, const Region& region) {
   space.layout.regions.add(region);
   if (!region.code) return {};
-  return space.patcher.prepare(crew, space.layout, region,
-                               space.guards_key ? image::Gadgets::Remove : image::Gadgets::Keep);
+  image::Rewrite rewrite = space.patcher.prepare(
+      crew, space.layout, region, space.guards_key ? image::Gadgets::Remove : image::Gadgets::Keep);
+  if (!rewrite.patches.empty()) space.new_rewrites.push_back(rewrite);
+  return rewrite;
 }
 
 size_t count_remaining(const Crew& crew, const Region& region, const image::Rewrite& rewrite) {

@@ -56,6 +56,7 @@ image::Rewrite Patcher::prepare(const Crew& crew, Layout& layout, const Region& 
   if (rewrite.patches.empty()) return rewrite;
   if (rewrite.stubs.size() > bytes) throw Error("cannot rewrite code: its stubs do not fit");
   area->used += broker::align_up(rewrite.stubs.size(), kStubAlignment);
+  rewrite.stub_address = stub;
   for (Twin* twin : crew) CodeMemory(*twin).apply(rewrite, stub);
   for (const image::Trap& trap : rewrite.traps) traps_[trap.address] = trap;
   return rewrite;

@@ -125,8 +125,10 @@ std::shared_ptr<Domain> open_domain(World& world, const Crew& crew, space::Hidde
   return std::make_shared<Domain>(memory.get(), ring_bytes, world.live_replicas & ~1U, world.stats);
 }
 
-void start_task(Task& task, const std::function<broker::Frame(Twin&)>& frame_for) {
+void start_task(Task& task, const std::function<void()>& announce,
+                const std::function<broker::Frame(Twin&)>& frame_for) {
   task.id = task.process.domain->add_task();
+  announce();
   for (Twin* twin : task.crew) {
     broker::TaskState state{};
     state.frame = frame_for(*twin);
@@ -152,7 +154,8 @@ bool start_program(World& world, Task& task) {
     if (task.leader().tracee.is_gone()) return false;
     throw Error("cannot create the replication buffer: the program has no descriptor to spare");
   }
-  start_task(task, [&](Twin& twin) {
+  const auto announce = [&] { world.journal.note_program(task, program); };
+  start_task(task, announce, [&](Twin& twin) {
     broker::Frame frame{};
     frame.rip = twin.local(program.entry);
     frame.rsp = twin.local(program.stack_pointer);

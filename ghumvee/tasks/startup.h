@@ -12,7 +12,8 @@ bool start_program(World& world, Task& task);
 std::shared_ptr<Domain> open_domain(World& world, const Crew& crew, space::HiddenRegion& hidden);
 
 // Resumes each twin in IP-MON, which takes the turn and goes on with the frame that `frame_for`
-// gives.
-void start_task(Task& task, const std::function<broker::Frame(Twin&)>& frame_for);
+// gives. `announce` comes first, when the task has its id.
+void start_task(Task& task, const std::function<void()>& announce,
+                const std::function<broker::Frame(Twin&)>& frame_for);
 
 }  // namespace tandem::tasks

@@ -22,8 +22,11 @@ bool is_programs(const Twin& twin, uint64_t address) {
 }  // namespace
 
 std::vector<uint64_t> abandon_robust_mutexes(const Task& task, const Twin& twin) {
+  return abandon_robust_mutexes(twin.local(task.robust_list), task.tid(), twin);
+}
+
+std::vector<uint64_t> abandon_robust_mutexes(uint64_t list, VisiblePid tid, const Twin& twin) {
   tracee::RemoteMemory memory = twin.tracee.memory();
-  const uint64_t list = twin.local(task.robust_list);
   if (!is_programs(twin, list)) return {};
   const auto head = memory.load<RobustHead>(list);
 
@@ -32,7 +35,7 @@ std::vector<uint64_t> abandon_robust_mutexes(const Task& task, const Twin& twin)
     const uint64_t address = (entry & ~uint64_t{1}) + head.word_offset;
     if (!is_programs(twin, address)) return;
     const auto word = memory.load<uint32_t>(address);
-    if (static_cast<pid_t>(word & FUTEX_TID_MASK) != raw(task.tid())) return;
+    if (static_cast<pid_t>(word & FUTEX_TID_MASK) != raw(tid)) return;
     memory.store<uint32_t>(address, (word & FUTEX_WAITERS) | FUTEX_OWNER_DIED);
     words.push_back(address);
   };

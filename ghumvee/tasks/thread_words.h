@@ -8,6 +8,8 @@ namespace tandem::tasks {
 
 // Marks the robust mutexes that the task holds in one twin, and returns their addresses.
 std::vector<uint64_t> abandon_robust_mutexes(const Task& task, const Twin& twin);
+// The same for a thread with this list, at the twin's own address, and this tid.
+std::vector<uint64_t> abandon_robust_mutexes(uint64_t list, VisiblePid tid, const Twin& twin);
 
 // Both kinds, in the whole crew of `ending`. `caller` holds the turn, is stopped, and wakes
 // waiters.

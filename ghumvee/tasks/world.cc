@@ -26,7 +26,9 @@ Task* World::find(VisiblePid tid) const {
 
 bool World::is_hidden(pid_t pid) const {
   const std::optional<TwinRef> ref = find(RealPid{pid});
-  return ref ? !ref->twin->replica.leads() : pid == getpid();
+  if (ref) return !ref->twin->replica.leads();
+  return pid > 0 &&
+         (tgkill(getpid(), pid, 0) == 0 || std::ranges::count(observer_groups, getpgid(pid)) != 0);
 }
 
 Twin& World::add_twin(Task& task, const space::Replica& replica, RealPid tid) {

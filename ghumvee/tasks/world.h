@@ -7,6 +7,7 @@
 #include "ghumvee/config/run_options.h"
 #include "ghumvee/report/reporter.h"
 #include "ghumvee/space/loader.h"
+#include "ghumvee/tasks/journal.h"
 #include "ghumvee/tasks/task.h"
 #include "ghumvee/tasks/tick_clock.h"
 
@@ -33,7 +34,7 @@ struct World {
 
   [[nodiscard]] std::optional<TwinRef> find(RealPid tid) const;
   [[nodiscard]] Task* find(VisiblePid tid) const;
-  // The pid of a follower or of ghumvee, which the program must not reach.
+  // The pid of a follower, an observer or a thread of ghumvee, which the program must not reach.
   [[nodiscard]] bool is_hidden(pid_t pid) const;
 
   Twin& add_twin(Task& task, const space::Replica& replica, RealPid tid);
@@ -49,6 +50,7 @@ struct World {
   const config::RunOptions& options;
   report::Reporter& reporter;
   report::Stats stats;
+  Journal journal;
   TickClock clock;
   tracee::Reaper reaper;
   image::CodeFiles code_files;
@@ -57,6 +59,7 @@ struct World {
 
   std::map<VisiblePid, Process> processes;
   std::map<VisiblePid, Zombie> zombies;
+  std::vector<pid_t> observer_groups;  // The processes of each observer form a process group.
   VisiblePid first_process{};
   std::optional<int> status;  // The first process's, as tandem will exit with it.
 
