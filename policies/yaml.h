@@ -9,10 +9,11 @@
 #include <vector>
 
 #include "policies/bad_input.h"
+#include "policies/text_file.h"
 
 namespace tandem::policies::yaml {
 
-inline constexpr size_t kMaxFileBytes = 256 << 10;
+using policies::kMaxFileBytes;
 inline constexpr size_t kMaxDepth = 16;
 
 // A value that knows where it was written. Aliases and merge keys are already expanded.

@@ -6,12 +6,9 @@
 #include <yaml-cpp/parser.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <fstream>
 #include <map>
 #include <optional>
 #include <sstream>
-#include <system_error>
 
 #include "policies/yaml.h"
 
@@ -178,10 +175,6 @@ class TreeBuilder : public YAML::EventHandler {
   int last_scalar_line_ = 1;
 };
 
-int line_at(std::string_view text, size_t offset) {
-  return 1 + static_cast<int>(std::ranges::count(text.substr(0, offset), '\n'));
-}
-
 // yaml-cpp decodes UTF-16 by itself, but takes no lone CR for a line break, and takes some
 // control characters for the end of the text.
 std::string normalised(std::string_view text, const std::string& source) {
@@ -238,10 +231,7 @@ BadInput syntax_error(const YAML::Exception& error, const std::string& text,
 }  // namespace
 
 Node parse(std::string_view text, const std::string& source) {
-  if (text.size() > kMaxFileBytes) {
-    throw BadInput({source, line_at(text, kMaxFileBytes)},
-                   fmt::format("too large: the limit of {} KiB ends here", kMaxFileBytes >> 10));
-  }
+  expect_within_limit(text, source);
   const std::string clean = normalised(text, source);
   TreeBuilder builder(source);
   try {
@@ -253,15 +243,7 @@ Node parse(std::string_view text, const std::string& source) {
 }
 
 Node parse_file(const std::string& path, const Location& named_at) {
-  std::ifstream file(path, std::ios::binary);
-  std::string text(kMaxFileBytes + 1, '\0');
-  file.read(text.data(), static_cast<std::streamsize>(text.size()));
-  if (!file.is_open() || file.bad()) {
-    const std::string reason = std::generic_category().message(errno);
-    throw BadInput(named_at, fmt::format("cannot read '{}': {}", printable(path), reason));
-  }
-  text.resize(file.gcount());
-  return parse(text, path);
+  return parse(read_text_file(path, named_at), path);
 }
 
 }  // namespace tandem::policies::yaml

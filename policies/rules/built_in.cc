@@ -1,0 +1,45 @@
+#include "policies/rules/built_in.h"
+
+#include <algorithm>
+#include <array>
+
+// NOLINTBEGIN(modernize-avoid-c-arrays): the assembler defines these.
+extern "C" const char rules_observer_begin[], rules_observer_end[];
+extern "C" const char rules_sanitizer_begin[], rules_sanitizer_end[];
+extern "C" const char rules_asan_begin[], rules_asan_end[];
+extern "C" const char rules_ubsan_begin[], rules_ubsan_end[];
+extern "C" const char rules_msan_begin[], rules_msan_end[];
+extern "C" const char rules_tsan_begin[], rules_tsan_end[];
+extern "C" const char rules_valgrind_begin[], rules_valgrind_end[];
+// NOLINTEND(modernize-avoid-c-arrays)
+
+namespace tandem::rules {
+namespace {
+
+std::span<const policies::Preset> built_in_sets() {
+  static const auto kSets = std::to_array<policies::Preset>({
+      {"observer", {rules_observer_begin, rules_observer_end}},
+      {"sanitizer", {rules_sanitizer_begin, rules_sanitizer_end}},
+      {"asan", {rules_asan_begin, rules_asan_end}},
+      {"ubsan", {rules_ubsan_begin, rules_ubsan_end}},
+      {"msan", {rules_msan_begin, rules_msan_end}},
+      {"tsan", {rules_tsan_begin, rules_tsan_end}},
+      {"valgrind", {rules_valgrind_begin, rules_valgrind_end}},
+  });
+  return kSets;
+}
+
+}  // namespace
+
+policies::Names built_in_names() {
+  policies::Names names;
+  for (const policies::Preset& set : built_in_sets()) names.push_back(set.name);
+  return names;
+}
+
+const policies::Preset* find_built_in(std::string_view name) {
+  const auto found = std::ranges::find(built_in_sets(), name, &policies::Preset::name);
+  return found == built_in_sets().end() ? nullptr : &*found;
+}
+
+}  // namespace tandem::rules

@@ -1,0 +1,77 @@
+#include "policies/rules/call.h"
+
+#include <sys/syscall.h>
+
+#include <algorithm>
+
+namespace tandem::rules {
+
+Call Call::of(const broker::Capture& capture) {
+  Call call{capture.row, capture.compared};
+  for (const broker::Input& input : capture.inputs) {
+    call.inputs.push_back({input.arg, input.part, input.faulted,
+                           std::string(reinterpret_cast<const char*>(input.data), input.size)});
+  }
+  return call;
+}
+
+std::optional<Call> Call::parse(const broker::Row& row, std::span<const uint8_t> payload) {
+  const auto take = [&payload](void* to, size_t size) {
+    if (size > payload.size()) return false;
+    std::copy_n(payload.begin(), size, static_cast<uint8_t*>(to));
+    payload = payload.subspan(size);
+    return true;
+  };
+  Call call{&row};
+  if (!take(call.arguments.data(), arg_count(row) * sizeof(uint64_t))) return std::nullopt;
+  while (!payload.empty()) {
+    broker::PieceHeader header;
+    if (!take(&header, sizeof header) || header.size > payload.size() ||
+        header.arg >= broker::kMaxArgs) {
+      return std::nullopt;
+    }
+    call.inputs.push_back(
+        {header.arg, header.part, header.faulted != 0, std::string(header.size, '\0')});
+    take(call.inputs.back().bytes.data(), header.size);
+  }
+  return call;
+}
+
+const Piece* Call::input_of(size_t arg) const {
+  const auto found = std::ranges::find_if(inputs, [arg](const Piece& piece) {
+    return piece.arg == arg && piece.part == broker::Part::Bytes;
+  });
+  return found == inputs.end() ? nullptr : &*found;
+}
+
+bool Call::equals(const Call& other, uint8_t ignored) const {
+  if (row != other.row) return false;
+  const auto counts = [ignored](size_t arg) { return (ignored >> arg & 1U) == 0; };
+  for (size_t arg = 0; arg < broker::kMaxArgs; ++arg) {
+    if (counts(arg) && arguments[arg] != other.arguments[arg]) return false;
+  }
+  const auto piece_counts = [&counts](const Piece& piece) { return counts(piece.arg); };
+  auto mine = inputs.begin();
+  auto theirs = other.inputs.begin();
+  for (;; ++mine, ++theirs) {
+    mine = std::find_if(mine, inputs.end(), piece_counts);
+    theirs = std::find_if(theirs, other.inputs.end(), piece_counts);
+    if (mine == inputs.end() || theirs == other.inputs.end()) {
+      return mine == inputs.end() && theirs == other.inputs.end();
+    }
+    if (*mine != *theirs) return false;
+  }
+}
+
+const std::string* written_by(const Call& call) {
+  if (call.row->call_class != broker::Class::Write || call.row->number == SYS_sendmmsg) {
+    return nullptr;
+  }
+  const broker::Kind kind = call.row->args[1].kind;
+  const bool holds_bytes =
+      kind == broker::Kind::In || kind == broker::Kind::InVector || kind == broker::Kind::InMessage;
+  const Piece* piece = holds_bytes ? call.input_of(1) : nullptr;
+  return piece == nullptr || piece->faulted ? nullptr : &piece->bytes;
+}
+
+}  // namespace tandem::rules
