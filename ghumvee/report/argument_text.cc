@@ -129,6 +129,11 @@ std::string argument_text(const EnteredCall& call, size_t arg, const Spot& spot,
   if (argument.pieces.empty() || *argument.word != broker::kGoodPointer) {
     return pointer_text(description, *argument.word);
   }
+  if (!call.shows_payloads) {
+    size_t size = 0;
+    for (const Piece& piece : argument.pieces) size += piece.size;
+    return fmt::format("({} bytes)", size);
+  }
   const size_t focused = spot.piece.value_or(0);
   return excerpt(argument.pieces.size(), {focused, 2 * width}, {"", " ", ""}, [&](size_t index) {
     return piece_text(description, argument.pieces[index],

@@ -14,10 +14,11 @@ const Piece* piece_at(const EnteredArgument& argument, size_t piece) {
   return piece < argument.pieces.size() ? &argument.pieces[piece] : nullptr;
 }
 
-std::string byte_text(const Piece* piece, size_t offset) {
+std::string byte_text(const Piece* piece, size_t offset, bool shows_payloads) {
   if (piece == nullptr) return "(missing)";
   if (offset >= piece->size) return piece->faulted ? "(unmapped)" : "(end)";
   if (offset >= piece->bytes.size()) return "(missing)";
+  if (!shows_payloads) return "(withheld)";
   const auto byte = static_cast<uint8_t>(piece->bytes[offset]);
   if (byte < ' ' || byte > '~') return fmt::format("{:#04x}", byte);
   return fmt::format("{:#04x} '{:c}'", byte, byte);
@@ -39,6 +40,7 @@ Comparison::Comparison(const Divergence& divergence) : accounts_(divergence.acco
   for (const Account& account : accounts_) {
     calls_.push_back(account.row != nullptr ? parse_enter(*account.row, account.payload)
                                             : EnteredCall{});
+    calls_.back().shows_payloads = divergence.shows_payloads;
     if (row_ == nullptr) row_ = account.row;
   }
   if (row_ == nullptr) return;
@@ -68,8 +70,8 @@ std::optional<FirstDifference> Comparison::first_difference() const {
     const Piece* piece = spot.piece ? piece_at(call.arguments[arg], *spot.piece) : nullptr;
     if (piece != nullptr) difference.part = part_name(piece->part);
     difference.values.push_back(
-        {accounts_[index].replica,
-         spot.piece ? byte_text(piece, spot.offset) : argument_text(call, arg, spot, kValueWidth)});
+        {accounts_[index].replica, spot.piece ? byte_text(piece, spot.offset, call.shows_payloads)
+                                              : argument_text(call, arg, spot, kValueWidth)});
   }
   return difference;
 }

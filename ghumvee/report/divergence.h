@@ -31,6 +31,7 @@ enum class Reason : uint8_t { Call, Arguments, Result, Crash, Exit, Timeout, Vio
 struct Divergence {
   Reason reason = Reason::Call;
   std::vector<Account> accounts;
+  bool shows_payloads = true;
 };
 
 // Reads a word of the replica's memory; false if it cannot.

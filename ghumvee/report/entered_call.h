@@ -31,7 +31,8 @@ struct EnteredArgument {
 struct EnteredCall {
   const broker::Row* row = nullptr;
   std::array<EnteredArgument, broker::kMaxArgs> arguments;
-  bool is_whole = true;  // The payload is neither cut short nor malformed.
+  bool is_whole = true;        // The payload is neither cut short nor malformed.
+  bool shows_payloads = true;  // Otherwise its text has the sizes of buffers, and no content.
 };
 
 EnteredCall parse_enter(const broker::Row& row, std::span<const uint8_t> payload);

@@ -177,6 +177,12 @@ std::string exit_event(int status, const Stats& stats) {
   return event("exit", fields);
 }
 
+std::string_view name_in(std::string_view line) {
+  constexpr std::string_view kKey = R"("event":")";
+  line.remove_prefix(line.find(kKey) + kKey.size());
+  return line.substr(0, line.find('"'));
+}
+
 std::string stats_object(const Stats& stats) {
   Json object = {{"schema", kSchema}};
   add_counts(object, stats);

@@ -24,6 +24,9 @@ std::string unsupported_event(const broker::Row& row, uint64_t number, std::stri
 std::string warning_event(std::string_view code, std::string_view text);
 std::string exit_event(int status, const Stats& stats);
 
+// Of a line that one of those has made.
+std::string_view name_in(std::string_view line);
+
 std::string stats_object(const Stats& stats);
 
 }  // namespace tandem::report

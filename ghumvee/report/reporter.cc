@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "ghumvee/report/divergence_text.h"
+#include "ghumvee/report/event_log.h"
 #include "ghumvee/report/events.h"
 #include "ghumvee/report/output.h"
 #include "ghumvee/report/text.h"
@@ -37,8 +38,9 @@ std::string operation_of(const broker::Row& row, const broker::Arguments& argume
 }  // namespace
 
 struct Reporter::State {
-  OutputFile events;
+  EventLog events;
   OutputFile stats;
+  bool shows_payloads;
   Reported denials{"denied calls"};
   Reported refusals{"unsupported calls"};
   Reported warnings{"warnings"};
@@ -56,18 +58,23 @@ struct Reporter::State {
   }
 };
 
-Reporter::Reporter(const std::string& events_file, const std::string& stats_file)
-    : state_(new State{.events = {"events", events_file, OutputFile::Mode::Append},
-                       .stats = {"stats", stats_file, OutputFile::Mode::Replace}}) {}
+Reporter::Reporter(const std::string& events_file, const std::string& stats_file,
+                   const EventSettings& settings)
+    : state_(new State{.events = {events_file, settings.syslog_socket},
+                       .stats = {"stats", stats_file, OutputFile::Mode::Replace},
+                       .shows_payloads = settings.shows_payloads}) {}
 
 Reporter::~Reporter() = default;
 
 void Reporter::start(const std::vector<pid_t>& replicas, const std::vector<std::string>& command,
                      std::string_view policy, std::string_view on_divergence) {
-  state_->events.write_line(start_event(replicas, command, policy, on_divergence));
+  std::vector<std::string> shown = command;
+  if (!shows_payloads() && !shown.empty()) shown.resize(1);
+  state_->events.write_line(start_event(replicas, shown, policy, on_divergence));
 }
 
-void Reporter::divergence(const Divergence& divergence) {
+void Reporter::divergence(Divergence divergence) {
+  divergence.shows_payloads = shows_payloads();
   state_->events.write_line(divergence_event(divergence));
   say(divergence_lines(divergence));
 }
@@ -109,5 +116,14 @@ void Reporter::exit(int status, const Stats& stats) {
   state_->events.write_line(exit_event(status, stats));
   state_->stats.write_line(stats_object(stats));
 }
+
+void Reporter::flush() {
+  state_->events.flush();
+  flush_sayings();
+}
+
+EventLog& Reporter::events() const { return state_->events; }
+
+bool Reporter::shows_payloads() const { return state_->shows_payloads; }
 
 }  // namespace tandem::report

@@ -30,16 +30,24 @@ struct RowStats {
 // Indexed by `broker::index_of(row)`.
 using Stats = std::vector<RowStats>;
 
+struct EventSettings {
+  std::string syslog_socket;
+  bool shows_payloads = true;
+};
+
+class EventLog;
+
 class Reporter {
  public:
   // Either path may be empty. Throws Error if a file cannot be opened, before anything starts.
-  Reporter(const std::string& events_file, const std::string& stats_file);
+  Reporter(const std::string& events_file, const std::string& stats_file,
+           const EventSettings& settings = {});
   ~Reporter();
 
   void start(const std::vector<pid_t>& replicas, const std::vector<std::string>& command,
              std::string_view policy, std::string_view on_divergence);
   // To standard error too.
-  void divergence(const Divergence& divergence);
+  void divergence(Divergence divergence);
   void eviction(int replica, pid_t pid);
   // The policy's refusals and the table's: events only, and each reported once.
   void denied(const broker::Row& row, int error);
@@ -52,6 +60,12 @@ class Reporter {
   void event(std::string_view name, const nlohmann::ordered_json& fields);
   // Writes the exit event, which carries the counts that `policy learn` reads, and the stats.
   void exit(int status, const Stats& stats);
+
+  // No report waits for its reader. This writes what had to be kept, and is due now and then.
+  void flush();
+  [[nodiscard]] EventLog& events() const;
+  // If not, no event or message may hold the program's data.
+  [[nodiscard]] bool shows_payloads() const;
 
  private:
   struct State;
