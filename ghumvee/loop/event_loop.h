@@ -8,6 +8,10 @@
 #include <functional>
 #include <memory>
 
+namespace boost::asio {
+class io_context;
+}
+
 namespace tandem::loop {
 
 class EventLoop {
@@ -20,9 +24,12 @@ class EventLoop {
   // There is one timer: this moves it forward, but never back.
   void wake_within(std::chrono::milliseconds delay, std::function<void()> handler);
 
-  // What a handler throws comes out of here.
+  // What a handler throws comes out of here. However it ends, the timer is cancelled, and signals
+  // that have not been handled wait for the next run.
   void run();
   void stop();
+
+  [[nodiscard]] boost::asio::io_context& context() const;
 
  private:
   struct State;

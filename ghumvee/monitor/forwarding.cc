@@ -10,13 +10,13 @@ constexpr std::chrono::milliseconds kSameSending{100};
 
 }  // namespace
 
-void Forwarding::forward(const signalfd_siginfo& signal) {
+bool Forwarding::forward(const signalfd_siginfo& signal) {
   const auto sender = static_cast<pid_t>(signal.ssi_pid);
   const auto number = static_cast<int>(signal.ssi_signo);
   const bool is_from_process = signal.ssi_code <= 0;
-  if (is_from_process && (sender == getpid() || world_.find(tracee::RealPid{sender}))) return;
+  if (is_from_process && (sender == getpid() || world_.find(tracee::RealPid{sender}))) return false;
   // A terminal signals its whole foreground group, but tells only a session leader of a hang-up.
-  if (!is_from_process && number == SIGCHLD) return;
+  if (!is_from_process && number == SIGCHLD) return false;
   const bool reached_group = !is_from_process && !(number == SIGHUP && getsid(0) == getpid());
 
   forwarded_.at(number) = {sender, signal.ssi_uid, Clock::now()};
@@ -36,6 +36,7 @@ void Forwarding::forward(const signalfd_siginfo& signal) {
       kill(raw(pid), number);
     }
   }
+  return true;
 }
 
 bool Forwarding::admit(siginfo_t& info) {

@@ -14,7 +14,8 @@ class Forwarding {
  public:
   explicit Forwarding(tasks::World& world) : world_(world) {}
 
-  void forward(const signalfd_siginfo& signal);
+  // False if it is no signal from outside.
+  bool forward(const signalfd_siginfo& signal);
 
   // For a signal that has reached the leader. A forwarded one gets its sender back. False if it is
   // the second copy of one that was sent to a whole process group.

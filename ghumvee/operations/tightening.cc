@@ -1,0 +1,105 @@
+#include "ghumvee/operations/tightening.h"
+
+#include <fmt/core.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <cstring>
+#include <set>
+
+#include "broker/names.h"
+
+namespace tandem::operations {
+namespace {
+
+using broker::RouteTable;
+using tasks::Process;
+using tasks::Task;
+using tasks::Twin;
+
+uint64_t table_address(const Process& process, const Twin& twin) {
+  return process.space->hidden.base(twin) + offsetof(broker::ProcessState, routes);
+}
+
+// A main thread that has exited has no memory.
+const Task* living_task(const Process& process) {
+  const auto found = std::ranges::find(process.tasks, false, &Task::has_exited);
+  const bool runs = process.space && process.domain && !process.leader_status;
+  return runs && found != process.tasks.end() ? &*found : nullptr;
+}
+
+bool has_table(const Process& process, const Twin& twin, const RouteTable& routes) {
+  const auto own = twin.tracee.memory().load<RouteTable>(table_address(process, twin));
+  return std::memcmp(&own, &routes, sizeof own) == 0;
+}
+
+// Its child may have the table from before or after a change, and is not known yet.
+bool is_cloning(const Task& task) {
+  tracee::Tracee& leader = task.leader().tracee;
+  if (!leader.is_calling()) return false;
+  const uint64_t number = leader.registers().orig_rax;
+  return number == SYS_clone || number == SYS_clone3 || number == SYS_fork || number == SYS_vfork;
+}
+
+}  // namespace
+
+void require_no_looser(const RouteTable& present, const RouteTable& next) {
+  for (const broker::Row& row : broker::rows()) {
+    const broker::RowRoutes& before = present.at(index_of(row));
+    const broker::RowRoutes& after = next.at(index_of(row));
+    for (size_t index = 0; index < broker::kFdKindCount; ++index) {
+      const broker::FdKinds kind = bit_of(static_cast<broker::FdKind>(index));
+      const bool gains_exemptions = after.may_be_exempt(kind) && !before.may_be_exempt(kind);
+      if (after.route(kind) >= before.route(kind) && !gains_exemptions) continue;
+      throw Error(fmt::format(
+          "that policy is looser: {}{}{} would go from {} to {}; only a new run can loosen it",
+          row.name, *row.operation != '\0' ? " " : "", row.operation, name_of(before.route(kind)),
+          gains_exemptions ? "temporal exemptions" : name_of(after.route(kind))));
+    }
+  }
+}
+
+void Tightening::begin(tasks::World& world) {
+  marks_.clear();
+  is_under_way_ = true;
+  advance(world);
+}
+
+void Tightening::advance(tasks::World& world) {
+  if (!is_under_way_) return;
+  std::erase_if(marks_, [&](const auto& entry) { return !world.processes.contains(entry.first); });
+  std::set<const space::AddressSpace*> being_copied;
+  for (const auto& [pid, process] : world.processes) {
+    if (std::ranges::any_of(process.tasks, is_cloning)) being_copied.insert(process.space.get());
+  }
+  is_under_way_ = false;
+  for (const auto& [pid, process] : world.processes) {
+    if (!advance(process, world.options.policy.routes, !being_copied.contains(process.space.get())))
+      is_under_way_ = true;
+  }
+}
+
+bool Tightening::advance(const Process& process, const RouteTable& routes, bool may_write) {
+  const Task* task = living_task(process);
+  if (task == nullptr) return true;
+  const auto is_done = [&](const Twin* twin) { return has_table(process, *twin, routes); };
+  const auto write = [&](const Twin* twin) {
+    twin->tracee.memory().store(table_address(process, *twin), routes);
+  };
+  if (std::ranges::all_of(task->crew, is_done)) return true;
+  if (!may_write) return false;
+
+  Mark& mark = marks_[process.pid];
+  const uint32_t leader = task->leader().replica.index;
+  if (mark.domain.lock() != process.domain || mark.leader != leader) {
+    write(&task->leader());
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    mark = {process.domain, leader, process.domain->head()};
+  }
+  // The holder of the turn may have routed one more call already, whose record starts at the mark.
+  if (!process.domain->followers_have_reached(mark.head + 1)) return false;
+  std::ranges::for_each(task->followers(), write);
+  return true;
+}
+
+}  // namespace tandem::operations
