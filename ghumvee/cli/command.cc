@@ -28,7 +28,9 @@ Command all_commands() {
   Command tandem{
       .name = "tandem",
       .help = "Runs diversified replicas of a program as one, and stops them when they differ."};
-  for (const std::vector<Command>& topic : {{run_command()},
+  Command run = run_command();
+  run.takes_program = true;
+  for (const std::vector<Command>& topic : {{run},
                                             recording_commands(),
                                             {policy_command()},
                                             rule_commands(),

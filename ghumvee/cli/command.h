@@ -12,6 +12,8 @@ namespace tandem::cli {
 struct Parameter {
   enum class Takes : uint8_t { Optional, Required, Many, Nothing };
 
+  [[nodiscard]] bool is_flag() const { return name.starts_with('-'); }
+
   std::string name;  // "--policy", or "FILE" for one that goes by its position.
   std::string placeholder;
   std::string help;
@@ -42,6 +44,7 @@ struct Command {
   std::vector<Parameter> parameters{};
   int (*action)(const Given& given) = nullptr;
   std::vector<Command> subcommands{};
+  bool takes_program = false;
 };
 
 // The `tandem` command itself.
@@ -53,6 +56,8 @@ Command redteam_command();
 std::vector<Command> recording_commands();
 std::vector<Command> rule_commands();
 std::vector<Command> operation_commands();
+std::vector<Command> control_commands();
+Command doctor_command();
 
 // To standard output. Returns 0, as the status of a command that has nothing more to do.
 int print(const std::string& text);

@@ -7,6 +7,7 @@
 #include <cstdio>
 
 #include "ghumvee/base/error.h"
+#include "ghumvee/base/version.h"
 #include "ghumvee/cli/command.h"
 #include "ghumvee/config/command.h"
 #include "policies/bad_input.h"
@@ -14,12 +15,10 @@
 namespace tandem::cli {
 namespace {
 
-constexpr const char* kVersion = "tandem 0.1.0";
-
 class CommandLine {
  public:
   CommandLine() {
-    app_.set_version_flag("--version", kVersion);
+    app_.set_version_flag("--version", fmt::format("tandem {}", kVersion));
     app_.get_formatter()->column_width(34);
     describe(app_, tandem_);
   }

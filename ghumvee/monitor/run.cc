@@ -4,6 +4,8 @@
 #include <sys/prctl.h>
 
 #include "ghumvee/monitor/replica_set.h"
+#include "ghumvee/operations/control.h"
+#include "ghumvee/operations/metrics.h"
 #include "ghumvee/operations/restarts.h"
 #include "policies/values.h"
 
@@ -21,6 +23,7 @@ class Monitor {
     int status = kOwnError;
     try {
       take_signals();
+      open_endpoints();
       status = run_sets();
     } catch (const Error& error) {
       finish(error.status());
@@ -45,6 +48,13 @@ class Monitor {
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     service_.loop.on_signals(signals,
                              [this](const signalfd_siginfo& signal) { on_signal(signal); });
+  }
+
+  void open_endpoints() {
+    const config::OperationOptions& options = service_.options.operation;
+    if (options.metrics) metrics_.emplace(service_, *options.metrics);
+    if (!options.control_socket.empty())
+      control_.emplace(service_, [this](const signalfd_siginfo& signal) { on_signal(signal); });
   }
 
   void on_signal(const signalfd_siginfo& signal) {
@@ -91,6 +101,8 @@ class Monitor {
   Service service_;
   Inheritance inheritance_{{}, tasks::SignalActions::inherited(), operations::pid_variables()};
   operations::Restarts restarts_{service_.options.operation.restart};
+  std::optional<operations::MetricsServer> metrics_;
+  std::optional<operations::ControlServer> control_;
   std::optional<ReplicaSet> set_;
 };
 

@@ -62,7 +62,6 @@ void Service::look() {
 }
 
 void Service::tighten(const policies::Policy& policy) {
-  require_no_looser(options.policy.routes, policy.routes);
   options.policy.name = policy.name;
   options.policy.routes = policy.routes;
   if (world_ != nullptr) tightening_.begin(*world_);

@@ -32,7 +32,7 @@ class Service {
   void look();
   // While the process is still known as the sender of its last words.
   void before_death() { relay_notifications(); }
-  // Takes the routes, but not the lead or the temporal rule. Throws Error if it is looser.
+  // Takes the routes, none of which may be looser, but not the lead or the temporal rule.
   void tighten(const policies::Policy& policy);
 
   [[nodiscard]] State state() const;

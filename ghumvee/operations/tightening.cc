@@ -43,7 +43,7 @@ bool is_cloning(const Task& task) {
 
 }  // namespace
 
-void require_no_looser(const RouteTable& present, const RouteTable& next) {
+std::optional<std::string> first_loosening(const RouteTable& present, const RouteTable& next) {
   for (const broker::Row& row : broker::rows()) {
     const broker::RowRoutes& before = present.at(index_of(row));
     const broker::RowRoutes& after = next.at(index_of(row));
@@ -51,12 +51,13 @@ void require_no_looser(const RouteTable& present, const RouteTable& next) {
       const broker::FdKinds kind = bit_of(static_cast<broker::FdKind>(index));
       const bool gains_exemptions = after.may_be_exempt(kind) && !before.may_be_exempt(kind);
       if (after.route(kind) >= before.route(kind) && !gains_exemptions) continue;
-      throw Error(fmt::format(
-          "that policy is looser: {}{}{} would go from {} to {}; only a new run can loosen it",
-          row.name, *row.operation != '\0' ? " " : "", row.operation, name_of(before.route(kind)),
-          gains_exemptions ? "temporal exemptions" : name_of(after.route(kind))));
+      return fmt::format("{}{}{} would go from {} to {}", row.name,
+                         *row.operation != '\0' ? " " : "", row.operation,
+                         name_of(before.route(kind)),
+                         gains_exemptions ? "temporal exemptions" : name_of(after.route(kind)));
     }
   }
+  return std::nullopt;
 }
 
 void Tightening::begin(tasks::World& world) {

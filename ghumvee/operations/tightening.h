@@ -9,8 +9,9 @@
 
 namespace tandem::operations {
 
-// Throws Error, and names a call, if `next` checks any call less than `present`.
-void require_no_looser(const broker::RouteTable& present, const broker::RouteTable& next);
+// In words, if `next` checks any call less than `present`.
+std::optional<std::string> first_loosening(const broker::RouteTable& present,
+                                           const broker::RouteTable& next);
 
 // A follower checks each record's route against its own table. So the leader's table changes
 // first, and the followers' once they are past all that the leader may have routed by the old one.
