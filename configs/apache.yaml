@@ -13,3 +13,6 @@ command:
 replicas: 2
 # No byte leaves before the replicas agree on it.
 policy: server
+# For systemd and /healthz, since it sends no notification of its own.
+ready: listening
+reload_signal: USR1

@@ -7,3 +7,5 @@ command: [/usr/bin/beanstalkd, -l, 127.0.0.1, -p, "11300", -u, beanstalkd, -b, /
 replicas: 2
 # No byte leaves before the replicas agree on it. `fast` checks replies after they are sent.
 policy: server
+# For systemd and /healthz, since it sends no notification of its own.
+ready: listening

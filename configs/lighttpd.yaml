@@ -8,3 +8,6 @@ replicas: 2
 # No byte leaves before the replicas agree on it. `socket-rw` is faster, and checks replies after
 # they are sent.
 policy: server
+# For systemd and /healthz, since it sends no notification of its own.
+ready: listening
+reload_signal: USR1

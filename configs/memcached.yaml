@@ -7,3 +7,5 @@ command: [/usr/bin/memcached, -m, "64", -p, "11211", -u, memcache, -l, 127.0.0.1
 replicas: 2
 # No byte leaves before the replicas agree on it. `fast` checks replies after they are sent.
 policy: server
+# For systemd and /healthz, since it sends no notification of its own.
+ready: listening

@@ -8,3 +8,5 @@ replicas: 2
 # nginx opens and closes a file for each request, which this preset and `fast` keep off ptrace.
 # Under this one, no byte leaves before the replicas agree on it.
 policy: server
+# For systemd and /healthz, since it sends no notification of its own.
+ready: listening

@@ -59,7 +59,10 @@ int evict(const Given& given) {
 int tighten(const Given& given) {
   const policies::Definition policy = policies::read_policy(given.text("POLICY"));
   compile(policy);  // Its errors name the file and the line here.
-  return order(given, {{"command", "tighten"}, {"name", policy.name}, {"policy", show(policy)}});
+  return order(given, {{"command", "tighten"},
+                       {"name", policy.name},
+                       {"policy", show(policy)},
+                       {"keep_stricter", given.has("--keep-stricter")}});
 }
 
 int stop(const Given& given) {
@@ -97,7 +100,10 @@ std::vector<Command> control_commands() {
            .action = evict},
           {.name = "tighten",
            .help = "Change to a policy that checks no call less",
-           .parameters = {{"POLICY", "", "A preset or a file", Required}, control},
+           .parameters = {{"POLICY", "", "A preset or a file", Required},
+                          {"--keep-stricter", "", "Where it is looser, keep the present route",
+                           Nothing},
+                          control},
            .action = tighten},
           {.name = "reopen",
            .help = "Reopen the events file, after it was rotated",

@@ -32,6 +32,7 @@ ReplicaSet::ReplicaSet(operations::Service& service)
 
 ReplicaSet::~ReplicaSet() {
   world_.kill_all();
+  recording_.finish(ending_.status);
   world_.reaper.reap_all();
   world_.processes.clear();
   service_.end_set();
@@ -44,10 +45,14 @@ ReplicaSet::Ending ReplicaSet::run(const Inheritance& inheritance) {
     // From within the loop, which then cancels the timer however the set ends.
     service_.loop.wake_within(0ms, [this] { handle_stops(); });
     service_.loop.run();
-    return {world_.status.value_or(kOwnError), false};
+    ending_ = {world_.status.value_or(kOwnError), false};
   } catch (const tasks::Stopped& stopped) {
-    return {stopped.status, true};
+    ending_ = {stopped.status, true};
+  } catch (const Error& error) {
+    ending_.status = error.status();
+    throw;
   }
+  return ending_;
 }
 
 void ReplicaSet::on_signal(const signalfd_siginfo& signal) {
@@ -60,6 +65,7 @@ void ReplicaSet::start(const Inheritance& inheritance) {
   // A child of a process that is not dumpable cannot be traced.
   prctl(PR_SET_DUMPABLE, 1);
   tasks::Task& task = launch(world_, inheritance);
+  recording_.start();
   announce(task, pid_file);
   if (!world_.options.operation.restart.is_on) drop_inherited_descriptors();
   // Closes ghumvee's memory and descriptors to replicas of the same user.
@@ -93,6 +99,7 @@ void ReplicaSet::handle_stops() {
   const auto delay = left == 0 ? 0ms : is_in_a_hurry ? 1ms : operations::kLookInterval;
   service_.loop.wake_within(delay, [this] {
     watchdog_.look();
+    recording_.look();
     settle();
     service_.look();
     handle_stops();

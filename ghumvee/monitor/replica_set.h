@@ -3,6 +3,7 @@
 
 #include "ghumvee/monitor/forwarding.h"
 #include "ghumvee/monitor/launch.h"
+#include "ghumvee/monitor/recording.h"
 #include "ghumvee/monitor/watchdog.h"
 #include "ghumvee/operations/service.h"
 
@@ -33,9 +34,11 @@ class ReplicaSet {
 
   operations::Service& service_;
   tasks::World world_;
+  Recording recording_{world_};
   Forwarding forwarding_{world_};
   Watchdog watchdog_{world_};
   uint32_t settled_replicas_ = world_.live_replicas;
+  Ending ending_{kOwnError, false};
   bool is_draining_ = false;
 };
 

@@ -63,10 +63,14 @@ class Monitor {
   }
 
   int run_sets() {
-    for (;;) {
+    const std::string recording = service_.options.recording.file;
+    for (uint64_t restarts = 1;; ++restarts) {
       const ReplicaSet::Ending ending = set_.emplace(service_).run(inheritance_);
       set_.reset();
       if (!ending.is_stop || !await_restart(ending.status)) return ending.status;
+      // The recording of a stop is the one that is worth keeping.
+      if (!recording.empty())
+        service_.options.recording.file = fmt::format("{}.{}", recording, restarts);
     }
   }
 

@@ -156,11 +156,18 @@ std::string ControlServer::tighten(const Json& request) {
   const auto name = request.at("name").get<std::string>();
   policies::Policy policy =
       compile(policies::read_policy_text(request.at("policy").get<std::string>(), name));
+  const policies::Policy& present = service_.options.policy;
   policy.name = name;
-  if (const auto loosening = first_loosening(service_.options.policy.routes, policy.routes))
-    throw Refusal(fmt::format("{} is looser: {}. Only a new run can do that", name, *loosening));
+  if (const auto loosening = first_loosening(present.routes, policy.routes)) {
+    if (!request.value("keep_stricter", false)) {
+      throw Refusal(fmt::format("{} is looser: {}. --keep-stricter takes only what it tightens",
+                                name, *loosening));
+    }
+    policy.name = fmt::format("{}+{}", present.name, name);
+    policy.routes = stricter_of(present.routes, policy.routes);
+  }
   service_.tighten(policy);
-  return "the policy is now " + name;
+  return "the policy is now " + policy.name;
 }
 
 std::string ControlServer::signal_program(int signal, const ucred& peer) {

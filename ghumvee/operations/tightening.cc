@@ -60,6 +60,21 @@ std::optional<std::string> first_loosening(const RouteTable& present, const Rout
   return std::nullopt;
 }
 
+RouteTable stricter_of(const RouteTable& present, const RouteTable& next) {
+  RouteTable routes = next;
+  for (size_t row = 0; row < routes.size(); ++row) {
+    const broker::RowRoutes& before = present.at(row);
+    broker::RowRoutes& after = routes.at(row);
+    if (after.error == 0) after.error = before.error;
+    for (size_t index = 0; index < broker::kFdKindCount; ++index) {
+      const broker::FdKinds kind = bit_of(static_cast<broker::FdKind>(index));
+      after.by_kind.at(index) = std::max(after.route(kind), before.route(kind));
+      if (!before.may_be_exempt(kind)) after.temporal &= ~kind;
+    }
+  }
+  return routes;
+}
+
 void Tightening::begin(tasks::World& world) {
   marks_.clear();
   is_under_way_ = true;

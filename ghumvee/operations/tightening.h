@@ -13,6 +13,9 @@ namespace tandem::operations {
 std::optional<std::string> first_loosening(const broker::RouteTable& present,
                                            const broker::RouteTable& next);
 
+// For each call, the stricter route of the two.
+broker::RouteTable stricter_of(const broker::RouteTable& present, const broker::RouteTable& next);
+
 // A follower checks each record's route against its own table. So the leader's table changes
 // first, and the followers' once they are past all that the leader may have routed by the old one.
 class Tightening {
