@@ -18,6 +18,7 @@ namespace tandem::broker {
 
 // sendmmsg and recvmmsg may return short counts, so longer batches are cut.
 inline constexpr size_t kMaxMessages = 32;
+inline constexpr size_t kMaxOutputs = 6 * kMaxMessages + kMaxArgs;
 
 // Input and Output have no initialisers, because a Capture is made for every call.
 struct Input {
@@ -70,7 +71,7 @@ struct Capture {
   bool names_monitor = false;  // An address is the monitor's, so the call must not run.
   bool has_wait_mask = false;
   BoundedList<Input, 3 * kMaxMessages + kMaxArgs> inputs;
-  BoundedList<Output, 6 * kMaxMessages + kMaxArgs> outputs;
+  BoundedList<Output, kMaxOutputs> outputs;
 
   // Hands the payload of the Enter record to `sink(data, size)`, part by part.
   template <typename Sink>

@@ -25,6 +25,7 @@ enum class Request : uint32_t {
   Spill,     // Map a spill of at least `request_value` bytes in place of the present one.
   Judge,     // Close the descriptor `request_value` if it is forbidden, and answer with the result.
   Mismatch,  // The record at the cursor differs. `request_value` bytes of its payload came before.
+  TakeOver,  // The stream has ended. `request_value` points to the outputs of an unfinished call.
   Signal,    // Deliver the held signal. The call returned `request_value`.
 };
 
@@ -35,10 +36,13 @@ inline constexpr uint32_t kReleaseDeferred = 0x7fff'ffff;
 struct ProcessState {
   uint64_t token;
   Window window;
-  uint32_t replica;   // 0 is the leader.
-  uint32_t fd_limit;  // A power of two.
-  uint32_t spins;     // How long to look for the other side before sleeping.
-  uint32_t nap_ns;    // How often a follower looks at an empty stream.
+  uint32_t replica;
+  bool leads;
+  bool is_heir;          // The leader is gone, and this replica leads from the end of the stream.
+  Window former_window;  // That leader's.
+  uint32_t fd_limit;     // A power of two.
+  uint32_t spins;        // How long to look for the other side before sleeping.
+  uint32_t nap_ns;       // How often a follower looks at an empty stream.
   bool times_calls;
   TickRate ticks;
   LeadLimits lead;
@@ -60,11 +64,14 @@ struct TaskState {
   ProcessState* process;
   Span spill;
   uint64_t known_head;
+  int64_t result;  // Of the leader's present call, or kRestartAlways. It outlasts a sudden death.
   uint64_t request_value;
   uint64_t resume_at;  // With Request::Signal: the end of the program's call,
   uint32_t number;     // and its number.
   Request request;
+  int32_t pid, tid;     // As the program knows them, whichever replica leads.
   uint16_t id;          // In the domain.
+  bool keeps_turn;      // With Request::TakeOver.
   bool leader_is_near;  // It has just waited for this follower, so its next record is due.
   bool has_own_files;   // A vfork child shares its parent's memory, but not the descriptors.
 };

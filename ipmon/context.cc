@@ -28,10 +28,9 @@ Arguments with_token(const Row& row, Arguments arguments, uint64_t token) {
   return arguments;
 }
 
-int64_t call_through_signals(uint32_t number, const Arguments& arguments) {
-  int64_t result = 0;
+int64_t call_through_signals(uint32_t number, const Arguments& arguments, int64_t& result) {
   do {
-    result = ipmon_fast_call(number, arguments.data(), &kNoSignal);
+    ipmon_fast_call(number, arguments.data(), &kNoSignal, &result);
   } while (broker::is_restart(result));
   return result;
 }
@@ -47,16 +46,17 @@ Context::Context(broker::TaskState& state)
 
 int64_t Context::fast_call(const Row& row, Arguments arguments) const {
   arguments = with_token(row, arguments, process.token);
-  return ipmon_fast_call(row.number, arguments.data(), &task.signal_held);
+  return ipmon_fast_call(row.number, arguments.data(), &task.signal_held, &task.result);
 }
 
-int64_t Context::insist(const Row& row, Arguments arguments) const {
-  return call_through_signals(row.number, with_token(row, arguments, process.token));
+void Context::insist(const Row& row, Arguments arguments, int64_t& result) const {
+  call_through_signals(row.number, with_token(row, arguments, process.token), result);
 }
 
 int64_t Context::own_call(uint32_t number, Arguments arguments) const {
   arguments.back() = process.token;
-  return call_through_signals(number, arguments);
+  int64_t result = 0;
+  return call_through_signals(number, arguments, result);
 }
 
 int64_t Context::lockstep_call(const Arguments& arguments) const {

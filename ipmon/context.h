@@ -15,6 +15,9 @@ using broker::Row;
 
 inline uint64_t ticks() { return __builtin_ia32_rdtsc(); }
 
+// The leader can be killed at any instruction, so stores that its heir reads must keep their order.
+inline void keep_order() { std::atomic_signal_fence(std::memory_order_seq_cst); }
+
 struct Context {
   explicit Context(broker::TaskState& state);
 
@@ -32,7 +35,7 @@ struct Context {
   // A call of the program. It gives kRestartAlways, unrun, if a signal is held.
   [[nodiscard]] int64_t fast_call(const Row& row, Arguments arguments) const;
   // The same, for a call that no signal may put off.
-  [[nodiscard]] int64_t insist(const Row& row, Arguments arguments) const;
+  void insist(const Row& row, Arguments arguments, int64_t& result) const;
   // One of broker::kOwnCalls.
   int64_t own_call(uint32_t number, Arguments arguments) const;  // NOLINT(*-nodiscard)
   [[nodiscard]] int64_t lockstep_call(const Arguments& arguments) const;

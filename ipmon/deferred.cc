@@ -4,9 +4,9 @@
 #include <poll.h>
 #include <sys/socket.h>
 
-#include <tuple>
 #include <utility>
 
+#include "broker/results.h"
 #include "broker/scratch.h"
 #include "ipmon/bytes.h"
 
@@ -25,10 +25,10 @@ Deferred::Deferred(const Context& context, FileMap& files, StreamWriter& writer)
     : context_(context),
       files_(files),
       writer_(writer),
-      queue_(*context.hidden<Queue>(broker::hidden::kDeferred)) {}
+      queue_(*context.hidden<broker::DeferredQueue>(broker::hidden::kDeferred)) {}
 
 Deferred::Item* Deferred::item_at(uint64_t offset) const {
-  return context_.hidden<Item>(broker::hidden::kDeferred + sizeof(Queue) + offset);
+  return context_.hidden<Item>(broker::hidden::kDeferred + sizeof queue_ + offset);
 }
 
 bool Deferred::is_queued(const FileEntry& entry) const {
@@ -39,10 +39,17 @@ void Deferred::enqueue(Capture& call, int64_t result, uint64_t now) {
   if (empty()) {
     queue_.since = now;
     ++queue_.batch;
+    advance(0, 0);
     context_.domain.deferring.fetch_add(1);
   }
   Item& item = *item_at(queue_.used);
-  item = {call.row, call.staged, static_cast<uint64_t>(result), 0, 0};
+  item = {static_cast<uint32_t>(broker::index_of(*call.row)),
+          context_.task.id,
+          writer_.head(),
+          call.staged,
+          static_cast<uint64_t>(result),
+          0,
+          0};
   if (call.row->number == SYS_sendfile) {
     auto* offset = reinterpret_cast<int64_t*>(call.staged[2]);
     item.offset = std::exchange(*offset, *offset + result);
@@ -50,8 +57,11 @@ void Deferred::enqueue(Capture& call, int64_t result, uint64_t now) {
     item.stored = broker::align_up(call.inputs[0].size, alignof(Item));
     copy_bytes(reinterpret_cast<std::byte*>(&item + 1), call.inputs[0].data, call.inputs[0].size);
   }
+  queue_.agreed_at = item.agreed_at;
+  keep_order();
   queue_.used += sizeof item + item.stored;
-  queue_.agreed_at = writer_.head();
+  keep_order();
+  context_.task.result = result;
 
   for_each_fd(call, [this](uint64_t fd) { files_.find(fd)->batch = queue_.batch; });
   FileEntry& entry = *files_.find(call.compared[0]);
@@ -112,55 +122,68 @@ bool Deferred::must_precede(const Capture& call, uint64_t now) {
 void Deferred::release() {
   if (empty()) return;
   writer_.await_followers(queue_.agreed_at);
-  for (uint64_t offset = 0; offset < queue_.used;) {
-    Item& item = *item_at(offset);
+  while (queue_.progress().item < queue_.used) {
+    Item& item = *item_at(queue_.progress().item);
     run(item);
-    offset += sizeof item + item.stored;
+    advance(queue_.progress().item + sizeof item + item.stored, 0);
   }
   queue_.used = queue_.appended_files = 0;
   queue_.may_come_back = false;
   context_.domain.deferring.fetch_sub(1);
 }
 
+void Deferred::advance(uint64_t item, uint64_t sent) {
+  queue_.steps[(queue_.step + 1) % 2] = {item, sent, broker::kRestartAlways};
+  keep_order();
+  ++queue_.step;
+  keep_order();
+}
+
+// The first try may have been a former leader's.
 void Deferred::run(Item& item) {
+  const Row& row = broker::rows()[item.row];
   const uint64_t fd = item.arguments[0];
   FileEntry& entry = *files_.find(fd);
   if (item.size == 0) {
-    if (item.row->number == SYS_setsockopt) item.arguments[3] = address_of(&item + 1);
-    std::ignore = context_.insist(*item.row, item.arguments);
-    if (item.row->number == SYS_close) entry = {};
+    if (row.number == SYS_setsockopt) item.arguments[3] = address_of(&item + 1);
+    int64_t& result = queue_.progress().result;
+    if (broker::is_restart(result)) context_.insist(row, item.arguments, result);
+    if (row.number == SYS_close) entry = {};
     return;
   }
   // After an error nothing more is sent, so the peer never gets a stream with a gap.
-  for (uint64_t done = 0; done < item.size && entry.late_error == 0;) {
-    const int64_t result = send_from(item, done);
-    if (result > 0) {
-      done += result;
-    } else if (result == -EAGAIN) {
+  while (queue_.progress().sent < item.size && entry.late_error == 0) {
+    if (broker::is_restart(queue_.progress().result)) send_rest(item);
+    const auto [at, sent, result] = queue_.progress();
+    if (result == -EAGAIN) {
       pollfd writable{static_cast<int>(fd), POLLOUT, 0};
       context_.own_call(SYS_poll, {address_of(&writable), 1, ~uint64_t{0}});
-    } else if (result != -EINTR) {
+    } else if (result <= 0 && result != -EINTR) {
       entry.late_error = result == 0 ? EIO : -result;  // A file that has shrunk gives 0.
     }
+    advance(at, sent + (result > 0 ? result : 0));
   }
 }
 
-int64_t Deferred::send_from(Item& item, uint64_t done) {
-  iovec rest{reinterpret_cast<std::byte*>(&item + 1) + done, item.size - done};
+void Deferred::send_rest(Item& item) {
+  const Row& row = broker::rows()[item.row];
+  broker::DeferredProgress& progress = queue_.progress();
+  iovec rest{reinterpret_cast<std::byte*>(&item + 1) + progress.sent, item.size - progress.sent};
+  uint64_t file_offset = item.offset + progress.sent;
   msghdr message{};
   message.msg_iov = &rest;
   message.msg_iovlen = 1;
   Arguments arguments = item.arguments;
-  switch (item.row->number) {
+  switch (row.number) {
     case SYS_sendfile:
-      arguments[2] = address_of(&item.offset);
+      arguments[2] = address_of(&file_offset);
       arguments[3] = rest.iov_len;
       break;
     case SYS_sendmsg: arguments[1] = address_of(&message); break;
     case SYS_writev: arguments[1] = address_of(&rest); break;
     default: arguments[1] = address_of(rest.iov_base); arguments[2] = rest.iov_len;
   }
-  return context_.insist(*item.row, arguments);
+  context_.insist(row, arguments, progress.result);
 }
 
 int64_t Deferred::take_late_error(const Capture& call) {

@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "broker/capture.h"
+#include "broker/deferred_queue.h"
 #include "ipmon/file_map.h"
 #include "ipmon/stream_writer.h"
 
@@ -36,21 +37,7 @@ class Deferred {
   void observe(const broker::Capture& call, int64_t result);
 
  private:
-  struct Queue {
-    uint64_t used;
-    uint64_t agreed_at;  // The position in the stream that followers must reach.
-    uint64_t since;
-    uint64_t appended_files;  // One bit for each `file_hash % 64`.
-    uint32_t batch;
-    bool may_come_back;  // Through a socket pair, whose other end the program may read.
-  };
-  struct Item {
-    const Row* row;
-    Arguments arguments;
-    uint64_t size;    // Of what it sends.
-    uint64_t stored;  // Bytes that follow it in the queue.
-    int64_t offset;   // For sendfile.
-  };
+  using Item = broker::DeferredItem;
 
   std::optional<int64_t> promise_send(const broker::Capture& call, FileEntry& entry);
   std::optional<int64_t> sendfile_size(const broker::Capture& call);
@@ -58,13 +45,14 @@ class Deferred {
   FileEntry& with_protocol(uint64_t fd);
   [[nodiscard]] bool is_queued(const FileEntry& entry) const;
   [[nodiscard]] Item* item_at(uint64_t offset) const;
+  void advance(uint64_t item, uint64_t sent);
   void run(Item& item);
-  int64_t send_from(Item& item, uint64_t done);
+  void send_rest(Item& item);
 
   const Context& context_;
   FileMap& files_;
   StreamWriter& writer_;
-  Queue& queue_;
+  broker::DeferredQueue& queue_;
 };
 
 }  // namespace tandem::ipmon

@@ -21,8 +21,6 @@ using broker::TaskState;
 // A spill that is larger goes back after its call.
 constexpr uint64_t kMaxKeptSpill = 16 * broker::kMiB;
 
-bool leads(const Context& context) { return context.process.replica == 0; }
-
 std::span<std::byte> scratch_of(TaskState& task) {
   if (task.spill.size != 0)
     return {reinterpret_cast<std::byte*>(task.spill.start), task.spill.size};
@@ -32,7 +30,7 @@ std::span<std::byte> scratch_of(TaskState& task) {
 
 Outcome run_to_the_end(const Context& context, broker::Capture& call, LocalMemory& memory) {
   for (int64_t moved = 0;;) {
-    Outcome outcome = leads(context) ? lead(context, call) : follow(context, call);
+    Outcome outcome = context.process.leads ? lead(context, call) : follow(context, call);
     if (outcome.continues) {
       moved += leave_remainder(call, outcome, memory);
       continue;
@@ -64,7 +62,7 @@ Outcome replicate(const Context& context, const Row& row, broker::Fault fault) {
 void handle_call(const Context& context) {
   TaskState& task = context.task;
   task.number = static_cast<uint32_t>(task.frame.rax);
-  if (task.number == broker::kReleaseDeferred && leads(context) &&
+  if (task.number == broker::kReleaseDeferred && context.process.leads &&
       task.frame.rip == reinterpret_cast<uint64_t>(&ipmon_stop)) {
     task.frame.rax = 0;
     return release_deferred(context);
@@ -94,7 +92,7 @@ void handle_call(const Context& context) {
 }
 
 void start_task(const Context& context) {
-  if (leads(context)) {
+  if (context.process.leads) {
     start_leading(context);
   } else {
     start_following(context);

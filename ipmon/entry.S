@@ -105,9 +105,12 @@ label ipmon_start
     call ipmon_start_task
     jmp leave
 
-// (number, arguments, held): the only instruction that the filter lets through. If a signal comes
-// between the test and the call, ghumvee moves the task to ipmon_fast_abort.
+// (number, arguments, held, result): the only instruction that the filter lets through. If a signal
+// comes between the test and the call, ghumvee moves the task to ipmon_fast_abort. If the task dies
+// at ipmon_fast_site, ghumvee stores the result for it.
 label ipmon_fast_call
+    push %rbx
+    mov %rcx, %rbx
     mov %rdi, %rax
     mov %rsi, %rcx
     mov %rdx, %r11
@@ -117,10 +120,13 @@ label ipmon_fast_test
     jne ipmon_fast_abort
     syscall
 label ipmon_fast_site
+    mov %rax, (%rbx)
+    pop %rbx
     pop %rcx                            // The kernel has emptied the predictor of returns.
     jmp *%rcx
 label ipmon_fast_abort
     mov $RESTART_ALWAYS, %rax
+    pop %rbx
     ret
 
 // (number, arguments, stack): sigaltstack and sigreturn look at the program's stack pointer.

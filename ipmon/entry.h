@@ -15,7 +15,8 @@ extern "C" {
 void ipmon_handle_call(tandem::broker::TaskState* task);
 void ipmon_start_task(tandem::broker::TaskState* task);
 
-int64_t ipmon_fast_call(uint64_t number, const uint64_t* arguments, const uint32_t* held);
+int64_t ipmon_fast_call(uint64_t number, const uint64_t* arguments, const uint32_t* held,
+                        int64_t* result);
 int64_t ipmon_lockstep_call(uint64_t number, const uint64_t* arguments, uint64_t stack);
 void ipmon_request();
 void ipmon_stop();

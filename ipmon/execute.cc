@@ -35,6 +35,8 @@ int64_t execute_in_process(const Context& context, const broker::Capture& call) 
   const uint32_t number = call.row->number;
   if (number == broker::kReadTimestamp) return static_cast<int64_t>(ticks() & INT64_MAX);
   if (number == broker::kSpinYield) return 0;
+  if (number == SYS_getpid) return context.task.pid;
+  if (number == SYS_gettid) return context.task.tid;
   if (const uint64_t function = vdso_function(context, call);
       function != 0 && has_whole_outputs(call)) {
     const int64_t result =

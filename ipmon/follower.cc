@@ -1,8 +1,8 @@
 #include "ipmon/follower.h"
 
-#include <tuple>
-
 #include "broker/results.h"
+#include "broker/scratch.h"
+#include "ipmon/leader.h"
 #include "ipmon/routing.h"
 #include "ipmon/stream_reader.h"
 
@@ -14,71 +14,115 @@ using broker::RecordHeader;
 using broker::RecordType;
 using broker::Route;
 
+// Calls `read` until it has had a whole record. False if the stream has ended instead.
+template <typename Read>
+bool read_record(Read read) {
+  Reading reading = Reading::Void;
+  while (reading == Reading::Void) reading = read();
+  return reading == Reading::Whole;
+}
+
+// Comes back when this replica leads. ghumvee brings what the former leader's call had returned.
+void take_over(const Context& context, bool keeps_turn, const Capture* unfinished = nullptr) {
+  if (context.process.leads) return;
+  context.task.keeps_turn = keeps_turn;
+  context.request(broker::Request::TakeOver,
+                  unfinished == nullptr ? 0 : broker::address_of(&unfinished->outputs));
+}
+
 class Follower {
  public:
   Follower(const Context& context, Capture& call) : context_(context), call_(call) {}
 
   Outcome run() {
-    check_call();
+    if (!read_record([this] { return check_call(); })) return lead_instead();
     context_.task.leader_is_near = enter_.route >= Route::Confirm;
-    return enter_.route >= Route::Lockstep ? join_lockstep() : take_result();
+    if (enter_.route >= Route::Lockstep) return join_lockstep();
+    return read_record([this] { return take_result(); }) ? outcome_ : conclude_instead();
   }
 
  private:
-  void check_call() {
+  Reading check_call() {
     enter_ = reader_.begin(RecordType::Enter, context_.task.leader_is_near);
     if (enter_.row != broker::index_of(*call_.row) || !is_permitted(context_, enter_))
       reader_.mismatch();
     call_.serialise([this](const void* data, size_t size) { reader_.expect(data, size); });
-    reader_.finish();
+    return reader_.finish();
   }
 
-  Outcome begin_result() {
+  void begin_result() {
     const RecordHeader& result = reader_.begin(RecordType::Result, context_.task.leader_is_near);
-    return {result.value, (result.flags & broker::kSignalFollows) != 0,
-            (result.flags & broker::kCallContinues) != 0, result.time_ms - enter_.time_ms};
+    outcome_ = {result.value, (result.flags & broker::kSignalFollows) != 0,
+                (result.flags & broker::kCallContinues) != 0, result.time_ms - enter_.time_ms};
   }
 
   // ghumvee brings the results of a lockstep call, so the record only has to agree with them.
   Outcome join_lockstep() {
     reader_.step_aside();
     const int64_t result = context_.lockstep_call(call_.staged);
-    Outcome outcome = begin_result();
-    if (outcome.result != broker::portable_result(*call_.row, result, context_.process.window))
-      reader_.mismatch();
-    reader_.skip_payload();
-    reader_.finish();
-    broker::settle_outputs(call_, outcome.result = result);
-    return outcome;
+    const bool has_record = read_record([&] {
+      begin_result();
+      if (outcome_.result != broker::portable_result(*call_.row, result, context_.process.window))
+        reader_.mismatch();
+      reader_.skip_payload();
+      return reader_.finish();
+    });
+    if (!has_record) {
+      take_over(context_, shares_work_at_result(*call_.row));
+      return conclude(context_, call_, enter_, result);
+    }
+    broker::settle_outputs(call_, outcome_.result = result);
+    return outcome_;
   }
 
-  Outcome take_result() {
-    const Outcome outcome = begin_result();
+  Reading take_result() {
+    begin_result();
     for (broker::Output& output : call_.outputs) {
       reader_.take(&output.filled, sizeof output.filled);
       if (output.filled > output.capacity) reader_.mismatch();
       reader_.take(output.data, output.filled);
     }
-    if (call_.row->runs == broker::Runs::Everywhere && outcome.result != broker::kRestartAlways) {
+    if (call_.row->runs == broker::Runs::Everywhere && outcome_.result != broker::kRestartAlways) {
       if (call_.names_monitor) reader_.mismatch();
-      std::ignore = context_.insist(*call_.row, call_.staged);
+      if (reader_.is_reading()) context_.insist(*call_.row, call_.staged, context_.task.result);
     }
-    reader_.finish();
-    return outcome;
+    return reader_.finish();
+  }
+
+  [[gnu::cold]] Outcome lead_instead() {
+    take_over(context_, true);
+    release_deferred(context_);
+    return lead(context_, call_);
+  }
+
+  [[gnu::cold]] Outcome conclude_instead() {
+    take_over(context_, shares_work_at_result(*call_.row), &call_);
+    // This replica has not done its own share of such a call, and doing it again does no harm.
+    const int64_t result =
+        call_.row->runs == broker::Runs::Everywhere ? broker::kRestartAlways : context_.task.result;
+    broker::settle_outputs(call_, result);
+    broker::make_outputs_portable(call_, context_.process.former_window);
+    return conclude(context_, call_, enter_, result);
   }
 
   const Context& context_;
   Capture& call_;
   StreamReader reader_{context_};
   RecordHeader enter_;
+  Outcome outcome_;
 };
 
 }  // namespace
 
 void start_following(const Context& context) {
   StreamReader reader(context);
-  reader.begin(RecordType::Start, true);
-  reader.finish();
+  const bool has_record = read_record([&reader] {
+    reader.begin(RecordType::Start, true);
+    return reader.finish();
+  });
+  if (has_record) return;
+  take_over(context, false);
+  start_leading(context);
 }
 
 Outcome follow(const Context& context, Capture& call) { return Follower(context, call).run(); }

@@ -29,8 +29,10 @@ class Leader {
 
   Outcome run() {
     plan();
+    context_.task.result = broker::kRestartAlways;
     publish_enter();
     const int64_t result = execute();
+    context_.task.result = result;
     // If a signal has put the call off, it is made again in lockstep, where ghumvee decides
     // whether the signal interrupts it or comes first.
     const bool put_off = result == broker::kRestartAlways && header_.route < Route::Lockstep;
@@ -42,6 +44,19 @@ class Leader {
     if (outcome.signal_follows) deferred_.release();
     publish_result(outcome);
     count();
+    return outcome;
+  }
+
+  // The former leader's death may have cut the call short.
+  Outcome conclude(const broker::RecordHeader& enter, int64_t result) {
+    header_.route = enter.route;
+    header_.kinds = enter.kinds;
+    context_.task.result = result;
+    turn_.take();
+    if (result != broker::kRestartAlways) files_.update(call_, result);
+    const Outcome outcome{result, false, result > 0 && was_cut_short(call_, result)};
+    publish_result(outcome);
+    deferred_.release();
     return outcome;
   }
 
@@ -137,10 +152,9 @@ class Leader {
     return result;
   }
 
-  // Followers do their share of these two calls at the Result record, so it must come next.
   void pass_turn_if_due() {
     if (!turn_.slice_is_over(std::max(now_, context_.domain.turn_since)) ||
-        row_.number == SYS_epoll_ctl || row_.call_class == broker::Class::Advice) {
+        shares_work_at_result(row_)) {
       return;
     }
     deferred_.release();
@@ -202,6 +216,11 @@ void start_leading(const Context& context) {
 }
 
 Outcome lead(const Context& context, Capture& call) { return Leader(context, call).run(); }
+
+Outcome conclude(const Context& context, Capture& call, const broker::RecordHeader& enter,
+                 int64_t result) {
+  return Leader(context, call).conclude(enter, result);
+}
 
 void release_deferred(const Context& context) {
   FileMap files(context);

@@ -2,13 +2,22 @@
 #pragma once
 
 #include "broker/capture.h"
+#include "broker/record.h"
 #include "ipmon/context.h"
 #include "ipmon/outcome.h"
 
 namespace tandem::ipmon {
 
+// Followers do their share of these calls at the Result record, so it must come next.
+inline bool shares_work_at_result(const Row& row) {
+  return row.number == SYS_epoll_ctl || row.call_class == broker::Class::Advice;
+}
+
 void start_leading(const Context& context);
 Outcome lead(const Context& context, broker::Capture& call);
+// For a call that a former leader has entered.
+Outcome conclude(const Context& context, broker::Capture& call, const broker::RecordHeader& enter,
+                 int64_t result);
 void release_deferred(const Context& context);
 
 }  // namespace tandem::ipmon

@@ -20,13 +20,19 @@ constexpr uint16_t kNobody = 0;
 
 const broker::RecordHeader& StreamReader::begin(RecordType type, bool soon) {
   earlier_bytes_ = 0;
+  reading_ = Reading::Whole;
   await_fragment(type, soon);
   return header_;
 }
 
 void StreamReader::await_fragment(RecordType type, bool soon) {
-  const auto is_there = [this] { return next_task() == context_.task.id; };
-  if (!is_there() && !(soon && context_.spin_until(is_there))) await_own_record(type);
+  const auto is_there = [this] {
+    return !context_.process.leads && next_task() == context_.task.id;
+  };
+  if (!is_there() && !(soon && context_.spin_until(is_there)) && !await_own_record(type)) {
+    reading_ = Reading::Ended;
+    return;
+  }
   if (state_.rest.load(std::memory_order_relaxed) != Rest::Working)
     state_.rest.store(Rest::Working);
 
@@ -37,18 +43,20 @@ void StreamReader::await_fragment(RecordType type, bool soon) {
   if (header_.type != type || left_ > context_.ring.room_at(cursor_)) mismatch();
 }
 
-void StreamReader::await_own_record(RecordType type) {
+bool StreamReader::await_own_record(RecordType type) {
   auto& bell = state_.bells[context_.task.id];
   if (type == RecordType::Enter) state_.awaits_call.store(state_.cursor.load() + 1);
   const long nap_ns = context_.process.nap_ns;
   for (long idle_ns = 0;; idle_ns += nap_ns) {
     const uint32_t rings = bell.load();
+    const bool is_heir = __atomic_load_n(&context_.process.is_heir, __ATOMIC_ACQUIRE);
+    if (is_heir && (context_.process.leads || next_task() == kNobody)) return false;
     uint16_t owner = next_task();
     if (owner == kNobody) {
       state_.rest.store(idle_ns < kIdleNs ? Rest::Napping : Rest::Asleep);
       owner = next_task();
     }
-    if (owner == context_.task.id) break;
+    if (owner == context_.task.id) return true;
     if (owner != kNobody) ring(owner);
     if (owner != kNobody) idle_ns = -nap_ns;
     context_.wait(bell, rings, owner == kNobody && idle_ns < kIdleNs + nap_ns ? nap_ns : 0);
@@ -86,6 +94,7 @@ template <typename Use>
 void StreamReader::consume(uint64_t size, Use use) {
   for (uint64_t done = 0; done < size;) {
     if (left_ == 0) next_fragment();
+    if (!is_reading()) return;
     const uint64_t step = std::min(size - done, left_);
     use(next_, done, step);
     next_ += step;
@@ -107,20 +116,24 @@ void StreamReader::take(void* to, uint64_t size) {
 }
 
 void StreamReader::skip_payload() {
-  while ((header_.flags & broker::kMoreFragments) != 0) next_fragment();
+  while (is_reading() && (header_.flags & broker::kMoreFragments) != 0) next_fragment();
   left_ = 0;
 }
 
 void StreamReader::next_fragment() {
   if ((header_.flags & broker::kMoreFragments) == 0) mismatch();
+  if (!is_reading()) return;
   earlier_bytes_ += header_.size;
   advance();
+  const uint32_t sequence = header_.sequence;
   await_fragment(header_.type, true);
+  if (is_reading() && header_.sequence != sequence) reading_ = Reading::Void;
 }
 
-void StreamReader::finish() {
+Reading StreamReader::finish() {
   if (left_ != 0 || (header_.flags & broker::kMoreFragments) != 0) mismatch();
-  advance();
+  if (is_reading()) advance();
+  return reading_;
 }
 
 void StreamReader::advance() {
@@ -133,9 +146,10 @@ void StreamReader::advance() {
   }
 }
 
-void StreamReader::mismatch() const {
+void StreamReader::mismatch() {
+  if (!is_reading()) return;
   context_.request(broker::Request::Mismatch, earlier_bytes_);
-  __builtin_trap();
+  reading_ = Reading::Void;
 }
 
 }  // namespace tandem::ipmon

@@ -6,6 +6,8 @@
 
 namespace tandem::ipmon {
 
+enum class Reading : uint8_t { Whole, Void, Ended };
+
 class StreamReader {
  public:
   explicit StreamReader(const Context& context)
@@ -14,22 +16,27 @@ class StreamReader {
   // A record is `begin`, then `expect` or `take` for all of the payload, and `finish`. Anything
   // that differs from what this replica did is a mismatch. With `soon`, the leader is about to
   // append it.
+  //
+  // If a leader is replaced, its last record may be void, and the stream ends for its heir. The
+  // rest of these calls then do nothing, and `finish` tells.
   const broker::RecordHeader& begin(broker::RecordType type, bool soon = false);
   void expect(const void* data, uint64_t size);
   void take(void* to, uint64_t size);
   void skip_payload();
-  void finish();
+  Reading finish();
 
   // Before this task stops in ghumvee: the others must not depend on it to watch the stream.
   void step_aside();
 
-  [[noreturn]] void mismatch() const;
+  // ghumvee comes back from this only if it has outvoted the leader.
+  void mismatch();
+  [[nodiscard]] bool is_reading() const { return reading_ == Reading::Whole; }
 
  private:
   template <typename Use>
   void consume(uint64_t size, Use use);
   void await_fragment(broker::RecordType type, bool soon);
-  void await_own_record(broker::RecordType type);
+  bool await_own_record(broker::RecordType type);
   void next_fragment();
   void advance();
   [[nodiscard]] uint16_t next_task() const;
@@ -38,6 +45,7 @@ class StreamReader {
   const Context& context_;
   broker::FollowerState& state_;
   broker::RecordHeader header_;
+  Reading reading_ = Reading::Whole;
   uint64_t cursor_ = 0;
   uint64_t earlier_bytes_ = 0;  // Of the payload, in earlier fragments.
   uint64_t left_ = 0;

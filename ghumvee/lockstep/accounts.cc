@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstring>
 
+#include "ghumvee/base/read_file.h"
 #include "ghumvee/lockstep/call.h"
 
 namespace tandem::lockstep {
@@ -13,25 +14,26 @@ namespace {
 using report::Account;
 using tasks::Arrival;
 
-std::vector<std::string> backtrace_of(const Twin& twin, const tracee::Registers& registers) {
-  return report::backtrace(
-      raw(twin.tracee.tid()), registers, [&twin](uint64_t address, uint64_t& word) {
-        return !broker::belongs_to_monitor(twin.replica.window, {address, sizeof word}) &&
-               twin.tracee.memory().read(address, &word, sizeof word) == sizeof word;
-      });
-}
+constexpr uint64_t kSampledStackBytes = 256 << 10;
 
-tracee::Registers registers_in(const broker::Frame& frame) {
-  tracee::Registers registers{};
-  registers.rip = frame.rip;
-  registers.rsp = frame.rsp;
-  registers.rbp = frame.rbp;
-  registers.rbx = frame.rbx;
-  registers.r12 = frame.r12;
-  registers.r13 = frame.r13;
-  registers.r14 = frame.r14;
-  registers.r15 = frame.r15;
-  return registers;
+// Symbols take a while to find, and the twin may be running again or gone by then.
+std::function<std::vector<std::string>()> sample_stack(const Twin& twin,
+                                                       const tracee::Registers& registers) {
+  std::vector<uint64_t> words(kSampledStackBytes / sizeof(uint64_t));
+  const uint64_t start = broker::align_down(registers.rsp, sizeof(uint64_t));
+  const size_t bytes = broker::belongs_to_monitor(twin.replica.window, {start, kSampledStackBytes})
+                           ? 0
+                           : twin.tracee.memory().read(start, words.data(), kSampledStackBytes);
+  words.resize(bytes / sizeof(uint64_t));
+  return [=, words = std::move(words), tid = raw(twin.tracee.tid()),
+          maps = read_file(twin.tracee.proc_path("maps"))] {
+    const auto read_word = [&](uint64_t address, uint64_t& word) {
+      const uint64_t index = (address - start) / sizeof word;
+      if (index < words.size()) word = words[index];
+      return index < words.size();
+    };
+    return report::backtrace(tid, maps, registers, read_word);
+  };
 }
 
 void describe_call(Account& account, const Captured& call) {
@@ -49,13 +51,13 @@ Account account_of(Task& task, Twin& twin) {
     const siginfo_t info = twin.tracee.signal_info();
     account.happened =
         fmt::format("crashed with {} at {}", signal_name(info.si_signo), info.si_addr);
-    account.backtrace = backtrace_of(twin, twin.tracee.registers());
+    account.find_backtrace = sample_stack(twin, twin.tracee.registers());
   } else if (state.busy != 0) {
     describe_call(account,
                   arrival == Arrival::Call
                       ? Captured(twin, twin.tracee.registers().orig_rax, own_arguments(twin))
                       : Captured(twin, state.number, state.frame.arguments()));
-    account.backtrace = backtrace_of(twin, registers_in(state.frame));
+    account.find_backtrace = sample_stack(twin, registers_in(state.frame));
   } else {
     account.happened = "was running and had made no call";
   }
@@ -78,10 +80,32 @@ void take_from_stream(Account& leader, Task& task, const tasks::Record& record,
   if (record.is_latest || header.route >= broker::Route::Confirm) return;
   tracee::Registers site{};
   site.rip = task.leader().local(header.value);
-  leader.backtrace = backtrace_of(task.leader(), site);
+  leader.find_backtrace = sample_stack(task.leader(), site);
 }
 
 }  // namespace
+
+tracee::Registers registers_in(const broker::Frame& frame) {
+  tracee::Registers registers{};
+  registers.rip = frame.rip;
+  registers.rsp = frame.rsp;
+  registers.rbp = frame.rbp;
+  registers.rbx = frame.rbx;
+  registers.r12 = frame.r12;
+  registers.r13 = frame.r13;
+  registers.r14 = frame.r14;
+  registers.r15 = frame.r15;
+  return registers;
+}
+
+std::unique_ptr<Captured> staged_call(const Task& task, const Twin& twin) {
+  const broker::TaskState state = task.state_in(twin);
+  return std::make_unique<Captured>(twin, state.number, state.frame.arguments());
+}
+
+std::vector<std::string> backtrace_of_call(const Task& task, const Twin& twin) {
+  return sample_stack(twin, registers_in(task.state_in(twin).frame))();
+}
 
 std::string signal_name(int signal) {
   const char* name = sigabbrev_np(signal);
@@ -90,25 +114,24 @@ std::string signal_name(int signal) {
 
 std::vector<Account> gather_accounts(Task& task, Offenders offenders, const std::string& remark) {
   const uint32_t first_offender = std::countr_zero(offenders);
+  const bool leader_offends = (offenders & bit_of(task.leader())) != 0;
   const tasks::Domain* domain = task.process.domain.get();
   std::vector<Account> accounts;
   for (Twin* twin : task.crew) {
     const uint32_t replica = twin->replica.index;
     const bool offends = (offenders & bit_of(*twin)) != 0;
-    if (domain != nullptr && replica != 0 && first_offender != 0 && !offends &&
+    if (domain != nullptr && !twin->replica.leads() && !leader_offends && !offends &&
         domain->cursor(replica) != domain->cursor(first_offender)) {
       const bool is_past = domain->cursor(replica) > domain->cursor(first_offender);
-      accounts.push_back({static_cast<int>(replica),
-                          raw(twin->process),
-                          nullptr,
-                          {},
-                          is_past ? "agreed with the leader" : "had not come this far",
-                          {}});
+      Account& account = accounts.emplace_back();
+      account.replica = static_cast<int>(replica);
+      account.pid = raw(twin->process);
+      account.happened = is_past ? "agreed with the leader" : "had not come this far";
       continue;
     }
     Account& account = accounts.emplace_back(account_of(task, *twin));
     if (offends && !remark.empty()) account.happened = remark;
-    if (domain == nullptr || replica == 0 || replica != first_offender) continue;
+    if (domain == nullptr || twin->replica.leads() || replica != first_offender) continue;
     if (const auto record = domain->next_record(replica);
         record && record->header.task == task.id) {
       const broker::TaskState state = task.state_in(*twin);

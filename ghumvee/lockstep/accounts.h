@@ -1,6 +1,7 @@
 // Finds out what each replica was doing when they parted.
 #pragma once
 
+#include "ghumvee/lockstep/captured.h"
 #include "ghumvee/lockstep/divergence.h"
 #include "ghumvee/report/divergence.h"
 
@@ -11,5 +12,11 @@ std::vector<report::Account> gather_accounts(tasks::Task& task, Offenders offend
 
 // Such as "SIGSEGV".
 std::string signal_name(int signal);
+
+// The program's registers at a call, as far as unwinding needs them.
+tracee::Registers registers_in(const broker::Frame& frame);
+// For a twin that is in IP-MON.
+std::unique_ptr<Captured> staged_call(const tasks::Task& task, const tasks::Twin& twin);
+std::vector<std::string> backtrace_of_call(const tasks::Task& task, const tasks::Twin& twin);
 
 }  // namespace tandem::lockstep

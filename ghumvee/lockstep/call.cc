@@ -12,14 +12,18 @@ uint64_t number_in(Twin& twin) { return static_cast<uint32_t>(twin.tracee.regist
 }  // namespace
 
 Call::Call(World& run, Task& caller)
-    : world(run), task(caller), process(caller.process), number(number_in(caller.leader())) {
+    : world(run),
+      task(caller),
+      process(caller.process),
+      number(number_in(caller.leader())),
+      agreed_by(caller.leader().replica.index) {
   for (Twin* twin : task.crew) {
     captures.at(twin->replica.index).emplace(*twin, number_in(*twin), own_arguments(*twin));
   }
 }
 
-Loan::Loan(Task& task, int file, int leader_fd)
-    : task_(task), fds_{static_cast<uint64_t>(leader_fd)} {
+Loan::Loan(Task& task, int file, int leader_fd) : task_(task) {
+  fds_.at(task.leader().replica.index) = leader_fd;
   for (Twin* follower : task.followers()) {
     const int64_t fd =
         tracee::lend_descriptor(follower->replica.lending_socket.get(), file, follower->tracee,
@@ -37,8 +41,9 @@ void Loan::end() const {
 
 UniqueFd copy_leader_fd(const Task& task, uint64_t fd) {
   const Twin& leader = task.leader();
-  UniqueFd copy =
-      tracee::copy_descriptor(leader.process, leader.tracee.tid(), static_cast<int>(fd));
+  UniqueFd copy = task.process.keeper ? task.process.keeper->copy_descriptor(static_cast<int>(fd))
+                                      : tracee::copy_descriptor(leader.process, leader.tracee.tid(),
+                                                                static_cast<int>(fd));
   if (!copy && errno != EBADF && errno != ESRCH) throw_errno("take a descriptor from the leader");
   return copy;
 }

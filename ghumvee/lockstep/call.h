@@ -27,7 +27,7 @@ struct Call {
   [[nodiscard]] broker::Capture& capture_of(const Twin& twin) const {
     return **captures.at(twin.replica.index);
   }
-  [[nodiscard]] const broker::Capture& agreed() const { return **captures.front(); }
+  [[nodiscard]] const broker::Capture& agreed() const { return **captures.at(agreed_by); }
   [[nodiscard]] const broker::Row& row() const { return *agreed().row; }
   // With portable addresses.
   [[nodiscard]] uint64_t arg(size_t position) const { return agreed().compared.at(position); }
@@ -46,6 +46,7 @@ struct Call {
   Task& task;
   Process& process;
   uint64_t number;
+  uint32_t agreed_by;  // The leader, as the call began.
   PerReplica<std::optional<Captured>> captures;
 };
 

@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <cstddef>
 
+#include "broker/results.h"
 #include "ghumvee/lockstep/handlers.h"
 #include "ghumvee/lockstep/rendezvous.h"
 #include "ghumvee/space/ipmon_image.h"
+#include "ghumvee/tasks/signal_arrival.h"
 #include "ghumvee/tasks/startup.h"
 
 namespace tandem::lockstep {
@@ -61,17 +63,23 @@ class Clone {
     tracee::Tracee& leader = parent_.leader().tracee;
     leader.start_call(call_.number, own_arguments(parent_.leader()));
     co_await parent_.calls_done();
-    if (leader.is_calling()) {
+    const auto pid = static_cast<RealPid>(leader.is_calling() ? leader.event_message() : 0);
+    int64_t result = leader.is_known_gone() ? broker::kRestartAlways : leader.call_result();
+    if (raw(pid) != 0) {
       for (Twin* follower : parent_.followers())
         follower->tracee.start_call(call_.number, without_pidfd(*follower));
       co_await parent_.calls_done();
-      add_child();
+      result = raw(add_child(pid));
+      parent_.waits_in_vfork = has(CLONE_VFORK);
       for (Twin* twin : parent_.crew) twin->tracee.continue_call();
       if (has(CLONE_VFORK)) call_.process.domain->release_turn(parent_.id);
       co_await parent_.calls_done();
+      parent_.waits_in_vfork = false;
+      if (call_.process.inheritance) std::exchange(call_.process.inheritance, {})(parent_.leader());
     }
     for (Twin* twin : parent_.crew) twin->tracee.set_signal_mask(parent_.signal_mask);
-    co_return leader.call_result();
+    if (parent_.held_signal) tasks::tell_of_held_signal(parent_);
+    co_return result;
   }
 
  private:
@@ -89,15 +97,16 @@ class Clone {
     return arguments;
   }
 
-  Process& add_process(RealPid pid) {
+  Process& add_process(VisiblePid pid) {
     const Process& parent = call_.process;
-    Process& process = call_.world.processes[VisiblePid{raw(pid)}];
-    process.pid = VisiblePid{raw(pid)};
+    Process& process = call_.world.processes[pid];
+    process.pid = pid;
     process.parent = has(CLONE_PARENT) ? parent.parent : parent.pid;
     process.actions = has(CLONE_SIGHAND) ? parent.actions
                       : has(CLONE_CLEAR_SIGHAND)
                           ? std::make_shared<tasks::SignalActions>(parent.actions->after_exec())
                           : std::make_shared<tasks::SignalActions>(*parent.actions);
+    process.group = parent.group;
     process.is_dumpable = parent.is_dumpable;
     process.has_own_files = has(CLONE_VM) && (parent.has_own_files || !has(CLONE_FILES));
     return process;
@@ -105,13 +114,14 @@ class Clone {
 
   // Nothing is awaited in here, since any of these tasks may be killed. The children of a parent
   // that has died before this are never claimed, and the watchdog kills them.
-  void add_child() {
-    const auto pid = static_cast<RealPid>(parent_.leader().tracee.event_message());
-    if (raw(pid) == 0) return;
-    Process& process = has(CLONE_THREAD) ? call_.process : add_process(pid);
+  VisiblePid add_child(RealPid pid) {
+    const VisiblePid tid = call_.world.pids.admit(pid);
+    Process& process = has(CLONE_THREAD) ? call_.process : add_process(tid);
     Task& child = process.tasks.emplace_back(process);
+    child.visible_tid = tid;
     adopt(child, parent_.leader(), pid);
     start_child(child);
+    return tid;
   }
 
   void adopt(Task& child, const Twin& parent, RealPid tid) {
@@ -132,6 +142,7 @@ class Clone {
     child.signal_mask = parent_.signal_mask;
     if (has(CLONE_CHILD_CLEARTID)) child.clear_tid = request_.child_tid;
     copy_kernel_words(child);
+    if (!has(CLONE_FILES)) tasks::start_keeper(call_.world, child);
 
     const auto announce = [&] {
       call_.world.journal.note_clone(parent_, child, has(CLONE_PIDFD) ? request_.pidfd : 0);
@@ -168,14 +179,16 @@ class Clone {
 
   // What the kernel has written for the new task must be the leader's in every replica.
   void copy_kernel_words(Task& child) {
-    const auto copy = [](const Task& task, uint64_t address) {
-      const auto word = task.leader().tracee.memory().load<int32_t>(task.leader().local(address));
-      for (Twin* follower : task.followers())
-        follower->tracee.memory().store(follower->local(address), word);
+    const auto store = [](const Task& task, uint64_t address, int32_t word) {
+      for (Twin* twin : task.crew) twin->tracee.memory().store(twin->local(address), word);
     };
-    if (has(CLONE_PARENT_SETTID)) copy(parent_, request_.parent_tid);
-    if (has(CLONE_PIDFD)) copy(parent_, request_.pidfd);
-    if (has(CLONE_CHILD_SETTID)) copy(child, request_.child_tid);
+    Twin& leader = parent_.leader();
+    if (has(CLONE_PARENT_SETTID)) store(parent_, request_.parent_tid, raw(child.tid()));
+    if (has(CLONE_CHILD_SETTID)) store(child, request_.child_tid, raw(child.tid()));
+    if (has(CLONE_PIDFD)) {
+      store(parent_, request_.pidfd,
+            leader.tracee.memory().load<int32_t>(leader.local(request_.pidfd)));
+    }
   }
 
   Call& call_;

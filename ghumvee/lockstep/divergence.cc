@@ -1,12 +1,18 @@
 #include "ghumvee/lockstep/divergence.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <bit>
 
 #include "ghumvee/lockstep/accounts.h"
+#include "ghumvee/lockstep/ballot.h"
+#include "ghumvee/lockstep/eviction.h"
 
 namespace tandem::lockstep {
 namespace {
 
+using config::OnDivergence;
 using report::Reason;
 using tasks::Task;
 using tasks::World;
@@ -31,41 +37,90 @@ Reason refined(Reason reason, const std::vector<report::Account>& accounts) {
              : reason;
 }
 
-void conclude(World& world, Task& task, Reason reason, Offenders offenders,
-              const std::string& remark) {
-  const bool stops =
-      world.options.recovery.mode != config::OnDivergence::Audit || (offenders & 1U) != 0;
+void conclude(World& world, Task& task, Reason reason, Offenders offenders, const Verdict& verdict,
+              const std::string& remark = {}) {
+  const bool stops = verdict.kind == Verdict::Kind::Stop || !can_spare(world, verdict.evicted);
   if (stops) freeze_leader(world);
   std::vector<report::Account> accounts = gather_accounts(task, offenders, remark);
-  if (stops) world.kill_all();
-  const report::Divergence divergence{refined(reason, accounts), std::move(accounts)};
-  world.reporter.divergence(divergence);
-  world.journal.note_divergence(task, divergence, offenders, stops);
-  if (stops) throw tasks::Stopped{kDiverged};
-  for (const space::Replica& replica : world.replicas) {
-    if ((offenders >> replica.index & 1U) != 0) world.evict(replica.index);
+  tasks::Incident& incident = world.incidents.emplace_back();
+  report::Divergence& divergence = incident.divergence.emplace();
+  divergence.reason = refined(reason, accounts);
+  divergence.accounts = std::move(accounts);
+  divergence.leader = static_cast<int>(world.leader().index);
+  incident.cause = remark;
+  if (world.journal.is_open()) {
+    divergence.find_backtraces();
+    world.journal.note_divergence(task, divergence, offenders, stops);
   }
+  if (stops) throw tasks::Stopped{kDiverged};
+  evict_replicas(world, incident, task, verdict.evicted);
+  if (verdict.voids_stream) world.succession->outvoted_in.insert(task.process.domain.get());
 }
 
-bool was_killed_while_stopped(Task& task, tasks::Twin& twin) {
-  return task.arrival_of(twin) != tasks::Arrival::None && twin.tracee.is_gone();
+// A kill makes anything seem to differ.
+bool has_just_been_killed(Task& task) {
+  return task.arrival_of(task.leader()) != tasks::Arrival::None && task.leader().tracee.is_gone() &&
+         task.process.domain->followers_have_reached(task.process.domain->head());
+}
+
+Verdict judge(const World& world, Task& task, Reason reason, Offenders offenders) {
+  switch (world.options.recovery.mode) {
+    case OnDivergence::Vote: return by_majority(task, offenders, reason == Reason::Timeout);
+    case OnDivergence::Failover: return by_survival(task, offenders, reason == Reason::Timeout);
+    default: return {Verdict::Kind::Evict, offenders};
+  }
 }
 
 }  // namespace
 
-bool diverge(World& world, Task& task, Reason reason, Offenders offenders,
-             const std::string& remark) {
-  if (reason != Reason::Timeout && remark.empty() &&
-      was_killed_while_stopped(task, task.leader()) &&
-      task.process.domain->followers_have_reached(task.process.domain->head())) {
+bool can_spare(const World& world, Offenders replicas) {
+  const config::RecoveryOptions& recovery = world.options.recovery;
+  const Offenders leader = 1U << world.leader().index;
+  if (world.succession) replicas |= leader;
+  return recovery.mode != OnDivergence::Stop &&
+         ((replicas & leader) == 0 || recovery.replaces_leader()) &&
+         std::popcount(world.live_replicas & ~replicas) >= recovery.min_replicas;
+}
+
+bool diverge(World& world, Task& task, Reason reason, Offenders offenders) {
+  if (world.succession && world.succession->outvoted_in.contains(task.process.domain.get()))
     return false;
-  }
-  conclude(world, task, reason, offenders, remark);
-  return true;
+  if (reason != Reason::Timeout && has_just_been_killed(task)) return false;
+  const Verdict verdict = judge(world, task, reason, offenders);
+  if (verdict.kind == Verdict::Kind::Undecided) return false;
+  conclude(world, task, reason, offenders, verdict);
+  return !world.succession;
+}
+
+void diverge_at_record(World& world, Task& task, const tasks::Twin& follower) {
+  const auto record = task.process.domain->next_record(follower.replica.index);
+  const bool is_at_call = record && record->header.type == broker::RecordType::Enter;
+  diverge(world, task, is_at_call ? Reason::Arguments : Reason::Result, bit_of(follower));
+}
+
+void fail(World& world, Task& task, tasks::Twin& twin, Reason reason, const std::string& what) {
+  conclude(world, task, reason, bit_of(twin), {Verdict::Kind::Evict, bit_of(twin)}, what);
 }
 
 void violation(World& world, Task& task, tasks::Twin& twin, const std::string& what) {
-  if (!twin.tracee.is_gone()) conclude(world, task, Reason::Violation, bit_of(twin), what);
+  if (!twin.tracee.is_gone()) fail(world, task, twin, Reason::Violation, what);
+}
+
+void evict(World& world, uint32_t replica, const std::string& why) {
+  const config::RecoveryOptions& recovery = world.options.recovery;
+  const Offenders bit = replica < world.replicas.size() ? 1U << replica : 0;
+  const bool leads = replica == world.leader().index;
+  if ((world.live_replicas & bit) == 0 || world.processes.empty())
+    throw Error(fmt::format("replica {} is not running", replica));
+  if (world.succession) throw Error("a failover is in progress; try again");
+  if (leads && !recovery.replaces_leader())
+    throw Error("the leader cannot be evicted without --on-divergence vote or failover");
+  if (std::popcount(world.live_replicas & ~bit) < recovery.min_replicas)
+    throw Error(fmt::format("that would leave fewer replicas than min_replicas, which is {}",
+                            recovery.min_replicas));
+  tasks::Incident& incident = world.incidents.emplace_back();
+  incident.cause = why;
+  evict_replicas(world, incident, world.processes.begin()->second.tasks.front(), bit);
 }
 
 }  // namespace tandem::lockstep

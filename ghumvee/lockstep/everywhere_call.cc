@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 
 #include "broker/results.h"
+#include "ghumvee/lockstep/continuity.h"
 #include "ghumvee/lockstep/handlers.h"
 
 namespace tandem::lockstep {
@@ -40,8 +41,8 @@ Co<Outcome> run_at_once(Call& call) {
   Task& task = call.task;
   for (Twin* twin : task.crew) twin->tracee.start_call(call.number, own_arguments(*twin));
   co_await task.calls_done();
-  if (call.number == SYS_rt_sigprocmask) task.signal_mask = task.leader().tracee.signal_mask();
-  const int64_t result = task.leader().tracee.call_result();
+  if (call.number == SYS_rt_sigprocmask) task.signal_mask = task.witness().tracee.signal_mask();
+  const int64_t result = task.witness().tracee.call_result();
   if (!broker::is_error(result)) {
     for (Twin* follower : task.followers()) check_follower(call, *follower);
   }
@@ -60,9 +61,11 @@ Co<Outcome> run_everywhere(Call& call) {
   if (names_process && call.world.find(target) == nullptr) co_return co_await run_in_leader(call);
 
   tracee::Tracee& leader = task.leader().tracee;
+  name_real_pids(call);
   leader.start_call(call.number, own_arguments(task.leader()));
   co_await task.calls_done();
   const int64_t result = leader.call_result();
+  if (leader.has_fallen()) co_return broker::kRestartAlways;
   if (broker::is_error(result)) co_return result;
 
   std::optional<Loan> loan;

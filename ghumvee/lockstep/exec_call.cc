@@ -33,6 +33,7 @@ Co<> exec_in_followers(Task& task) {
 
 void leave_old_program(World& world, Task& task) {
   Process& process = task.process;
+  if (task.tid() != process.pid) world.pids.forget(std::exchange(task.visible_tid, process.pid));
   while (process.tasks.size() > 1) {
     world.remove(&process.tasks.front() == &task ? process.tasks.back() : process.tasks.front());
   }
@@ -47,6 +48,7 @@ void leave_old_program(World& world, Task& task) {
   process.is_dumpable = true;
   process.has_own_files = false;
   process.proc_snapshots.clear();
+  process.timers.posix_timers.clear();
   task.clear_tid = task.robust_list = 0;
 }
 
@@ -55,9 +57,18 @@ void leave_old_program(World& world, Task& task) {
 Co<Outcome> handle_exec(Call& call) {
   Task& task = call.task;
   tracee::Tracee& leader = task.leader().tracee;
-  leader.start_call(call.number, own_arguments(task.leader()));
+  // With shared descriptors, exec would take a copy and leave the record locks behind.
+  call.process.is_executing = true;
+  const Arguments arguments = own_arguments(task.leader());
+  dismiss(std::move(call.process.keeper), task.leader());
+  leader.start_call(call.number, arguments);
   co_await task.calls_done();
-  if (!leader.is_calling()) co_return leader.call_result();
+  if (!leader.is_calling()) {
+    const int64_t error = leader.call_result();
+    tasks::start_keeper(call.world, task);
+    call.process.is_executing = false;
+    co_return error;
+  }
 
   co_await exec_in_followers(task);
   for (Twin* twin : task.crew) {

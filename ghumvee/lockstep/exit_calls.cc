@@ -11,7 +11,9 @@ namespace tandem::lockstep {
 namespace {
 
 // The leader's real child is gone once its parent has waited for it.
-bool has_been_waited_for(tasks::VisiblePid pid) { return kill(raw(pid), 0) != 0 && errno == ESRCH; }
+bool has_been_waited_for(const World& world, tasks::VisiblePid pid) {
+  return kill(raw(world.pids.real(pid)), 0) != 0 && errno == ESRCH;
+}
 
 }  // namespace
 
@@ -24,7 +26,11 @@ Co<Outcome> handle_exit(Call& call) {
 
   const bool memory_outlives_it = !process.is_exiting || process.space.use_count() > 1;
   tasks::release_thread_words(task, task, memory_outlives_it);
-  if (process.is_exiting) tasks::release_shared_words(task);
+  if (process.is_exiting) {
+    tasks::release_shared_words(task);
+    dismiss(std::move(process.keeper), task.leader());
+    process.exit_status = W_EXITCODE(static_cast<uint8_t>(call.arg(0)), 0);
+  }
   for (Twin* twin : task.crew) twin->tracee.start_call(call.number, {call.arg(0)});
   // The other threads of an exiting process must not get the turn, so its death releases that.
   if (!process.is_exiting) process.domain->release_turn(task.id);
@@ -35,10 +41,10 @@ Co<Outcome> handle_thread_word(Call& call) {
   Task& task = call.task;
   for (Twin* twin : task.crew) twin->tracee.start_call(call.number, own_arguments(*twin));
   co_await task.calls_done();
-  const int64_t result = task.leader().tracee.call_result();
+  const int64_t result = task.witness().tracee.call_result();
   if (result >= 0)
     (call.number == SYS_set_tid_address ? task.clear_tid : task.robust_list) = call.arg(0);
-  co_return result;
+  co_return call.number == SYS_set_tid_address ? raw(task.tid()) : result;
 }
 
 // A replica that really was not dumpable would be closed to an unprivileged ghumvee.
@@ -53,18 +59,19 @@ Co<> reap_in_followers(Call& call) {
   World& world = call.world;
   const tasks::VisiblePid parent = call.process.pid;
   co_await call.task.until([&world, parent] {
-    return std::ranges::none_of(world.processes, [parent](const auto& entry) {
+    return std::ranges::none_of(world.processes, [&](const auto& entry) {
       return entry.second.parent == parent && entry.second.leader_status &&
-             has_been_waited_for(entry.first);
+             has_been_waited_for(world, entry.first);
     });
   });
   std::erase_if(world.zombies, [&](const auto& entry) {
-    if (entry.second.parent != parent || !has_been_waited_for(entry.first)) return false;
+    if (entry.second.parent != parent || !has_been_waited_for(world, entry.first)) return false;
     for (Twin* follower : call.task.followers()) {
       const auto child =
           static_cast<uint64_t>(raw(entry.second.real_pids.at(follower->replica.index)));
       if (child != 0) follower->tracee.call(SYS_wait4, {child, 0, __WALL | WNOHANG});
     }
+    if (!world.groups.contains(entry.first)) world.pids.forget(entry.first);
     return true;
   });
 }

@@ -10,6 +10,7 @@
 #include <algorithm>
 
 #include "ghumvee/base/read_file.h"
+#include "ghumvee/lockstep/continuity.h"
 
 namespace tandem::lockstep {
 namespace {
@@ -18,28 +19,23 @@ bool is_unstoppable(uint64_t signal) { return signal == SIGKILL || signal == SIG
 
 // ghumvee ignores what the program sends to a group that it is in, but it cannot ignore these two.
 Outcome signal_own_processes(Call& call) {
-  const auto target = static_cast<pid_t>(call.arg(0));
-  const pid_t own_pid = raw(call.process.pid);
+  const pid_t target = call.world.pids.to_real(static_cast<pid_t>(call.arg(0)));
+  const pid_t own_pid = raw(call.task.leader().process);
   const pid_t group = target == 0 ? getpgid(own_pid) : -target;
   if (target > 0 || !is_unstoppable(call.arg(1)) || (target != -1 && group != getpgrp()))
     return std::nullopt;
 
   tracee::Tracee& leader = call.task.leader().tracee;
+  for (const tasks::VisiblePid victim : victims_of(call))
+    call.world.processes.at(victim).is_being_killed = true;
   for (const auto& [visible, process] : call.world.processes) {
-    const pid_t pid = raw(visible);
+    const pid_t pid = raw(call.world.pids.real(visible));
     if (pid == own_pid || process.leader_status || (target != -1 && getpgid(pid) != group))
       continue;
     leader.call(SYS_kill, {static_cast<uint64_t>(pid), call.arg(1)});
   }
   if (target != -1 && getpgid(own_pid) == group) kill(own_pid, static_cast<int>(call.arg(1)));
   return 0;
-}
-
-// A pidfd names its process in fdinfo, and a folder of procfs serves as one too.
-pid_t pid_behind(const Twin& leader, uint64_t fd) {
-  const std::string path = read_link(leader.tracee.proc_path(fmt::format("fd/{}", fd)));
-  return read_field(leader.tracee.proc_path(fmt::format("fdinfo/{}", fd)), "Pid")
-      .value_or(std::atoi(&path[path.rfind('/') + 1]));
 }
 
 // Calls that name the target of a signal by other means than an argument.
@@ -56,7 +52,8 @@ Outcome guard_indirect_pids(const Call& call) {
   } else if (call.number == SYS_ioctl && (operation == FIOSETOWN || operation == SIOCSPGRP)) {
     target = call.input<pid_t>(2).value_or(0);
   }
-  return target > 0 && call.world.is_hidden(target) ? Outcome(-EPERM) : std::nullopt;
+  return target > 0 && call.world.is_hidden(call.world.pids.to_real(target)) ? Outcome(-EPERM)
+                                                                             : std::nullopt;
 }
 
 Outcome guard_pids(Call& call) {
@@ -70,7 +67,7 @@ Outcome guard_pids(Call& call) {
     return std::nullopt;
   for (size_t position = 0; position < broker::kMaxArgs; ++position) {
     if (row.args.at(position).kind != broker::Kind::Pid) continue;
-    const auto pid = static_cast<int64_t>(call.arg(position));
+    const int64_t pid = call.world.pids.to_real(static_cast<pid_t>(call.arg(position)));
     // The group that tandem was started in is the program's too.
     const bool is_group = pid < 0 || call.number == SYS_setpgid;
     if (is_group && std::abs(pid) == getpgrp()) continue;
@@ -83,6 +80,13 @@ Outcome guard_pids(Call& call) {
 }
 
 }  // namespace
+
+// A pidfd names its process in fdinfo, and a folder of procfs serves as one too.
+pid_t pid_behind(const Twin& leader, uint64_t fd) {
+  const std::string path = read_link(leader.tracee.proc_path(fmt::format("fd/{}", fd)));
+  return read_field(leader.tracee.proc_path(fmt::format("fdinfo/{}", fd)), "Pid")
+      .value_or(std::atoi(&path[path.rfind('/') + 1]));
+}
 
 broker::FdKinds noted_kinds(const Call& call) {
   return call.process.domain->state().notes.at(call.task.id).kinds;

@@ -14,4 +14,7 @@ Outcome guard(Call& call);
 // The kinds of the call's descriptors, as the leader's IP-MON has noted them.
 broker::FdKinds noted_kinds(const Call& call);
 
+// The real pid that a descriptor stands for.
+pid_t pid_behind(const Twin& leader, uint64_t fd);
+
 }  // namespace tandem::lockstep

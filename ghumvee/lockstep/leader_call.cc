@@ -4,8 +4,10 @@
 #include <algorithm>
 
 #include "broker/results.h"
+#include "ghumvee/lockstep/continuity.h"
 #include "ghumvee/lockstep/handlers.h"
 #include "ghumvee/lockstep/procfs.h"
+#include "ghumvee/space/ipmon_image.h"
 
 namespace tandem::lockstep {
 namespace {
@@ -18,8 +20,21 @@ bool opens_file(uint64_t number) {
 }
 
 auto next_stop(Task& task) {
-  return task.until(
-      [&task] { return std::exchange(task.arrivals.front(), Arrival::None) != Arrival::None; });
+  return task.until([&task] {
+    const Twin& leader = task.leader();
+    return std::exchange(task.arrivals.at(leader.replica.index), Arrival::None) != Arrival::None ||
+           leader.tracee.has_fallen();
+  });
+}
+
+// What the call of a leader that was killed had come to. If it had no effect, the heir makes it.
+int64_t last_result(Twin& leader) {
+  const tracee::Registers& registers = leader.tracee.registers();
+  const auto result = static_cast<int64_t>(registers.rax);
+  const bool has_run =
+      registers.rip == leader.replica.ipmon + space::ipmon_labels().lockstep_site &&
+      result != -ENOSYS && result != -EINTR && !broker::is_restart(result);
+  return has_run ? result : broker::kRestartAlways;
 }
 
 // A tracee is woken by signals that it ignores, and by those that another thread takes. Whether
@@ -31,7 +46,9 @@ Co<int64_t> run_to_the_end(Call& call) {
     if (task.held_signal) leader.interrupt();
     leader.resume_to_call_exit();
     co_await next_stop(task);
+    if (leader.has_fallen()) co_return last_result(task.leader());
     const auto result = static_cast<int64_t>(leader.registers().rax);
+    if (leader.is_known_gone()) continue;  // Its exit stop will tell.
     if (!broker::is_restart(result) || task.held_signal) co_return result;
 
     tracee::Registers& registers = leader.edit_registers();
@@ -40,6 +57,7 @@ Co<int64_t> run_to_the_end(Call& call) {
     registers.rip -= tracee::kSyscallBytes;
     leader.resume();
     co_await next_stop(task);
+    if (leader.has_fallen()) co_return broker::kRestartAlways;
     if (task.held_signal) co_return result;
   }
 }
@@ -81,7 +99,19 @@ Co<Outcome> run_in_leader(Call& call) {
   if (call.number == broker::kSpinYield) co_return 0;
   if (const Outcome served = serve_procfs(call)) co_return served;
 
-  int64_t result = co_await run_to_the_end(call);
+  name_real_pids(call);
+  const std::vector<tasks::VisiblePid> victims = victims_of(call);
+  const auto mark_victims = [&](bool is_killed) {
+    for (const tasks::VisiblePid pid : victims) {
+      const auto victim = call.world.processes.find(pid);
+      if (victim != call.world.processes.end()) victim->second.is_being_killed = is_killed;
+    }
+  };
+  const bool may_fail_over = call.world.options.recovery.replaces_leader();
+  if (may_fail_over) mark_victims(true);
+  int64_t result = show_visible_pids(call, co_await run_to_the_end(call));
+  if (may_fail_over && result != 0) mark_victims(false);
+  if (may_fail_over && result >= 0) prepare_heirs(call);
   if (result >= 0 && opens_file(call.number))
     result = judge_opened_file(call.world, call.task.leader(), result);
   carry_outputs(call, result);

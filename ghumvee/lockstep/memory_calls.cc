@@ -31,7 +31,7 @@ Co<int64_t> change_all(Call& call, uint64_t number, std::function<Arguments(Twin
   Task& task = call.task;
   for (Twin* twin : task.crew) twin->tracee.start_call(number, arguments(*twin));
   co_await task.calls_done();
-  Twin& leader = task.leader();
+  Twin& leader = task.witness();
   const int64_t result = leader.tracee.call_result();
   for (Twin* follower : task.followers()) {
     const int64_t own = follower->tracee.call_result();
@@ -105,7 +105,7 @@ void check_for_writable_code(Call& call, Span span, uint64_t protection) {
 
 void admit_code(Call& call, Span span) {
   const size_t gadgets =
-      space::admit_code(call.task.crew, *call.process.space, span, call.world.code_files);
+      space::admit_code(call.task.survivors(), *call.process.space, span, call.world.code_files);
   tasks::warn_of_gadgets(call.world, "memory that the program has made executable", gadgets);
 }
 
@@ -121,7 +121,7 @@ void note_mapping(Call& call, Region region, int file) {
       region.file_offset = call.arg(5);
     }
     if (const size_t gadgets =
-            space::admit_mapped_code(call.task.crew, space, region, protection)) {
+            space::admit_mapped_code(call.task.survivors(), space, region, protection)) {
       tasks::warn_of_gadgets(call.world, region.is_file ? name_of(file) : "mapped memory", gadgets);
     }
     check_for_writable_code(call, region.span, protection);

@@ -43,7 +43,7 @@ Verdict judge(const World& world, const Twin& leader, uint64_t fd) {
   const pid_t pid = pid_named(path.parent_path().filename());
   const bool is_hidden = world.is_hidden(pid);
   if (name == "kcore") return {true};
-  if (!is_hidden && world.find(tasks::VisiblePid{pid}) == nullptr) return {};
+  if (!is_hidden && !world.find(tasks::RealPid{pid})) return {};
 
   constexpr std::array kRevealing{"mem"sv,     "syscall"sv,   "stack"sv,
                                   "pagemap"sv, "numa_maps"sv, "map_files"sv};

@@ -88,9 +88,10 @@ Co<Outcome> decide(Call& call) {
 Co<> meet_at_call(World& world, Task& task) {
   Call call(world, task);
   const Offenders offenders = followers_that(task, [&](Twin& follower) {
-    return !(*call.captures.at(follower.replica.index) == *call.captures.front());
+    return !(*call.captures.at(follower.replica.index) == *call.captures.at(call.agreed_by));
   });
   if (offenders != 0 && !diverge(world, task, Reason::Arguments, offenders)) co_return;
+  if (task.leader().tracee.is_known_gone()) co_return;
   task.arrivals = {};
 
   const Outcome outcome = co_await decide(call);
@@ -111,24 +112,30 @@ void meet_at_fault(World& world, Task& task) {
   const Offenders offenders =
       followers_that(task, [&](Twin& follower) { return fault_of(follower) != fault; });
   if (offenders != 0 && !diverge(world, task, Reason::Crash, offenders)) return;
+  if (task.leader().tracee.is_gone()) return;
   task.arrivals = {};
   world.journal.note(task, recording::FaultNote{fault.first, fault.second});
-  if (!task.leader().tracee.is_gone()) deliver_fault(world, task, fault.first);
+  deliver_fault(world, task, fault.first);
 }
 
 void meet_at_signal(World& world, Task& task) {
-  task.arrivals = {};
   if (!deliver_after_call(world, task)) {
     violation(world, task, task.leader(), "asked for a signal that nobody sent");
   }
 }
 
+// If the leader has been killed, its death decides what comes next.
+bool can_meet(const World& world, const Task& task) {
+  return !world.succession && !task.leader().tracee.is_known_gone() &&
+         std::ranges::none_of(task.crew, [&task](const Twin* twin) {
+           return task.arrival_of(*twin) == Arrival::None ||
+                  task.arrival_of(*twin) == Arrival::Mismatch;
+         });
+}
+
 Co<> live(World& world, Task& task) {
   while (!task.has_exited) {
-    co_await task.until([&task] {
-      return std::ranges::none_of(
-          task.crew, [&](Twin* twin) { return task.arrival_of(*twin) == Arrival::None; });
-    });
+    co_await task.until([&] { return can_meet(world, task); });
     task.rendezvous_for = {};
     const Arrival arrival = task.arrival_of(task.leader());
     const Offenders elsewhere =
@@ -136,7 +143,7 @@ Co<> live(World& world, Task& task) {
     const bool has_crashed = std::ranges::count(task.arrivals, Arrival::Fault) != 0;
     if (elsewhere != 0 &&
         !diverge(world, task, has_crashed ? Reason::Crash : Reason::Call, elsewhere))
-      break;
+      continue;
 
     if (arrival == Arrival::Call) {
       co_await meet_at_call(world, task);
@@ -145,8 +152,6 @@ Co<> live(World& world, Task& task) {
     } else {
       meet_at_signal(world, task);
     }
-    // A twin has been killed, and its death decides what comes next.
-    if (task.arrival_of(task.leader()) != Arrival::None) break;
   }
 }
 

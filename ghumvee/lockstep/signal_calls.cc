@@ -18,7 +18,7 @@ Co<Outcome> handle_sigaction(Call& call) {
   if (call.process.is_being_killed) co_return std::nullopt;
   for (Twin* twin : call.task.crew) twin->tracee.start_call(call.number, own_arguments(*twin));
   for (Twin* twin : call.task.crew) twin->tracee.finish_call();
-  const int64_t result = call.task.leader().tracee.call_result();
+  const int64_t result = call.task.witness().tracee.call_result();
   // EFAULT for the old action comes after the new one is in force.
   const std::optional<tasks::SignalAction> action = call.input<tasks::SignalAction>(1);
   if (action && (result == 0 || result == -EFAULT))
@@ -32,6 +32,7 @@ Co<Outcome> handle_sigreturn(Call& call) {
   for (Twin* twin : task.crew) twin->tracee.start_call(call.number, {});
   co_await task.calls_done();
   for (Twin* twin : tasks::Crew(task.crew)) {
+    if (twin->tracee.is_known_gone()) continue;
     twin->tracee.keep_registers_of_call();
     twin->tracee.memory().store(task.state_address(*twin) + offsetof(broker::TaskState, busy),
                                 uint32_t{0});
@@ -42,7 +43,7 @@ Co<Outcome> handle_sigreturn(Call& call) {
                 "returned from a signal frame that opens the protection key");
     }
   }
-  task.signal_mask = task.leader().tracee.signal_mask();
+  task.signal_mask = task.witness().tracee.signal_mask();
   call.process.domain->append_for_all({.task = task.id,
                                        .row = static_cast<uint16_t>(index_of(call.row())),
                                        .type = broker::RecordType::Result});

@@ -18,6 +18,7 @@ namespace {
 using tasks::Disposition;
 using tasks::SignalAction;
 using tasks::SignalActions;
+using tasks::translated;
 using tracee::set_of;
 using tracee::SignalSet;
 
@@ -29,13 +30,6 @@ constexpr uint64_t kLargestFrame = 16 * broker::kKiB;
 
 void send(const Twin& twin, int signal) {
   tgkill(raw(twin.process), raw(twin.tracee.tid()), signal);
-}
-
-siginfo_t translated(siginfo_t info, broker::Window from, broker::Window to) {
-  if (info.si_code >= 0 || info.si_code == SI_TKILL) return info;
-  const uint64_t value = to.to_local(from.to_portable(reinterpret_cast<uint64_t>(info.si_ptr)));
-  info.si_ptr = reinterpret_cast<void*>(value);
-  return info;
 }
 
 bool stop_for_signal(Twin& twin) {
@@ -80,11 +74,11 @@ bool enter_handlers(World& world, Task& task, int signal, SignalSet mask, Prepar
   for (Twin* twin : tasks::Crew(task.crew)) {
     const Entry entry =
         prepare(*twin) ? enter_handler(world, task, *twin, signal, mask) : Entry::Died;
-    if (entry == Entry::Died && twin->replica.leads()) return false;
+    if (entry == Entry::Died && twin->replica.leads() && !task.process.keeper) return false;
     if (entry == Entry::Entered) entered.push_back(twin);
     has_faulted = has_faulted || entry == Entry::Faulted;
   }
-  task.signal_mask = task.leader().tracee.signal_mask();
+  task.signal_mask = task.witness().tracee.signal_mask();
   SignalAction& action = (*task.process.actions)[signal];
   if ((action.flags & SA_RESETHAND) != 0 || (entered.empty() && signal == SIGSEGV)) {
     action.handler = SignalAction::kDefault;
@@ -126,7 +120,8 @@ bool deliver_held(World& world, Task& task, SignalSet mask) {
 
 void resume_crew(Task& task) {
   // Followers of a dying leader stay where they are, so that they do nothing that it did not.
-  const bool is_dying = task.process.is_being_killed || task.leader().tracee.is_gone();
+  const bool is_dying =
+      task.process.is_being_killed || (!task.process.keeper && task.leader().tracee.is_gone());
   for (Twin* twin : task.crew) {
     if (twin->replica.leads() || !is_dying) twin->tracee.resume();
   }
@@ -174,6 +169,7 @@ bool deliver_after_call(World& world, Task& task) {
     return state.request == broker::Request::Signal;
   };
   if (!task.held_signal || !std::ranges::all_of(states, asked)) return false;
+  task.arrivals = {};
 
   const SignalActions& actions = *task.process.actions;
   const int signal = task.held_signal->si_signo;
@@ -193,7 +189,10 @@ void deliver_pending(World& world, Task& task) {
   tracee::Tracee& leader = task.leader().tracee;
   while (!task.process.is_being_killed) {
     const SignalSet wanted = task.process.actions->handled() & ~task.signal_mask;
-    if (!task.held_signal && wanted != 0) task.held_signal = leader.take_pending_signal(wanted);
+    if (!task.held_signal && wanted != 0) {
+      task.held_signal = leader.take_pending_signal(wanted);
+      if (task.held_signal) world.pids.show_sender(*task.held_signal);
+    }
     if (!task.held_signal) break;
     if (!deliver_held(world, task, task.signal_mask)) return;
   }

@@ -6,6 +6,8 @@
 
 #include "ghumvee/base/read_file.h"
 #include "ghumvee/lockstep/accounts.h"
+#include "ghumvee/recovery/evidence.h"
+#include "ghumvee/tasks/signal_arrival.h"
 #include "ghumvee/tasks/thread_words.h"
 
 namespace tandem::monitor {
@@ -22,6 +24,9 @@ bool is_over(const World& world, uint32_t dead_replicas) {
 
 // A signal that ends the leader is an input to the program, since that is the pid that it has.
 void handle_leader_end(World& world, Process& process, int status) {
+  if (process.is_exiting && WIFSIGNALED(status) && world.options.recovery.replaces_leader())
+    status = process.exit_status;
+  process.keeper.reset();
   process.leader_status = status;
   world.journal.note_death(process, status);
   if (process.pid == world.first_process) {
@@ -58,9 +63,9 @@ void kill_followers(World& world, Process& process) {
   }
 }
 
-tasks::VisiblePid parent_of(tasks::VisiblePid pid) {
-  return tasks::VisiblePid{
-      read_field(fmt::format("/proc/{}/status", raw(pid)), "PPid").value_or(0)};
+tasks::VisiblePid parent_of(const World& world, tasks::VisiblePid pid) {
+  const std::string status = fmt::format("/proc/{}/status", raw(world.pids.real(pid)));
+  return world.pids.visible(tasks::RealPid{read_field(status, "PPid").value_or(0)});
 }
 
 void forget(World& world, Process& process) {
@@ -69,22 +74,47 @@ void forget(World& world, Process& process) {
   const tasks::VisiblePid pid = process.pid;
   const auto parent = world.processes.find(process.parent);
   if (parent != world.processes.end() && parent->second.actions->reaps_children_itself()) {
-    world.zombies[pid] = {process.parent, process.real_pids};
+    world.zombies[pid] = {process.parent, process.real_pids, process.leader_status.value_or(0)};
   }
   world.processes.erase(pid);
 
   // Its children go to a subreaper, which may be another process of the program.
   for (auto& [child, orphan] : world.processes) {
-    if (orphan.parent == pid) orphan.parent = parent_of(child);
+    if (orphan.parent == pid) orphan.parent = parent_of(world, child);
   }
   for (auto& [child, zombie] : world.zombies) {
-    if (zombie.parent == pid) zombie.parent = parent_of(child);
+    if (zombie.parent == pid) zombie.parent = parent_of(world, child);
   }
   std::erase_if(world.zombies,
                 [&](const auto& entry) { return !world.processes.contains(entry.second.parent); });
 }
 
 }  // namespace
+
+bool handle_fall(World& world, tasks::TwinRef ref, tracee::Stop stop) {
+  Task& task = *ref.task;
+  Twin& twin = *ref.twin;
+  Process& process = task.process;
+  const bool is_replaceable = world.options.recovery.replaces_leader() && task.crew.size() > 1;
+  if (twin.replica.leads() ? !is_replaceable : !stop.is_exit()) return false;
+  // Exec ends the other threads with status 0.
+  if (process.is_ending() || task.has_exited ||
+      (process.is_executing && !twin.tracee.has_fallen() &&
+       (stop.is_exit() ? tracee::Tracee(world.reaper, stop.tid).event_message() : stop.status) ==
+           0)) {
+    return false;
+  }
+
+  twin.tracee.note(stop);
+  if (stop.is_death() && twin.tracee.tid() == twin.process)
+    process.dead_replicas |= lockstep::bit_of(twin);
+  if (twin.replica.leads()) tasks::keep_result(twin);
+  if (!twin.replica.leads() || !world.succession)
+    lockstep::fail(world, task, twin, report::Reason::Crash, "was killed by SIGKILL");
+  if (!twin.replica.leads()) recovery::release_unless_evidence(world, stop.tid);
+  task.poke();
+  return true;
+}
 
 void handle_death(World& world, tasks::TwinRef ref, int status) {
   Task& task = *ref.task;
@@ -103,10 +133,10 @@ void handle_death(World& world, tasks::TwinRef ref, int status) {
   if (twin.replica.leads()) return handle_leader_end(world, process, status);
   if (process.is_exiting || process.is_being_killed || (process.leader_status && !process.drain_to))
     return;
-  lockstep::diverge(
-      world, task, WIFSIGNALED(status) ? report::Reason::Crash : report::Reason::Exit, bit,
-      WIFSIGNALED(status) ? "was killed by " + lockstep::signal_name(WTERMSIG(status))
-                          : fmt::format("exited with status {}", WEXITSTATUS(status)));
+  lockstep::fail(world, task, *ref.twin,
+                 WIFSIGNALED(status) ? report::Reason::Crash : report::Reason::Exit,
+                 WIFSIGNALED(status) ? "was killed by " + lockstep::signal_name(WTERMSIG(status))
+                                     : fmt::format("exited with status {}", WEXITSTATUS(status)));
 }
 
 bool settle_deaths(World& world) {

@@ -5,6 +5,10 @@
 
 namespace tandem::monitor {
 
+// At an exit stop or a death. True if the twin has been killed and its replica is evicted for it,
+// so that the program goes on.
+bool handle_fall(tasks::World& world, tasks::TwinRef ref, tracee::Stop stop);
+
 void handle_death(tasks::World& world, tasks::TwinRef ref, int status);
 
 // Kills followers that have checked all that their dead leader did, and forgets what has ended.

@@ -26,15 +26,13 @@ bool Forwarding::forward(const signalfd_siginfo& signal) {
   };
   // When the program has turned itself into a daemon, its orphans stand for it.
   const bool has_first = is_alive(world_.first_process);
-  for (const auto& [pid, process] : world_.processes) {
+  for (auto& [pid, process] : world_.processes) {
     const bool is_target =
         has_first ? pid == world_.first_process : is_alive(pid) && !is_alive(process.parent);
-    if (!is_target || (reached_group && getpgid(raw(pid)) == getpgrp())) continue;
-    if (signal.ssi_code == SI_QUEUE) {
-      sigqueue(raw(pid), number, {.sival_ptr = reinterpret_cast<void*>(signal.ssi_ptr)});
-    } else {
-      kill(raw(pid), number);
-    }
+    if (!is_target || (reached_group && getpgid(raw(world_.pids.real(pid))) == getpgrp())) continue;
+    const sigval value{.sival_ptr = reinterpret_cast<void*>(signal.ssi_ptr)};
+    world_.send_signal(process, number,
+                       signal.ssi_code == SI_QUEUE ? std::optional(value) : std::nullopt);
   }
   return true;
 }

@@ -65,7 +65,10 @@ RealPid spawn(World& world, space::Replica& replica, const Inheritance& inherita
     close(ends[0]);
     become_replica(world, replica, ends[1], inheritance);
   }
-  if (ptrace(PTRACE_SEIZE, pid, nullptr, kTraceOptions) != 0) {
+  const config::RecoveryOptions& recovery = world.options.recovery;
+  const bool holds_the_dying = recovery.replaces_leader() || !recovery.core_folder.empty();
+  if (ptrace(PTRACE_SEIZE, pid, nullptr,
+             kTraceOptions | (holds_the_dying ? PTRACE_O_TRACEEXIT : 0)) != 0) {
     const int error = errno;
     kill(pid, SIGKILL);
     throw Error(
@@ -98,6 +101,10 @@ void await_execs(World& world, tasks::Task& task) {
     const std::optional<tasks::TwinRef> ref = world.find(stop.tid);
     if (!ref) continue;  // A child that tandem has inherited through exec.
     tracee::Tracee& tracee = ref->twin->tracee;
+    if (stop.is_exit()) {
+      world.reaper.release(stop.tid);
+      continue;
+    }
     tracee.note(stop);
     if (stop.is_death()) {
       task.process.dead_replicas |= lockstep::bit_of(*ref->twin);
@@ -123,6 +130,7 @@ tasks::Task& launch(World& world, const Inheritance& inheritance) {
   process.pid = world.first_process;
   process.actions = std::make_shared<tasks::SignalActions>(inheritance.actions);
   tasks::Task& task = process.tasks.emplace_back(process);
+  task.visible_tid = process.pid;
   std::memcpy(&task.signal_mask, &inheritance.signal_mask, sizeof task.signal_mask);
 
   for (space::Replica& replica : world.replicas) {

@@ -7,6 +7,8 @@
 #include "ghumvee/lockstep/rendezvous.h"
 #include "ghumvee/monitor/deaths.h"
 #include "ghumvee/monitor/stops.h"
+#include "ghumvee/recovery/evidence.h"
+#include "ghumvee/recovery/succession.h"
 #include "ghumvee/tasks/startup.h"
 
 namespace tandem::monitor {
@@ -50,9 +52,16 @@ ReplicaSet::Ending ReplicaSet::run(const Inheritance& inheritance) {
     ending_ = {stopped.status, true};
   } catch (const Error& error) {
     ending_.status = error.status();
+    report_last_incidents();
     throw;
   }
+  report_last_incidents();
   return ending_;
+}
+
+void ReplicaSet::report_last_incidents() {
+  world_.kill_all();
+  recovery::report_incidents(world_, true);
 }
 
 void ReplicaSet::on_signal(const signalfd_siginfo& signal) {
@@ -94,12 +103,17 @@ void ReplicaSet::handle_stops() {
     handle_stop(world_, forwarding_, *stop);
     if (stop->is_death() || world_.live_replicas != settled_replicas_) settle();
   }
+  if (world_.succession) {
+    recovery::advance_succession(world_);
+    settle();
+  }
   if (world_.processes.empty()) return service_.loop.stop();
   const bool is_in_a_hurry = is_draining_ || watchdog_.is_in_a_hurry();
   const auto delay = left == 0 ? 0ms : is_in_a_hurry ? 1ms : operations::kLookInterval;
   service_.loop.wake_within(delay, [this] {
     watchdog_.look();
     recording_.look();
+    recovery::report_incidents(world_);
     settle();
     service_.look();
     handle_stops();

@@ -29,6 +29,7 @@ class ReplicaSet {
  private:
   void start(const Inheritance& inheritance);
   void announce(const tasks::Task& task, const UniqueFd& pid_file);
+  void report_last_incidents();
   void handle_stops();
   void settle();
 

@@ -9,6 +9,7 @@
 #include "ghumvee/lockstep/procfs.h"
 #include "ghumvee/lockstep/signal_delivery.h"
 #include "ghumvee/monitor/deaths.h"
+#include "ghumvee/recovery/evidence.h"
 #include "ghumvee/space/ipmon_image.h"
 #include "ghumvee/tasks/signal_arrival.h"
 
@@ -30,6 +31,10 @@ class StopHandler {
         tracee_(twin_.tracee) {}
 
   void handle(tracee::Stop stop) {
+    if (task_.process.keeper && twin_.replica.leads() && !tracee_.is_calling() &&
+        (stop.is_pause() || stop.is_signal())) {
+      tasks::keep_result(twin_);
+    }
     if (tracee_.is_calling()) {
       if (tracee_.advance_call(stop)) task_.poke();
     } else if (!task_.process.space) {
@@ -108,12 +113,10 @@ class StopHandler {
           task_.state_address(twin_) + offsetof(broker::TaskState, request_value), result);
       tracee_.return_from_call(0);
     } else if (state.request == broker::Request::Mismatch && !twin_.replica.leads()) {
-      const std::optional<tasks::Record> record =
-          task_.process.domain->next_record(twin_.replica.index);
-      const bool is_at_call = record && record->header.type == broker::RecordType::Enter;
-      lockstep::diverge(world_, task_,
-                        is_at_call ? report::Reason::Arguments : report::Reason::Result,
-                        lockstep::bit_of(twin_));
+      task_.arrivals.at(twin_.replica.index) = Arrival::Mismatch;
+      lockstep::diverge_at_record(world_, task_, twin_);
+    } else if (state.request == broker::Request::TakeOver && world_.succession) {
+      arrive(Arrival::TakeOver);
     } else {
       violation(world_, task_, twin_, "jumped into IP-MON's code");
     }
@@ -138,21 +141,25 @@ class StopHandler {
     if (signal == 0) return;  // It has been killed.
     const bool is_fault_signal = (tasks::kFaultSignals & tracee::set_of(signal)) != 0;
     if (is_fault_signal && info.si_code > 0) return on_fault(signal);
-    if (twin_.replica.leads()) {
-      if (forwarding_.admit(info)) {
-        tracee_.set_signal_info(info);
-        return tasks::accept_signal(task_, info);
-      }
+    // A follower gets its signals from the stream. But whoever stops or crashes a replica means it.
+    const bool is_crash = is_fault_signal || signal == SIGABRT;
+    if (is_crash && (!twin_.replica.leads() || is_aimed_at_leader_alone(info))) {
+      return lockstep::fail(world_, task_, twin_, report::Reason::Crash,
+                            "was sent " + lockstep::signal_name(signal));
+    }
+    if (!twin_.replica.leads()) return tracee_.resume(signal == SIGSTOP ? signal : 0);
+    if (!forwarding_.admit(info)) {
       tasks::hide_interruption(task_);
       return tracee_.resume();
     }
-    // A follower gets its signals from the stream. But whoever stops or crashes one means it.
-    if (is_fault_signal || signal == SIGABRT) {
-      lockstep::diverge(world_, task_, report::Reason::Crash, lockstep::bit_of(twin_),
-                        "was sent " + lockstep::signal_name(signal));
-    } else {
-      tracee_.resume(signal == SIGSTOP ? signal : 0);
-    }
+    world_.pids.show_sender(info);
+    tracee_.set_signal_info(info);
+    tasks::accept_signal(task_, info);
+  }
+
+  [[nodiscard]] bool is_aimed_at_leader_alone(const siginfo_t& info) const {
+    return task_.process.keeper && task_.crew.size() > 1 && !world_.succession &&
+           info.si_pid != getpid() && !world_.find(tracee::RealPid{info.si_pid});
   }
 
   void on_fault(int signal) {
@@ -231,6 +238,8 @@ std::optional<tasks::TwinRef> owner_of(tasks::World& world, tracee::Stop stop) {
 
 void handle_stop(tasks::World& world, Forwarding& forwarding, tracee::Stop stop) {
   const std::optional<tasks::TwinRef> ref = owner_of(world, stop);
+  if (ref && (stop.is_exit() || stop.is_death()) && handle_fall(world, *ref, stop)) return;
+  if (stop.is_exit()) return recovery::release_unless_evidence(world, stop.tid);
   if (!ref) return world.reaper.set_aside(stop);
   ref->twin->tracee.note(stop);
   if (stop.is_death()) return handle_death(world, *ref, stop.status);

@@ -34,10 +34,13 @@ bool is_running(const Task& task) {
 }  // namespace
 
 bool Watchdog::is_in_a_hurry() const {
+  if (world_.succession || !world_.incidents.empty()) return true;
   return std::ranges::any_of(world_.processes, [](const auto& entry) {
     return std::ranges::any_of(entry.second.tasks, [](const Task& task) {
-      return std::ranges::any_of(
-          task.crew, [&](Twin* twin) { return task.arrival_of(*twin) == Arrival::Fault; });
+      return std::ranges::any_of(task.crew, [&](Twin* twin) {
+        return task.arrival_of(*twin) == Arrival::Fault ||
+               task.arrival_of(*twin) == Arrival::Mismatch;
+      });
     });
   });
 }
@@ -65,7 +68,8 @@ void Watchdog::look() {
 
 void Watchdog::watch_task(Task& task, Duration elapsed) {
   watch_crash(task);
-  if (!is_running(task)) return;
+  watch_ballot(task);
+  if (!is_running(task) || world_.succession) return;
   const Domain& domain = *task.process.domain;
 
   // While a follower has records to check, its lag is judged with the domain.
@@ -95,7 +99,8 @@ void Watchdog::watch_task(Task& task, Duration elapsed) {
 // One replica has crashed where another has gone on to a call.
 void Watchdog::watch_crash(Task& task) {
   const Domain& domain = *task.process.domain;
-  const bool leader_crashed = task.arrival_of(task.leader()) == Arrival::Fault;
+  const bool leader_crashed =
+      task.arrival_of(task.leader()) == Arrival::Fault && !world_.succession;
   lockstep::Offenders offenders = 0;
   for (const Twin* follower : task.followers()) {
     const uint32_t replica = follower->replica.index;
@@ -110,16 +115,23 @@ void Watchdog::watch_crash(Task& task) {
   if (offenders != 0) lockstep::diverge(world_, task, Reason::Crash, offenders);
 }
 
+// A follower has differed, and the others had not yet come that far.
+void Watchdog::watch_ballot(Task& task) {
+  const auto dissenter = std::ranges::find_if(
+      task.crew, [&task](const Twin* twin) { return task.arrival_of(*twin) == Arrival::Mismatch; });
+  if (dissenter != task.crew.end()) lockstep::diverge_at_record(world_, task, **dissenter);
+}
+
 void Watchdog::watch_domain(Domain& domain, DomainWatch& watch, Duration elapsed) {
   const uint64_t head = domain.head();
   watch.still = std::exchange(watch.head, head) == head ? watch.still + elapsed : 0ms;
-  for (uint32_t replica = 1; replica < world_.replicas.size(); ++replica) {
-    if ((world_.live_replicas >> replica & 1U) != 0) {
+  for (uint32_t replica = 0; replica < world_.replicas.size(); ++replica) {
+    if ((world_.live_replicas >> replica & 1U) != 0 && replica != world_.leader().index) {
       watch_follower(domain, replica, watch.followers.at(replica), elapsed);
     }
   }
   Task* holder = watch.still > 0ms ? task_of(domain, domain.turn_holder()) : nullptr;
-  if (holder != nullptr && is_running(*holder)) {
+  if (holder != nullptr && is_running(*holder) && !world_.succession) {
     watch_turn(*holder, watch, elapsed);
   } else {
     watch.stalled = 0ms;
@@ -138,7 +150,7 @@ void Watchdog::watch_follower(Domain& domain, uint32_t replica, FollowerWatch& w
   Task* task = nullptr;
   if (const std::optional<tasks::Record> record = domain.next_record(replica)) {
     task = task_of(domain, record->header.task);
-  } else if (state.awaits_call == watch.cursor + 1) {
+  } else if (state.awaits_call == watch.cursor + 1 && !world_.succession) {
     task = task_of(domain, domain.turn_holder());
     if (task != nullptr && !(is_running(*task) && is_in_program(*task))) task = nullptr;
   } else if (state.rest == broker::Rest::Working) {

@@ -34,6 +34,7 @@ class Watchdog {
 
   void watch_task(tasks::Task& task, Duration elapsed);
   void watch_crash(tasks::Task& task);
+  void watch_ballot(tasks::Task& task);
   void watch_domain(tasks::Domain& domain, DomainWatch& watch, Duration elapsed);
   void watch_follower(tasks::Domain& domain, uint32_t replica, FollowerWatch& watch,
                       Duration elapsed);

@@ -8,6 +8,7 @@
 
 #include "broker/names.h"
 #include "ghumvee/lockstep/accounts.h"
+#include "ghumvee/lockstep/divergence.h"
 #include "ghumvee/operations/control_protocol.h"
 #include "ghumvee/operations/snapshot.h"
 #include "ghumvee/report/event_log.h"
@@ -137,17 +138,12 @@ std::string ControlServer::obey(const Json& request, const ucred& peer) {
 
 std::string ControlServer::evict(uint64_t replica) {
   tasks::World* world = service_.world();
-  if (world == nullptr || replica >= world->replicas.size() ||
-      (world->live_replicas >> replica & 1U) == 0) {
-    throw Refusal(fmt::format("replica {} is not running", replica));
+  if (world == nullptr) throw Refusal(fmt::format("replica {} is not running", replica));
+  try {
+    lockstep::evict(*world, std::min<uint64_t>(replica, UINT32_MAX), "evicted by the operator");
+  } catch (const Error& error) {
+    throw Refusal(error.what());
   }
-  const config::RecoveryOptions& recovery = service_.options.recovery;
-  if (world->replicas.at(replica).leads()) throw Refusal("the leader cannot be evicted");
-  if (std::popcount(world->live_replicas) <= recovery.min_replicas) {
-    throw Refusal(fmt::format("that would leave fewer replicas than min_replicas, which is {}",
-                              recovery.min_replicas));
-  }
-  world->evict(replica);
   return fmt::format("replica {} is evicted", replica);
 }
 

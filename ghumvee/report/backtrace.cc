@@ -10,6 +10,7 @@
 #include <string_view>
 #include <utility>
 
+#include "ghumvee/base/read_file.h"
 #include "ghumvee/report/divergence.h"
 #include "ghumvee/report/text.h"
 
@@ -154,10 +155,18 @@ std::string frame_text(Dwfl* dwfl, Frame frame) {
 
 std::vector<std::string> backtrace(pid_t tid, const user_regs_struct& registers,
                                    const WordReader& read_word, const FileOpener& open_file) {
+  return backtrace(tid, read_file(fmt::format("/proc/{}/maps", tid)), registers, read_word,
+                   open_file);
+}
+
+std::vector<std::string> backtrace(pid_t tid, std::string maps, const user_regs_struct& registers,
+                                   const WordReader& read_word, const FileOpener& open_file) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> map(fmemopen(maps.data(), maps.size(), "r"),
+                                                  std::fclose);
   Unwinding unwinding{tid, registers, read_word, {{registers.rip, false}}};
   const std::unique_ptr<Dwfl, decltype(&dwfl_end)> dwfl(dwfl_begin(&kFiles), dwfl_end);
   // Whichever step fails, the frames found so far are worth showing.
-  if (dwfl && dwfl_linux_proc_report(dwfl.get(), tid) == 0 &&
+  if (dwfl && map && dwfl_linux_proc_maps_report(dwfl.get(), map.get()) == 0 &&
       dwfl_report_end(dwfl.get(), nullptr, nullptr) == 0 &&
       (!open_file ||
        dwfl_getmodules(dwfl.get(), give_opener, const_cast<FileOpener*>(&open_file), 0) == 0) &&

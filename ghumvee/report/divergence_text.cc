@@ -36,10 +36,6 @@ static_assert(kReasons.size() == static_cast<size_t>(Reason::Violation) + 1);
 
 const ReasonWords& words_for(Reason reason) { return kReasons.at(static_cast<size_t>(reason)); }
 
-std::string role_of(int replica) {
-  return replica == 0 ? "leader" : fmt::format("follower {}", replica);
-}
-
 std::string title_of(const broker::Row* row) {
   if (row == nullptr) return "(none)";
   return *row->operation == '\0' ? row->name : fmt::format("{} ({})", row->name, row->operation);
@@ -48,7 +44,7 @@ std::string title_of(const broker::Row* row) {
 class Writer {
  public:
   explicit Writer(const Divergence& divergence)
-      : accounts_(divergence.accounts), comparison_(divergence) {
+      : accounts_(divergence.accounts), leader_(divergence.leader), comparison_(divergence) {
     const broker::Row* row = comparison_.row();
     lines_.push_back(fmt::format("divergence{}: {}",
                                  row != nullptr ? fmt::format(" at {}", row->name) : "",
@@ -136,11 +132,16 @@ class Writer {
     }
   }
 
+  [[nodiscard]] std::string role_of(int replica) const {
+    return replica == leader_ ? "leader" : fmt::format("follower {}", replica);
+  }
+
   [[nodiscard]] std::string heading(size_t index) const {
     return fmt::format("{} (pid {})", role_of(accounts_[index].replica), accounts_[index].pid);
   }
 
   const std::vector<Account>& accounts_;
+  int leader_;
   Comparison comparison_;
   Lines lines_;
 };

@@ -130,10 +130,13 @@ std::string event(std::string_view name, const Json& fields) {
 
 std::string start_event(const std::vector<pid_t>& replicas, const std::vector<std::string>& command,
                         std::string_view policy, std::string_view on_divergence) {
-  return event("start", {{"replicas", replicas},
-                         {"command", command},
-                         {"policy", policy},
-                         {"on_divergence", on_divergence}});
+  Json fields = {{"replicas", replicas},
+                 {"command", command},
+                 {"policy", policy},
+                 {"on_divergence", on_divergence}};
+  if (on_divergence == "failover")
+    fields["caveat"] = "failover is for reliability, not security: the survivor may be subverted";
+  return event("start", fields);
 }
 
 std::string divergence_event(const Divergence& divergence) {
@@ -148,10 +151,6 @@ std::string divergence_event(const Divergence& divergence) {
     fields["replicas"].push_back(account_json(divergence.accounts[index], comparison, index));
   }
   return event("divergence", fields);
-}
-
-std::string eviction_event(int replica, pid_t pid) {
-  return event("eviction", {{"replica", replica}, {"pid", pid}});
 }
 
 std::string denied_event(const Row& row, int error) {

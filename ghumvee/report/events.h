@@ -18,7 +18,6 @@ std::string event(std::string_view name, const nlohmann::ordered_json& fields);
 std::string start_event(const std::vector<pid_t>& replicas, const std::vector<std::string>& command,
                         std::string_view policy, std::string_view on_divergence);
 std::string divergence_event(const Divergence& divergence);
-std::string eviction_event(int replica, pid_t pid);
 std::string denied_event(const broker::Row& row, int error);
 std::string unsupported_event(const broker::Row& row, uint64_t number, std::string_view operation);
 std::string warning_event(std::string_view code, std::string_view text);

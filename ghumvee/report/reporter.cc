@@ -79,11 +79,6 @@ void Reporter::divergence(Divergence divergence) {
   say(divergence_lines(divergence));
 }
 
-void Reporter::eviction(int replica, pid_t pid) {
-  state_->events.write_line(eviction_event(replica, pid));
-  say({fmt::format("replica {} (pid {}) is dropped; the others go on", replica, pid)});
-}
-
 void Reporter::denied(const broker::Row& row, int error) {
   if (!state_->is_news(state_->denials, fmt::format("{} {}", row.name, row.operation))) return;
   state_->events.write_line(denied_event(row, error));

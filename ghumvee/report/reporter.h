@@ -48,7 +48,6 @@ class Reporter {
              std::string_view policy, std::string_view on_divergence);
   // To standard error too.
   void divergence(Divergence divergence);
-  void eviction(int replica, pid_t pid);
   // The policy's refusals and the table's: events only, and each reported once.
   void denied(const broker::Row& row, int error);
   void unsupported(const broker::Row& row, uint64_t number, const broker::Arguments& arguments);

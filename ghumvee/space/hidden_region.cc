@@ -52,6 +52,7 @@ void HiddenRegion::install(const Crew& crew, const broker::ProcessState& state, 
     own.token = twin->replica.token;
     own.window = twin->replica.window;
     own.replica = twin->replica.index;
+    own.leads = twin->replica.leads();
     for (uint64_t* function : {&own.clock_gettime, &own.gettimeofday, &own.time}) {
       if (*function != 0) *function += base(*twin) + hidden::kVdso;
     }
@@ -133,12 +134,25 @@ void HiddenRegion::map_domain(const Crew& crew,
               });
 }
 
+void HiddenRegion::let_write_ring(Twin& heir, uint64_t ring_bytes) const {
+  call_in_all({&heir}, SYS_mprotect, "make the replication buffer writable", [&](Twin&) {
+    return Arguments{base(heir) + hidden::kDomain, broker::kDomainStateBytes + ring_bytes,
+                     kReadWrite};
+  });
+}
+
 uint64_t HiddenRegion::mailbox(const Twin& twin) const {
   return base(twin) + offsetof(broker::ProcessState, mailbox);
 }
 
 uint64_t HiddenRegion::task_state(const Twin& twin, Slot slot) const {
   return base(twin) + slot_offset(slot) + hidden::kSlotTask;
+}
+
+Span HiddenRegion::scratch(const Twin& twin, Slot slot) const {
+  const Span spill = slots_.at(slot).spills.at(twin.replica.index);
+  if (spill.size != 0) return {base(twin) + spill.start, spill.size};
+  return {base(twin) + slot_offset(slot) + hidden::kSlotScratch.start, hidden::kSlotScratch.size};
 }
 
 uint64_t HiddenRegion::cell(const Twin& twin, Slot slot) {

@@ -21,11 +21,13 @@ class HiddenRegion {
   [[nodiscard]] uint64_t base(const Twin& twin) const { return bases_.at(twin.replica.index); }
   [[nodiscard]] uint64_t mailbox(const Twin& twin) const;
   [[nodiscard]] uint64_t task_state(const Twin& twin, Slot slot) const;
+  [[nodiscard]] Span scratch(const Twin& twin, Slot slot) const;
   [[nodiscard]] static uint64_t cell(const Twin& twin, Slot slot);
 
   // `fds` has each replica's own descriptor for the domain's memory.
   void map_domain(const Crew& crew, const std::array<uint64_t, broker::kMaxReplicas>& fds,
                   uint64_t ring_bytes);
+  void let_write_ring(Twin& heir, uint64_t ring_bytes) const;
 
   [[nodiscard]] bool has_free_slot() const;
   Slot take_slot(const Crew& crew);

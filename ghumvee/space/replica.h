@@ -13,14 +13,15 @@ namespace tandem::space {
 inline constexpr broker::Span kWindowZone{0x5700'0000'0000, 0x2700'0000'0000};
 
 struct Replica {
-  uint32_t index = 0;  // 0 is the leader.
+  uint32_t index = 0;
   broker::Window window;
   uint64_t token = 0;
   uint64_t ipmon = 0;  // Where its code lies.
   uint64_t cells = 0;
   UniqueFd lending_socket;
+  bool is_leader = index == 0;
 
-  [[nodiscard]] bool leads() const { return index == 0; }
+  [[nodiscard]] bool leads() const { return is_leader; }
 };
 
 std::vector<Replica> draw_replicas(int count);

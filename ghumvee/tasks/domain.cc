@@ -39,7 +39,7 @@ Domain::~Domain() {
 
 template <typename Visit>
 void Domain::for_each_follower(Visit visit) const {
-  for (uint32_t replica = 1; replica < broker::kMaxReplicas; ++replica) {
+  for (uint32_t replica = 0; replica < broker::kMaxReplicas; ++replica) {
     if ((followers_ >> replica & 1U) != 0) visit(replica, state().follower.at(replica));
   }
 }
@@ -75,13 +75,37 @@ bool Domain::followers_have_reached(uint64_t position) const {
 
 std::optional<Record> Domain::next_record(uint32_t replica) const {
   const uint64_t position = cursor(replica);
-  if (position >= head()) return std::nullopt;
+  return position < head() ? std::optional(record_at(position)) : std::nullopt;
+}
+
+Record Domain::record_at(uint64_t position) const {
   Record record{*ring_.header_at(position), {}};
   record.payload.resize(std::min<uint64_t>(record.header.size, ring_.room_at(position)));
   std::copy_n(reinterpret_cast<const uint8_t*>(ring_.payload_at(position)), record.payload.size(),
               record.payload.begin());
   record.is_latest = position + broker::record_bytes(record.payload.size()) == head();
   return record;
+}
+
+// Records have no link to the one before, but few other bytes look like a header that ends here.
+std::vector<Record> Domain::records_around(uint64_t position, size_t count) const {
+  constexpr uint64_t kFarthest = 256 << 10;
+  std::vector<Record> records;
+  uint64_t end = position;
+  for (uint64_t at = position; at > 0 && records.size() < count && position - at < kFarthest &&
+                               head() - at < ring_.capacity;) {
+    at -= broker::kRecordAlignment;
+    const broker::RecordHeader header = *ring_.header_at(at);
+    if (at + broker::record_bytes(header.size) != end || header.task == 0 ||
+        state().sequence - header.sequence > ring_.capacity / broker::kRecordAlignment) {
+      continue;
+    }
+    records.insert(records.begin(), record_at(end = at));
+  }
+  for (; count > 0 && position < head(); --count) {
+    position += broker::record_bytes(records.emplace_back(record_at(position)).payload.size());
+  }
+  return records;
 }
 
 void Domain::append_for_all(broker::RecordHeader header, std::span<const std::byte> payload) {
@@ -116,6 +140,15 @@ void Domain::drop_follower(uint32_t replica) {
   followers_ &= ~(1U << replica);
   state().followers = followers_;
   ring(state().progress);
+}
+
+void Domain::ring_task(uint32_t replica, TaskId task) {
+  ring(state().follower.at(replica).bells.at(task));
+}
+
+void Domain::skip_to_head() {
+  for_each_follower(
+      [this](uint32_t, broker::FollowerState& follower) { follower.cursor = head(); });
 }
 
 void Domain::note_mapped_file(uint64_t inode) {

@@ -46,12 +46,18 @@ class Domain {
   }
   [[nodiscard]] bool followers_have_reached(uint64_t position) const;
   [[nodiscard]] std::optional<Record> next_record(uint32_t replica) const;
+  [[nodiscard]] Record record_at(uint64_t position) const;
+  // Up to `count` before the position, and as many from it on.
+  [[nodiscard]] std::vector<Record> records_around(uint64_t position, size_t count) const;
   // Produces a record for the holder of the turn and consumes it for its twins, all stopped.
   void append_for_all(broker::RecordHeader header, std::span<const std::byte> payload = {});
 
   // After followers' tasks have died, since one of them may have been watching the stream.
   void rouse_followers();
   void drop_follower(uint32_t replica);
+  void ring_task(uint32_t replica, TaskId task);
+  // The followers, which must all be stopped or waiting, pass over the rest of the stream.
+  void skip_to_head();
 
   void note_mapped_file(uint64_t inode);
 

@@ -52,4 +52,11 @@ SignalActions SignalActions::after_exec() const {
   return fresh;
 }
 
+siginfo_t translated(siginfo_t info, broker::Window from, broker::Window to) {
+  if (info.si_code >= 0 || info.si_code == SI_TKILL) return info;
+  const uint64_t value = to.to_local(from.to_portable(reinterpret_cast<uint64_t>(info.si_ptr)));
+  info.si_ptr = reinterpret_cast<void*>(value);
+  return info;
+}
+
 }  // namespace tandem::tasks

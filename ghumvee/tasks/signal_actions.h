@@ -5,6 +5,7 @@
 #include <csignal>
 #include <cstdint>
 
+#include "broker/window.h"
 #include "ghumvee/tracee/stop.h"
 
 namespace tandem::tasks {
@@ -42,5 +43,8 @@ class SignalActions {
  private:
   std::array<SignalAction, 64> actions_{};
 };
+
+// With the pointer that it may carry moved to another window.
+siginfo_t translated(siginfo_t info, broker::Window from, broker::Window to);
 
 }  // namespace tandem::tasks

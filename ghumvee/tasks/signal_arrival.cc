@@ -16,14 +16,11 @@ bool is_leaving_fast_call(Twin& leader) {
          registers.orig_rax != tracee::kNoCall;
 }
 
-// Further signals stay pending in the kernel, with its own rules for order and merging.
 void hold(Task& task, const siginfo_t& info) {
   Twin& leader = task.leader();
   task.held_signal = info;
   task.signal_held_for = {};
-  leader.tracee.set_signal_mask(task.signal_mask | ~kFaultSignals);
-  leader.tracee.memory().store(
-      task.state_address(leader) + offsetof(broker::TaskState, signal_held), uint32_t{1});
+  tell_of_held_signal(task);
 
   const std::optional<uint64_t> at = ipmon_offset(leader, leader.tracee.registers().rip);
   if (at >= ipmon_labels().fast_test && at < ipmon_labels().fast_site) {
@@ -39,6 +36,23 @@ void hold(Task& task, const siginfo_t& info) {
 std::optional<uint64_t> ipmon_offset(const Twin& twin, uint64_t address) {
   const uint64_t offset = address - twin.replica.ipmon;
   return offset < ipmon_labels().size ? std::optional(offset) : std::nullopt;
+}
+
+// Further signals stay pending in the kernel, with its own rules for order and merging.
+void tell_of_held_signal(Task& task) {
+  Twin& leader = task.leader();
+  leader.tracee.set_signal_mask(task.signal_mask | ~kFaultSignals);
+  leader.tracee.memory().store(
+      task.state_address(leader) + offsetof(broker::TaskState, signal_held), uint32_t{1});
+}
+
+void keep_result(Twin& leader) {
+  const tracee::Registers& registers = leader.tracee.registers();
+  if (ipmon_offset(leader, registers.rip) != ipmon_labels().fast_site) return;
+  // A call that was killed before it began has this result.
+  if (registers.rax != static_cast<uint64_t>(-ENOSYS) &&
+      broker::kHiddenZone.contains(registers.rbx))
+    leader.tracee.memory().store(registers.rbx, registers.rax);
 }
 
 void hide_interruption(Task& task) {

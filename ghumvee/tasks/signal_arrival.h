@@ -8,6 +8,12 @@ namespace tandem::tasks {
 // At the leader's signal-delivery stop. Resumes it.
 void accept_signal(Task& task, const siginfo_t& info);
 
+void tell_of_held_signal(Task& task);
+
+// If the leader has stopped between a call and IP-MON's store of its result, makes that store. The
+// leader may never run again.
+void keep_result(Twin& leader);
+
 // At a stop of the leader that the program must not notice. A call that it has cut short goes on.
 void hide_interruption(Task& task);
 

@@ -112,7 +112,8 @@ std::shared_ptr<Domain> open_domain(World& world, const Crew& crew, space::Hidde
   checked(fcntl(memory.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL),
           "seal the replication buffer");
 
-  PerReplica<uint64_t> fds{static_cast<uint64_t>(leader_fd)};
+  PerReplica<uint64_t> fds{};
+  fds.at(leader.replica.index) = leader_fd;
   for (Twin* follower : std::span(crew).subspan(1)) {
     const int64_t fd = tracee::lend_descriptor(follower->replica.lending_socket.get(), memory.get(),
                                                follower->tracee, hidden.mailbox(*follower));
@@ -122,7 +123,13 @@ std::shared_ptr<Domain> open_domain(World& world, const Crew& crew, space::Hidde
   hidden.map_domain(crew, fds, ring_bytes);
   space::call_in_all(crew, SYS_close, "close the replication buffer",
                      [&](Twin& twin) { return broker::Arguments{fds.at(twin.replica.index)}; });
-  return std::make_shared<Domain>(memory.get(), ring_bytes, world.live_replicas & ~1U, world.stats);
+  return std::make_shared<Domain>(memory.get(), ring_bytes,
+                                  world.live_replicas & ~(1U << world.leader().index), world.stats);
+}
+
+void start_keeper(World& world, Task& task) {
+  if (world.options.recovery.replaces_leader() && task.crew.size() > 1)
+    task.process.keeper = Keeper::start(world.reaper, task.leader());
 }
 
 void start_task(Task& task, const std::function<void()>& announce,
@@ -133,6 +140,8 @@ void start_task(Task& task, const std::function<void()>& announce,
     broker::TaskState state{};
     state.frame = frame_for(*twin);
     state.id = task.id;
+    state.pid = raw(task.process.pid);
+    state.tid = raw(task.tid());
     state.has_own_files = task.process.has_own_files;
     task.process.space->hidden.start_task(*twin, task.slot, state);
     twin->tracee.set_signal_mask(task.signal_mask);
@@ -142,7 +151,8 @@ void start_task(Task& task, const std::function<void()>& announce,
 
 bool start_program(World& world, Task& task) {
   const space::LoadedProgram program =
-      space::load_program(task.crew, settings_of(world), world.code_files);
+      space::load_program(task.leader().tracee.is_gone() ? task.crew : task.survivors(),
+                          settings_of(world), world.code_files);
   if (!program.space) return false;
   warn_of_weaknesses(world, task, program);
 
@@ -154,6 +164,8 @@ bool start_program(World& world, Task& task) {
     if (task.leader().tracee.is_gone()) return false;
     throw Error("cannot create the replication buffer: the program has no descriptor to spare");
   }
+  start_keeper(world, task);
+  process.is_executing = false;
   const auto announce = [&] { world.journal.note_program(task, program); };
   start_task(task, announce, [&](Twin& twin) {
     broker::Frame frame{};

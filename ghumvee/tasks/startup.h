@@ -11,6 +11,9 @@ bool start_program(World& world, Task& task);
 // Maps a new domain into the crew. Null if the leader has no descriptor to spare for it.
 std::shared_ptr<Domain> open_domain(World& world, const Crew& crew, space::HiddenRegion& hidden);
 
+// For a process that has descriptors of its own, if its leader may have to be replaced.
+void start_keeper(World& world, Task& task);
+
 // Resumes each twin in IP-MON, which takes the turn and goes on with the frame that `frame_for`
 // gives. `announce` comes first, when the task has its id.
 void start_task(Task& task, const std::function<void()>& announce,

@@ -12,6 +12,25 @@ broker::TaskState Task::state_in(const Twin& twin) const {
   return twin.tracee.memory().load<broker::TaskState>(state_address(twin));
 }
 
+Twin& Task::witness() const {
+  const auto found =
+      std::ranges::find_if(crew, [](const Twin* twin) { return !twin->tracee.is_known_gone(); });
+  return found == crew.end() ? leader() : **found;
+}
+
+Crew Task::survivors() const {
+  Crew alive = crew;
+  std::erase_if(
+      alive, [&](const Twin* twin) { return twin->tracee.is_known_gone() && twin != &witness(); });
+  return alive;
+}
+
+Twin* Task::twin_of(const space::Replica& replica) const {
+  const auto found =
+      std::ranges::find_if(crew, [&](const Twin* twin) { return &twin->replica == &replica; });
+  return found == crew.end() ? nullptr : *found;
+}
+
 bool Task::is_calling() const {
   return std::ranges::any_of(crew, [](const Twin* twin) {
     return twin->tracee.is_calling() && twin->tracee.call_event() == 0;

@@ -10,23 +10,21 @@
 #include "ghumvee/loop/coroutine.h"
 #include "ghumvee/space/address_space.h"
 #include "ghumvee/tasks/domain.h"
+#include "ghumvee/tasks/keeper.h"
+#include "ghumvee/tasks/pids.h"
 #include "ghumvee/tasks/signal_actions.h"
+#include "ghumvee/tasks/timers.h"
 
 namespace tandem::tasks {
 
 using space::Crew;
 using space::Twin;
-using tracee::RealPid;
-
-// A process or thread as the program knows it.
-enum class VisiblePid : pid_t {};
-constexpr pid_t raw(VisiblePid pid) { return static_cast<pid_t>(pid); }
 
 template <typename T>
 using PerReplica = std::array<T, broker::kMaxReplicas>;
 
 // Where a twin waits for the others.
-enum class Arrival : uint8_t { None, Call, CallExit, Signal, Fault };
+enum class Arrival : uint8_t { None, Call, CallExit, Signal, Fault, Mismatch, TakeOver };
 
 struct Process;
 
@@ -35,7 +33,11 @@ struct Task {
 
   [[nodiscard]] Twin& leader() const { return *crew.front(); }
   [[nodiscard]] std::span<Twin* const> followers() const { return std::span(crew).subspan(1); }
-  [[nodiscard]] VisiblePid tid() const { return VisiblePid{raw(leader().tracee.tid())}; }
+  // For a call that all make: the leader, or a follower if the leader has been killed.
+  [[nodiscard]] Twin& witness() const;
+  [[nodiscard]] Crew survivors() const;
+  [[nodiscard]] Twin* twin_of(const space::Replica& replica) const;
+  [[nodiscard]] VisiblePid tid() const { return visible_tid; }
   [[nodiscard]] Arrival arrival_of(const Twin& twin) const {
     return arrivals.at(twin.replica.index);
   }
@@ -63,11 +65,13 @@ struct Task {
   Process& process;
   std::list<Twin> twins;
   Crew crew;  // Without the replicas that were evicted.
+  VisiblePid visible_tid{};
   TaskId id = 0;
   space::Slot slot = 0;
   PerReplica<Arrival> arrivals{};
   uint32_t dead_twins = 0;  // One bit for each replica.
   bool has_exited = false;
+  bool waits_in_vfork = false;
 
   tracee::SignalSet signal_mask = 0;
   std::optional<siginfo_t> held_signal;     // Taken from the leader, for the next call boundary.
@@ -87,6 +91,8 @@ struct Task {
 };
 
 struct Process {
+  [[nodiscard]] bool is_ending() const { return is_exiting || is_being_killed || leader_status; }
+
   VisiblePid pid{};
   VisiblePid parent{};
   PerReplica<RealPid> real_pids{};
@@ -98,9 +104,18 @@ struct Process {
   bool is_stopped = false;
   std::map<int, std::string> proc_snapshots;  // By descriptor.
 
+  // For a change of leader.
+  std::unique_ptr<Keeper> keeper;
+  Timers timers;
+  VisiblePid group{};  // Or 0 for tandem's.
+  bool is_executing = false;
+  std::vector<siginfo_t> late_signals;     // They came while there was no leader.
+  std::function<void(Twin&)> inheritance;  // For when the heir comes back from vfork.
+
   bool is_exiting = false;       // All replicas have agreed to.
   bool is_being_killed = false;  // A fatal signal is on its way to the leader.
   uint32_t dead_replicas = 0;
+  int exit_status = 0;  // That they have agreed on.
   std::optional<int> leader_status;
   std::optional<uint64_t> drain_to;  // Followers check the stream up to here, and are then killed.
 

@@ -14,21 +14,35 @@ World::World(const config::RunOptions& run_options, report::Reporter& run_report
       replicas(space::draw_replicas(options.replicas)),
       live_replicas((1U << options.replicas) - 1) {}
 
+const space::Replica& World::leader() const {
+  return *std::ranges::find_if(replicas, &space::Replica::leads);
+}
+
+RealPid World::first_pid_of(const space::Replica& replica) const {
+  if (processes.empty()) return {};
+  const auto first = processes.find(first_process);
+  return (first == processes.end() ? processes.begin() : first)->second.real_pids.at(replica.index);
+}
+
 std::optional<TwinRef> World::find(RealPid tid) const {
   const auto found = twins_.find(tid);
   return found == twins_.end() ? std::nullopt : std::optional(found->second);
 }
 
 Task* World::find(VisiblePid tid) const {
-  const std::optional<TwinRef> ref = find(RealPid{raw(tid)});
+  const std::optional<TwinRef> ref = find(pids.real(tid));
   return ref && ref->twin->replica.leads() ? ref->task : nullptr;
 }
 
 bool World::is_hidden(pid_t pid) const {
   const std::optional<TwinRef> ref = find(RealPid{pid});
   if (ref) return !ref->twin->replica.leads();
+  const auto is_its_keeper = [pid](const auto& entry) {
+    return entry.second.keeper && raw(entry.second.keeper->pid()) == pid;
+  };
   return pid > 0 &&
-         (tgkill(getpid(), pid, 0) == 0 || std::ranges::count(observer_groups, getpgid(pid)) != 0);
+         (tgkill(getpid(), pid, 0) == 0 || std::ranges::any_of(processes, is_its_keeper) ||
+          std::ranges::count(observer_groups, getpgid(pid)) != 0);
 }
 
 Twin& World::add_twin(Task& task, const space::Replica& replica, RealPid tid) {
@@ -51,6 +65,7 @@ void World::remove(Task& task) {
     const auto found = twins_.find(twin.tracee.tid());
     if (found != twins_.end() && found->second.twin == &twin) twins_.erase(found);
   }
+  if (task.tid() != task.process.pid) pids.forget(task.tid());
   if (task.id != 0) task.process.domain->remove_task(task.id);
   if (task.process.space) task.process.space->hidden.free_slot(task.slot);
   task.process.tasks.remove_if([&task](const Task& other) { return &other == &task; });
@@ -67,24 +82,46 @@ void World::poke_all() {
   }
 }
 
-void World::evict(uint32_t replica) {
-  if ((live_replicas >> replica & 1U) == 0) return;
-  live_replicas &= ~(1U << replica);
-  const auto is_evicted = [replica](const Twin* twin) { return twin->replica.index == replica; };
-  std::erase_if(twins_, [&](const auto& entry) { return is_evicted(entry.second.twin); });
-  pid_t named = 0;
+void World::drop(const space::Replica& replica) {
+  const uint32_t bit = 1U << replica.index;
+  live_replicas &= ~bit;
+  const auto is_dropped = [&replica](const Twin* twin) { return &twin->replica == &replica; };
+  std::erase_if(twins_, [&](const auto& entry) { return is_dropped(entry.second.twin); });
   for (auto& [pid, process] : processes) {
-    const pid_t real_pid = raw(process.real_pids.at(replica));
-    if (real_pid != 0 && (process.dead_replicas >> replica & 1U) == 0) kill(real_pid, SIGKILL);
-    if (named == 0 || pid == first_process) named = real_pid;
-    if (process.domain) process.domain->drop_follower(replica);
-    for (Task& task : process.tasks) std::erase_if(task.crew, is_evicted);
+    const pid_t real_pid = raw(process.real_pids.at(replica.index));
+    if (real_pid != 0 && (process.dead_replicas & bit) == 0) kill(real_pid, SIGKILL);
+    if (process.domain) process.domain->drop_follower(replica.index);
+    for (Task& task : process.tasks) {
+      std::erase_if(task.crew, is_dropped);
+      task.arrivals.at(replica.index) = Arrival::None;
+    }
   }
-  reporter.eviction(static_cast<int>(replica), named);
+}
+
+void World::kill_leader() {
+  const uint32_t index = leader().index;
+  for (const auto& [pid, process] : processes) {
+    if (!process.is_ending() && !process.is_executing && (process.dead_replicas >> index & 1U) == 0)
+      kill(raw(process.real_pids.at(index)), SIGKILL);
+  }
+}
+
+void World::send_signal(Process& process, int signal, std::optional<sigval> value) const {
+  const pid_t pid = raw(pids.real(process.pid));
+  if (!succession) {
+    value ? sigqueue(pid, signal, *value) : kill(pid, signal);
+    return;
+  }
+  siginfo_t& info = process.late_signals.emplace_back();
+  info.si_signo = signal;
+  info.si_code = value ? SI_QUEUE : SI_USER;
+  info.si_pid = getpid();
+  info.si_value = value.value_or(sigval{});
 }
 
 void World::kill_all() {
-  for (const auto& [pid, process] : processes) {
+  for (auto& [pid, process] : processes) {
+    process.keeper.reset();
     const uint32_t alive = live_replicas & ~process.dead_replicas;
     for (const space::Replica& replica : replicas) {
       const pid_t real_pid = raw(process.real_pids.at(replica.index));

@@ -7,6 +7,7 @@
 #include "ghumvee/config/run_options.h"
 #include "ghumvee/report/reporter.h"
 #include "ghumvee/space/loader.h"
+#include "ghumvee/tasks/incident.h"
 #include "ghumvee/tasks/journal.h"
 #include "ghumvee/tasks/task.h"
 #include "ghumvee/tasks/tick_clock.h"
@@ -27,14 +28,19 @@ struct TwinRef {
 struct Zombie {
   VisiblePid parent{};
   PerReplica<RealPid> real_pids{};
+  int status = 0;  // The leader's.
 };
 
 struct World {
   World(const config::RunOptions& run_options, report::Reporter& run_reporter);
 
+  [[nodiscard]] const space::Replica& leader() const;
+  // Of the first process, or of another if that has ended.
+  [[nodiscard]] RealPid first_pid_of(const space::Replica& replica) const;
   [[nodiscard]] std::optional<TwinRef> find(RealPid tid) const;
   [[nodiscard]] Task* find(VisiblePid tid) const;
-  // The pid of a follower, an observer or a thread of ghumvee, which the program must not reach.
+  // The real pid of a follower, an observer, a keeper or a thread of ghumvee, which the program
+  // must not reach.
   [[nodiscard]] bool is_hidden(pid_t pid) const;
 
   Twin& add_twin(Task& task, const space::Replica& replica, RealPid tid);
@@ -43,7 +49,12 @@ struct World {
 
   // For the tasks that wait for something other than their own twins.
   void poke_all();
-  void evict(uint32_t replica);
+  // Kills a replica, and forgets it.
+  void drop(const space::Replica& replica);
+  // A process that is ending anyway, or that is in exec, is left to finish that.
+  void kill_leader();
+  // To the leader's process, or to its heir.
+  void send_signal(Process& process, int signal, std::optional<sigval> value) const;
   // SIGKILL to every replica. They are reaped by whoever catches Stopped.
   void kill_all();
 
@@ -55,11 +66,15 @@ struct World {
   tracee::Reaper reaper;
   image::CodeFiles code_files;
   std::vector<space::Replica> replicas;
-  uint32_t live_replicas;  // One bit for each.
+  uint32_t live_replicas;  // One bit for each. An evicted leader counts until it is succeeded.
+  std::optional<Succession> succession;
+  std::list<Incident> incidents;  // Not reported yet.
 
   std::map<VisiblePid, Process> processes;
   std::map<VisiblePid, Zombie> zombies;
   std::vector<pid_t> observer_groups;  // The processes of each observer form a process group.
+  std::map<VisiblePid, PerReplica<RealPid>> groups;  // If followers repeat them.
+  PidAliases pids;
   VisiblePid first_process{};
   std::optional<int> status;  // The first process's, as tandem will exit with it.
 

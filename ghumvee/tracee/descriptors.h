@@ -16,4 +16,11 @@ UniqueFd copy_descriptor(RealPid process, RealPid thread, int fd);
 // `mailbox` is memory that the follower's calls can use.
 int64_t lend_descriptor(int lending_socket, int fd, Tracee& follower, uint64_t mailbox);
 
+inline constexpr size_t kMostLentAtOnce = 253;  // The kernel's SCM_MAX_FD.
+
+// The same for several, which get the lowest free numbers. `page` takes the place of the mailbox.
+// Returns the first one's number, or a negated errno.
+int64_t lend_descriptors(int lending_socket, std::span<const int> fds, Tracee& follower,
+                         int borrowing_fd, uint64_t page, bool closes_on_exec);
+
 }  // namespace tandem::tracee

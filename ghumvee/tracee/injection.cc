@@ -17,12 +17,7 @@ constexpr uint64_t kStackSegment = 0x2b;
 
 void Tracee::start_call(uint64_t number, const broker::Arguments& arguments) {
   Registers call = edit_registers();
-  call.rdi = arguments[0];
-  call.rsi = arguments[1];
-  call.rdx = arguments[2];
-  call.r10 = arguments[3];
-  call.r8 = arguments[4];
-  call.r9 = arguments[5];
+  set_arguments(call, arguments);
   // A call that has not run yet can be swapped for this one, which saves a stop.
   if (at_call_entry_) {
     call.orig_rax = number;
@@ -40,6 +35,7 @@ void Tracee::start_call(uint64_t number, const broker::Arguments& arguments) {
   calling_ = true;
   call_event_ = 0;
   restart(at_call_entry_ ? PTRACE_SYSCALL : PTRACE_CONT, 0);
+  if (has_fallen_) end_call();
 }
 
 bool Tracee::advance_call(Stop stop) {
@@ -108,6 +104,22 @@ int64_t Tracee::finish_call() {
 int64_t Tracee::call(uint64_t number, const broker::Arguments& arguments) {
   start_call(number, arguments);
   return finish_call();
+}
+
+RealPid Tracee::clone(uint64_t flags) {
+  const SignalSet mask = signal_mask();
+  set_signal_mask(kAllSignals);  // A pending signal would make the call fail.
+  start_call(SYS_clone, {flags});
+  while (calling_ && call_event_ == 0) {
+    const std::optional<Stop> stop = wait();
+    if (!stop) break;
+    advance_call(*stop);
+  }
+  const auto child = static_cast<RealPid>(call_event_ != 0 ? event_message() : 0);
+  if (call_event_ != 0) continue_call();
+  finish_call();
+  set_signal_mask(mask);
+  return child;
 }
 
 // The kernel hands out signals on the way to the injected call, which itself does nothing.

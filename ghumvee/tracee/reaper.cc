@@ -7,20 +7,40 @@
 #include <chrono>
 #include <utility>
 
+#include "ghumvee/base/read_file.h"
+
 namespace tandem::tracee {
 namespace {
 
-std::optional<Stop> wait_any(int flags) {
+std::optional<Stop> extract(std::deque<Stop>& stops, RealPid tid) {
+  const auto found = std::ranges::find(stops, tid, &Stop::tid);
+  if (found == stops.end()) return std::nullopt;
+  const Stop stop = *found;
+  stops.erase(found);
+  return stop;
+}
+
+bool has_ended(RealPid tid) {
+  const std::string stat = read_file("/proc/" + std::to_string(raw(tid)) + "/stat");
+  return stat.empty() || stat.substr(stat.rfind(')')).starts_with(") Z");
+}
+
+}  // namespace
+
+std::optional<Stop> Reaper::wait_any(int flags) {
   int status = 0;
   pid_t tid = 0;
   do {
     tid = waitpid(-1, &status, __WALL | flags);
   } while (tid < 0 && errno == EINTR);
   if (tid <= 0) return std::nullopt;
-  return Stop{RealPid{tid}, status};
+  const Stop stop{RealPid{tid}, status};
+  if (stop.is_exit()) held_.insert(stop.tid);
+  if (stop.is_death()) held_.erase(stop.tid);
+  return stop;
 }
 
-std::optional<Stop> look_for_a_while() {
+std::optional<Stop> Reaper::look_for_a_while() {
   constexpr std::chrono::microseconds kPatience{30};
   const auto deadline = std::chrono::steady_clock::now() + kPatience;
   std::optional<Stop> stop;
@@ -31,43 +51,32 @@ std::optional<Stop> look_for_a_while() {
   return stop ? stop : wait_any(WNOHANG);
 }
 
-std::optional<Stop> await_any() {
-  const std::optional<Stop> stop = look_for_a_while();
-  return stop ? stop : wait_any(0);
-}
-
-std::optional<Stop> extract(std::deque<Stop>& stops, RealPid tid) {
-  const auto found = std::ranges::find(stops, tid, &Stop::tid);
-  if (found == stops.end()) return std::nullopt;
-  const Stop stop = *found;
-  stops.erase(found);
-  return stop;
-}
-
-void finish(const Stop& stop) {
-  if (!stop.is_death()) kill(raw(stop.tid), SIGKILL);
-}
-
-}  // namespace
-
 std::optional<Stop> Reaper::poll() {
   return kept_.empty() ? wait_any(WNOHANG) : extract(kept_, kept_.front().tid);
 }
 
 std::optional<Stop> Reaper::poll_patiently() { return kept_.empty() ? look_for_a_while() : poll(); }
 
-Stop Reaper::wait() { return (kept_.empty() ? await_any() : poll()).value(); }
+Stop Reaper::wait() {
+  const std::optional<Stop> stop = poll_patiently();
+  return stop ? *stop : wait_any(0).value();
+}
 
 // Waiting for any tracee, because the death of a main thread is reported only after its others'.
 Stop Reaper::wait_for(RealPid tid) {
   if (const auto stop = extract(unclaimed_, tid)) return *stop;
-  if (const auto stop = extract(kept_, tid)) return *stop;
-
-  while (const auto stop = await_any()) {
+  for (;;) {
+    if (const auto stop = extract(kept_, tid)) return *stop;
+    std::optional<Stop> stop = look_for_a_while();
+    if (!stop && !held_.empty()) {
+      look_for_silent_exit(tid);
+      continue;
+    }
+    if (!stop) stop = wait_any(0);
+    if (!stop) return {tid, SIGKILL};
     if (stop->tid == tid) return *stop;
     kept_.push_back(*stop);
   }
-  return {tid, SIGKILL};
 }
 
 void Reaper::set_aside(Stop stop) {
@@ -75,11 +84,37 @@ void Reaper::set_aside(Stop stop) {
   if (stop.is_pause() || stop.is_death()) unclaimed_.push_back(stop);
 }
 
-void Reaper::kill_unclaimed() { std::ranges::for_each(std::exchange(unclaimed_, {}), finish); }
+void Reaper::release(RealPid tid) {
+  if (held_.erase(tid) != 0) ptrace(PTRACE_CONT, raw(tid), nullptr, nullptr);
+}
+
+void Reaper::look_for_silent_exit(RealPid tid) {
+  if (has_ended(tid)) kept_.push_back({tid, W_STOPCODE(PTRACE_EVENT_EXIT << 8 | SIGTRAP)});
+}
+
+void Reaper::kill_and_reap(RealPid tid) {
+  kill(raw(tid), SIGKILL);
+  int status = 0;
+  while (waitpid(raw(tid), &status, __WALL) > 0 && !Stop{tid, status}.is_death())
+    ptrace(PTRACE_CONT, raw(tid), nullptr, nullptr);
+}
+
+void Reaper::finish(Stop stop) {
+  if (stop.is_exit()) {
+    release(stop.tid);
+  } else if (!stop.is_death()) {
+    kill(raw(stop.tid), SIGKILL);
+  }
+}
+
+void Reaper::kill_unclaimed() {
+  for (const Stop stop : std::exchange(unclaimed_, {})) finish(stop);
+}
 
 void Reaper::reap_all() {
-  std::ranges::for_each(kept_, finish);
-  std::ranges::for_each(unclaimed_, finish);
+  while (!held_.empty()) release(*held_.begin());
+  kill_unclaimed();
+  for (const Stop stop : std::exchange(kept_, {})) finish(stop);
   while (const auto stop = wait_any(0)) finish(*stop);
 }
 

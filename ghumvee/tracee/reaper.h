@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <optional>
+#include <set>
 
 #include "ghumvee/tracee/stop.h"
 
@@ -25,10 +26,23 @@ class Reaper {
   // When no clone is in progress, the parents of those have died in the middle of one.
   void kill_unclaimed();
 
+  // A tracee stays at its exit stop until it is released.
+  [[nodiscard]] bool holds(RealPid tid) const { return held_.contains(tid); }
+  void release(RealPid tid);
+  // A main thread that has missed its exit stop is not heard of while its other threads are held.
+  // This makes up that stop.
+  void look_for_silent_exit(RealPid tid);
+  void kill_and_reap(RealPid tid);
+
   // Kills whatever still stops, until no child or tracee is left.
   void reap_all();
 
  private:
+  std::optional<Stop> wait_any(int flags);
+  std::optional<Stop> look_for_a_while();
+  void finish(Stop stop);
+
+  std::set<RealPid> held_;
   std::deque<Stop> kept_;
   std::deque<Stop> unclaimed_;
 };

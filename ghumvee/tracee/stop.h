@@ -26,6 +26,8 @@ struct Stop {
   [[nodiscard]] int event() const { return is_death() ? 0 : status >> 16; }
   [[nodiscard]] int signal() const { return WSTOPSIG(status); }
 
+  // It is dying, and has closed nothing yet.
+  [[nodiscard]] bool is_exit() const { return event() == PTRACE_EVENT_EXIT; }
   [[nodiscard]] bool is_call_entry() const { return event() == PTRACE_EVENT_SECCOMP; }
   [[nodiscard]] bool is_call_exit() const { return !is_death() && signal() == (SIGTRAP | 0x80); }
   [[nodiscard]] bool is_signal() const { return !is_death() && event() == 0 && !is_call_exit(); }

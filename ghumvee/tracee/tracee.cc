@@ -23,6 +23,19 @@ broker::Arguments arguments_in(const Registers& registers) {
   return {registers.rdi, registers.rsi, registers.rdx, registers.r10, registers.r8, registers.r9};
 }
 
+void set_arguments(Registers& registers, const broker::Arguments& arguments) {
+  std::tie(registers.rdi, registers.rsi, registers.rdx, registers.r10, registers.r8, registers.r9) =
+      std::tuple_cat(arguments);
+}
+
+std::vector<siginfo_t> pending_signals(RealPid tid, bool of_process) {
+  std::vector<siginfo_t> signals;
+  __ptrace_peeksiginfo_args next{0, of_process ? uint32_t{PTRACE_PEEKSIGINFO_SHARED} : 0, 1};
+  for (siginfo_t info{}; ptrace(PTRACE_PEEKSIGINFO, raw(tid), &next, &info) == 1; ++next.off)
+    signals.push_back(info);
+  return signals;
+}
+
 std::string Tracee::proc_path(std::string_view name) const {
   return fmt::format("/proc/{}/{}", raw(tid_), name);
 }
@@ -42,16 +55,22 @@ bool Tracee::is_gone() {
 }
 
 void Tracee::note(Stop stop) {
-  gone_ = stop.is_death();
+  if (has_fallen_) return;
   at_call_entry_ = stop.is_call_entry();
   if (!calling_) registers_.reset();
+  gone_ = stop.is_death();
+  if (!stop.is_death() && !stop.is_exit()) return;
+  registers();  // As it fell, if they can still be had.
+  gone_ = has_fallen_ = true;
+  if (calling_) end_call();
 }
 
 std::optional<Stop> Tracee::wait() {
   if (gone_) return std::nullopt;
   const Stop stop = reaper_->wait_for(tid_);
   // An exec that this thread has not made has replaced it.
-  if (stop.is_death() || (stop.event() == PTRACE_EVENT_EXEC && injection_site_ != 0)) {
+  if (stop.is_death() || stop.is_exit() ||
+      (stop.event() == PTRACE_EVENT_EXEC && injection_site_ != 0)) {
     reaper_->put_back(stop);
     gone_ = true;
     return std::nullopt;

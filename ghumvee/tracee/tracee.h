@@ -8,6 +8,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "broker/row.h"
 #include "ghumvee/tracee/reaper.h"
@@ -21,6 +22,9 @@ inline constexpr uint64_t kNoCall =
 inline constexpr uint64_t kSyscallBytes = 2;
 
 broker::Arguments arguments_in(const Registers& registers);
+void set_arguments(Registers& registers, const broker::Arguments& arguments);
+// Of a stopped tracee: its own, or those for its whole process.
+std::vector<siginfo_t> pending_signals(RealPid tid, bool of_process);
 
 class Tracee {
  public:
@@ -32,6 +36,9 @@ class Tracee {
   [[nodiscard]] std::string proc_path(std::string_view name) const;
   // For a tracee that should be stopped.
   bool is_gone();
+  [[nodiscard]] bool is_known_gone() const { return gone_; }
+  // Its exit stop or its death has been noted, so it has run its last instruction.
+  [[nodiscard]] bool has_fallen() const { return has_fallen_; }
 
   // Every stop must be noted before the functions below are used.
   void note(Stop stop);
@@ -76,6 +83,8 @@ class Tracee {
   // Blocking forms, for calls that cannot wait on anything.
   int64_t finish_call();
   int64_t call(uint64_t number, const broker::Arguments& arguments);
+  // Returns the child, which will stop before it runs, or 0.
+  RealPid clone(uint64_t flags);
   // Dequeues a pending signal that is in `wanted` and not blocked.
   std::optional<siginfo_t> take_pending_signal(SignalSet wanted);
 
@@ -88,6 +97,7 @@ class Tracee {
   Reaper* reaper_;
   RealPid tid_;
   bool gone_ = false;
+  bool has_fallen_ = false;
   bool at_call_entry_ = false;
   bool owes_sigstop_ = false;
   int last_restart_ = PTRACE_CONT;

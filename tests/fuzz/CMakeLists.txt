@@ -38,3 +38,6 @@ foreach(name_and_page "policy;policies" "config;configuration")
     file(WRITE ${seeds}/${name}/${hash}.yaml "${example}")
   endforeach()
 endforeach()
+file(GLOB rule_files ${PROJECT_SOURCE_DIR}/policies/rules/*.rules
+     ${PROJECT_SOURCE_DIR}/tests/fixtures/variants/*.rules)
+tandem_fuzzer(rules LIBRARIES policies SEEDS ${rule_files})

@@ -29,30 +29,30 @@ Port::Port() : reservation_(tcp_socket()) {
   number_ = ntohs(address.sin_port);
 }
 
-bool Port::is_listening() const { return static_cast<bool>(connect()); }
+bool Port::is_listening() const { return Connection(*this).is_open(); }
 
 std::string Port::ask(std::string_view request, std::string_view ending) const {
-  const UniqueFd connection = connect();
-  if (!connection) return {};
+  return Connection(*this).ask(request, ending);
+}
+
+Connection::Connection(const Port& port) : socket_(tcp_socket()) {
   const timeval patience{10, 0};
-  setsockopt(connection.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-  send(connection.get(), request.data(), request.size(), MSG_NOSIGNAL);
+  setsockopt(socket_.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+  const sockaddr_in address = loopback(port.number());
+  if (connect(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) < 0)
+    socket_ = {};
+}
+
+std::string Connection::ask(std::string_view request, std::string_view ending) const {
+  send(socket_.get(), request.data(), request.size(), MSG_NOSIGNAL);
   std::string reply;
   std::array<char, 4096> buffer{};
   while (!reply.ends_with(ending)) {
-    const ssize_t count = read(connection.get(), buffer.data(), buffer.size());
+    const ssize_t count = read(socket_.get(), buffer.data(), buffer.size());
     if (count <= 0) break;
     reply.append(buffer.data(), count);
   }
   return reply;
-}
-
-UniqueFd Port::connect() const {
-  UniqueFd connection = tcp_socket();
-  const sockaddr_in address = loopback(number_);
-  const auto* generic = reinterpret_cast<const sockaddr*>(&address);
-  if (::connect(connection.get(), generic, sizeof address) < 0) return {};
-  return connection;
 }
 
 }  // namespace tandem::test

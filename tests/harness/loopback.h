@@ -19,15 +19,25 @@ class Port {
   [[nodiscard]] std::string text() const { return std::to_string(number_); }
   [[nodiscard]] bool is_listening() const;
 
-  // Sends `request` on a new connection. The reply is what arrives until it ends with `ending`, the
-  // peer closes, or ten seconds pass in silence.
+  // On a new connection.
   std::string ask(std::string_view request, std::string_view ending = "\r\n") const;
 
  private:
-  [[nodiscard]] UniqueFd connect() const;
-
   UniqueFd reservation_;
   uint16_t number_ = 0;
+};
+
+class Connection {
+ public:
+  explicit Connection(const Port& port);
+
+  [[nodiscard]] bool is_open() const { return static_cast<bool>(socket_); }
+  // The reply is what arrives until it ends with `ending`, the peer closes, or ten seconds pass in
+  // silence.
+  std::string ask(std::string_view request, std::string_view ending = "\r\n") const;
+
+ private:
+  UniqueFd socket_;
 };
 
 }  // namespace tandem::test

@@ -5,6 +5,7 @@
 #include <cctype>
 #include <sstream>
 
+#include "ghumvee/base/error.h"
 #include "tests/harness/scratch.h"
 
 namespace tandem::test {
@@ -41,6 +42,13 @@ std::vector<Mapping> mappings_of(pid_t pid) {
     std::getline(fields, mapping.name);
   }
   return mappings;
+}
+
+uint64_t start_of_executable(pid_t pid, const std::string& name) {
+  for (const Mapping& mapping : mappings_of(pid)) {
+    if (mapping.name.ends_with("/" + name)) return mapping.start;
+  }
+  throw Error("the fixture is not mapped in replica " + std::to_string(pid));
 }
 
 std::vector<pid_t> children_of(pid_t parent) {

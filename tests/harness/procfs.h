@@ -16,6 +16,7 @@ struct Mapping {
 };
 
 std::vector<Mapping> mappings_of(pid_t pid);
+uint64_t start_of_executable(pid_t pid, const std::string& name);
 std::vector<pid_t> children_of(pid_t parent);
 // False for a zombie too.
 bool is_running(pid_t pid);

@@ -23,13 +23,6 @@ struct Culprit {
 
 const std::vector<Culprit> kCulprits{{"leader", 0}, {"follower", 1}};
 
-uint64_t start_of_executable(pid_t pid, const std::string& name) {
-  for (const Mapping& mapping : mappings_of(pid)) {
-    if (mapping.name.ends_with("/" + name)) return mapping.start;
-  }
-  throw Error("the fixture is not mapped in replica " + std::to_string(pid));
-}
-
 // Runs a fixture with an address that is valid in one replica.
 Outcome provoke(const Tandem& tandem, const Culprit& culprit, const Command& arguments,
                 const std::string& name = "misbehave") {

@@ -4,18 +4,17 @@
 #include <csignal>
 
 #include "tests/harness/names.h"
-#include "tests/harness/site.h"
+#include "tests/harness/servers.h"
 
 namespace tandem::test {
 namespace {
 
+using servers::lighttpd;
+using servers::redis;
 using testing::HasSubstr;
 using testing::Not;
 
 using Deployment = std::tuple<std::string, int>;  // Policy and replicas.
-
-Command lighttpd(Site& site) { return {"lighttpd", "-D", "-f", site.configure("lighttpd.conf")}; }
-Command redis(Site& site) { return {"redis-server", site.configure("redis.conf")}; }
 
 // A native lighttpd that serves old/ and new/ to a proxy.
 class Backend {
@@ -44,9 +43,7 @@ class Server : public testing::TestWithParam<Deployment> {
     site.await_server(server.emplace(tandem, command));
   }
 
-  void start_nginx(const std::string& config) {
-    start("nginx", {"/usr/sbin/nginx", "-e", "stderr", "-c", site.configure(config)});
-  }
+  void start_nginx(const std::string& config) { start("nginx", servers::nginx(site, config)); }
 
   void start_apache(const std::string& mpm) {
     site.define("MPM", mpm);
@@ -164,8 +161,7 @@ TEST_P(Server, Redis) {
 }
 
 TEST_P(Server, Memcached) {
-  start("memcached",
-        {"memcached", "-t", "4", "-u", "nobody", "-l", "127.0.0.1", "-p", site.port().text()});
+  start("memcached", servers::memcached(site));
   site.load("memcached");
   EXPECT_THAT(site.port().ask("stats\r\n", "END\r\n"), HasSubstr("STAT threads 4\r\n"));
   stop_with(SIGTERM);

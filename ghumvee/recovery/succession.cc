@@ -1,0 +1,133 @@
+#include "ghumvee/recovery/succession.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstddef>
+
+#include "ghumvee/lockstep/divergence.h"
+#include "ghumvee/recovery/takeover.h"
+#include "ghumvee/recovery/unfinished.h"
+
+namespace tandem::recovery {
+namespace {
+
+using tasks::Arrival;
+using tasks::Process;
+using tasks::Task;
+using tasks::Twin;
+using tasks::World;
+
+[[noreturn]] void give_up(World& world, const std::string& reason) {
+  world.succession->incident->failure = "no follower can take over: " + reason;
+  throw tasks::Stopped{kDiverged};
+}
+
+// Only then has the stream a last record.
+bool has_leader_fallen(World& world) {
+  bool has_fallen = true;
+  for (auto& [pid, process] : world.processes) {
+    if (process.is_ending()) {
+      has_fallen = has_fallen && process.leader_status;
+      continue;
+    }
+    for (Task& task : process.tasks) {
+      tracee::Tracee& leader = task.leader().tracee;
+      if (task.has_exited && process.domain) continue;
+      if (!leader.has_fallen()) world.reaper.look_for_silent_exit(leader.tid());
+      if (leader.has_fallen() && !process.keeper)
+        give_up(world,
+                "the leader died while it was starting a program, or the system had no process to "
+                "spare for keeping its descriptors");
+      has_fallen = has_fallen && leader.has_fallen() && (!task.is_calling() || task.waits_in_vfork);
+    }
+  }
+  return has_fallen;
+}
+
+void void_outvoted_streams(World& world, const space::Replica& heir) {
+  tasks::Succession& succession = *world.succession;
+  for (auto& [pid, process] : world.processes) {
+    if (succession.outvoted_in.erase(process.domain.get()) == 0) continue;
+    tasks::Domain& domain = *process.domain;
+    const VoidedCalls voided = void_stream(world, domain, domain.cursor(heir.index));
+    std::ranges::copy(voided.with_effects,
+                      std::back_inserter(succession.incident->unchecked_calls));
+    if (!voided.is_harmless) {
+      give_up(world, fmt::format("the outvoted leader had already run relaxed calls ({})",
+                                 fmt::join(voided.with_effects, ", ")));
+    }
+    domain.skip_to_head();
+    for (auto& [other_pid, other] : world.processes) {
+      if (other.domain != process.domain) continue;
+      for (Task& task : other.tasks) {
+        for (Twin* follower : task.followers()) {
+          if (task.arrival_of(*follower) != Arrival::Mismatch) continue;
+          task.arrivals.at(follower->replica.index) = Arrival::None;
+          follower->tracee.return_from_call(0);
+        }
+      }
+    }
+  }
+}
+
+// It hangs if another follower has long been waiting where it should be.
+void watch_heir(World& world, Task& task, Twin& heir) {
+  const tasks::Domain& domain = *task.process.domain;
+  const auto awaits_call = [&domain](const Twin* follower) {
+    return domain.state().follower.at(follower->replica.index).awaits_call == domain.head() + 1;
+  };
+  if (std::chrono::steady_clock::now() - world.succession->began >
+          world.options.rendezvous_timeout &&
+      task.state_in(heir).busy == 0 && std::ranges::any_of(task.followers(), awaits_call)) {
+    world.succession->began = std::chrono::steady_clock::now();
+    lockstep::fail(world, task, heir, report::Reason::Timeout, "did not come to take over");
+  }
+}
+
+bool has_heir_arrived(World& world, const space::Replica& heir) {
+  bool has_arrived = true;
+  for (auto& [pid, process] : world.processes) {
+    has_arrived = has_arrived && !process.is_ending();
+    if (process.is_ending()) continue;
+    tasks::Domain& domain = *process.domain;
+    const bool is_at_end = domain.cursor(heir.index) == domain.head();
+    for (Task& task : process.tasks) {
+      Twin* twin = task.twin_of(heir);
+      if (twin == nullptr) return false;
+      const Arrival arrival = task.arrival_of(*twin);
+      const bool is_stopped = arrival != Arrival::None && arrival != Arrival::Mismatch;
+      if (task.has_exited || task.waits_in_vfork || (is_stopped && is_at_end)) continue;
+      has_arrived = false;
+      twin->tracee.memory().store(
+          process.space->hidden.base(*twin) + offsetof(broker::ProcessState, is_heir), true);
+      if (is_at_end) domain.ring_task(heir.index, task.id);
+      watch_heir(world, task, *twin);
+    }
+    // The leader may have died before it could ring.
+    if (!is_at_end) domain.rouse_followers();
+  }
+  return has_arrived;
+}
+
+}  // namespace
+
+void advance_succession(World& world) {
+  if (!world.succession) return;
+  if (world.processes.empty()) return world.succession.reset();
+  world.kill_leader();
+  if (!has_leader_fallen(world)) return;
+  space::Replica& heir = *std::ranges::find_if(world.replicas, [&](const space::Replica& replica) {
+    return !replica.leads() && (world.live_replicas >> replica.index & 1U) != 0;
+  });
+  void_outvoted_streams(world, heir);
+  if (!has_heir_arrived(world, heir)) return;
+  try {
+    take_over(world, heir);
+  } catch (const Error& error) {
+    if (!world.succession) throw;
+    give_up(world, error.what());
+  }
+}
+
+}  // namespace tandem::recovery
