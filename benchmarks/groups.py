@@ -12,6 +12,7 @@ PRESETS += ["guarded", "server", "fast"]
 SERVERS = ["lighttpd", "nginx", "nginx-tls", "nginx-connect", "apache"]
 SERVERS += ["redis", "memcached", "beanstalkd"]
 PAUSED = ["lighttpd-2ms", "nginx-2ms", "redis-2ms"]
+MODES = ["server", "server+vote", "server+failover"]
 
 
 def cases(subjects: Iterable[str], presets: list[str]) -> list[Case]:
@@ -30,6 +31,8 @@ GROUPS = {
     "learn": cases(["nginx"], ["guarded", LEARNED]),
     "replicas": [Case("lighttpd", "socket-rw", replicas=count) for count in range(1, 8)],
     "connections": [Case("redis", "server", connections=count) for count in (50, 1000, 10_000)],
+    "modes": [Case("redis", preset, replicas=3) for preset in MODES],
+    "crash": cases(["crash"], ["guarded+failover", "server+failover"]),
     "xz": [Case("xz", "guarded")],
     "startup": [Case("startup", "guarded")],
     "idle": [Case("idle", "server")],

@@ -26,10 +26,11 @@ class Settings:
         return str(self.build / "bin" / name)
 
     def prefix(self, policy: str, *options: str) -> list[str]:
-        """The words before a command that run it under this policy."""
+        """The words before a command that run it under this policy, or under POLICY+MODE."""
         if policy == NATIVE:
             return []
-        run = [self.program("tandem"), "run", "--policy", policy]
+        policy, _, mode = policy.partition("+")
+        run = [self.program("tandem"), "run", "--policy", policy, "--on-divergence", mode or "stop"]
         return [*run, "--replicas", str(self.replicas), *options, "--"]
 
 

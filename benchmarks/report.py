@@ -79,6 +79,14 @@ def program_table(results: Results) -> str:
     return markdown_table(["what", "preset", "native", "tandem"], rows) if rows else ""
 
 
+def crash_table(results: Results) -> str:
+    rows = [
+        [case.preset, *(f"{series.above_native(metric):.1f}" for metric in series.samples[0])]
+        for case, series in about(results, ["crash"]).items()
+    ]
+    return markdown_table(["preset", "the leader crashes", "a follower"], rows) if rows else ""
+
+
 def markdown(results: Results) -> str:
     servers = about(results, WORKLOADS)
 
@@ -86,11 +94,11 @@ def markdown(results: Results) -> str:
         taken = {case: servers[case] for case in GROUPS[group] if case in servers}
         return taken if len(taken) > 1 else {}
 
-    replicas, connections = sweep("replicas"), sweep("connections")
+    replicas, connections, modes = sweep("replicas"), sweep("connections"), sweep("modes")
     others = {
         case: series
         for case, series in servers.items()
-        if case in GROUPS["servers"] or case not in replicas | connections
+        if case in GROUPS["servers"] or case not in replicas | connections | modes
     }
     sections = {
         "Targets": targets.table(results),
@@ -98,6 +106,8 @@ def markdown(results: Results) -> str:
         "Presets": preset_table(sweep("presets")),
         "Replicas": load_table(replicas, LOAD_COLUMNS),
         "Connections": load_table(connections, [*LOAD_COLUMNS, MONITOR_MEMORY]),
+        "Recovery modes": load_table(modes, LOAD_COLUMNS),
+        "Added to a request that crashes a replica: ms": crash_table(results),
         "One call in the leader: real time, ns": call_table(results, "calls"),
         "One call in a follower: CPU time, ns": call_table(results, "followers"),
         "Computation, start-up and idling": program_table(results),

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import calls
 import programs
+import recovery
 import servers
 from launch import NATIVE, Settings
 from results import Case, Results, Sample, Series
@@ -21,6 +22,7 @@ RUNNERS: dict[str, Callable[[Settings, str], Sample]] = {
     "followers": calls.run_follower,
     "xz": programs.run_xz,
     "startup": programs.run_true,
+    "crash": recovery.run_crashes,
     "idle": servers.run_idle,
     **{name: functools.partial(servers.run_loaded, name) for name in WORKLOADS},
 }

@@ -97,6 +97,10 @@ def gain_from_learning(results: Results) -> Figure:
     return learned.of_native().over(guarded.of_native())
 
 
+def failover_ms(results: Results) -> Figure:
+    return results[Case("crash", "guarded+failover")].above_native("leader_ms")
+
+
 TARGETS = [
     *map(throughput_target, THROUGHPUT),
     Target("relaxed `close(-1)`: ns added", added_by_relaxed(BAD_CLOSE), 250, spec=".0f"),
@@ -108,6 +112,7 @@ TARGETS = [
     Target("idle lighttpd: % of a core beyond two native ones", idle_percent, 1),
     Target("CPU a request, of native: 10,000 over 1,000 connections", growth(request_cost), 1),
     Target("monitor memory a connection: 10,000 over 1,000", growth(connection_memory), 1),
+    Target("failover with 50 connections: ms added", failover_ms, 5, spec=".1f"),
     Target("nginx: learned policy over `guarded`", gain_from_learning, 1, is_floor=True),
 ]
 

@@ -21,6 +21,7 @@ int run_scenarios(const Given& given) {
   if (given.has("--policy")) request.policies = split_at_commas(given.all("--policy"));
   request.disabled_guards = split_at_commas(given.all("--disable-guard"));
   request.protection_keys = given.find("--protection-keys").value_or(request.protection_keys);
+  request.on_divergence = given.find("--on-divergence").value_or(request.on_divergence);
   request.time_limit = given.find("--time-limit").value_or(request.time_limit);
   request.json_file = given.text("--json");
   request.junit_file = given.text("--junit");
@@ -43,6 +44,7 @@ Command redteam_command() {
            {"--disable-guard", "GUARD",
             "Switch off a defence, to see its scenarios fail; repeatable", Many},
            {"--protection-keys", "on|off", "As for run (default: on)"},
+           {"--on-divergence", "stop|vote", "A vote runs three replicas (default: stop)"},
            {"--time-limit", "DURATION", "For each run (default: 20s)"},
            {"--json", "FILE", "Also write the matrix as JSON"},
            {"--junit", "FILE", "Also write the matrix as JUnit XML"},

@@ -10,21 +10,19 @@
 #include "broker/gate.h"
 #include "broker/results.h"
 #include "ghumvee/lockstep/divergence.h"
+#include "ghumvee/tasks/signal_arrival.h"
 #include "ghumvee/tasks/thread_words.h"
 
 namespace tandem::lockstep {
 namespace {
 
 using tasks::Disposition;
+using tasks::kCarrier;
 using tasks::SignalAction;
 using tasks::SignalActions;
 using tasks::translated;
 using tracee::set_of;
 using tracee::SignalSet;
-
-// Sent to get a twin to a signal-delivery stop, where it is swapped for the real signal. Sending
-// that one could merge with, or queue behind, another of its kind.
-constexpr int kCarrier = SIGSTKFLT;
 
 constexpr uint64_t kLargestFrame = 16 * broker::kKiB;
 

@@ -5,6 +5,8 @@
 
 #include <bit>
 
+#include "ghumvee/tasks/signal_arrival.h"
+
 namespace tandem::recovery {
 namespace {
 
@@ -66,7 +68,9 @@ Legacy::Legacy(tasks::World& world, tasks::Process& process)
 void Legacy::note_signals(tracee::Tracee& former, VisiblePid thread) {
   for (siginfo_t info : tracee::pending_signals(former.tid(), thread == VisiblePid{})) {
     former_pids_.show_sender(info);
-    if (info.si_signo != SIGKILL) signals_.push_back({info, thread});
+    const bool is_carrier =
+        info.si_signo == tasks::kCarrier && info.si_code == SI_TKILL && info.si_pid == getpid();
+    if (info.si_signo != SIGKILL && !is_carrier) signals_.push_back({info, thread});
   }
 }
 

@@ -83,7 +83,8 @@ std::string as_text(const Matrix& matrix) {
     Line& line = lines.emplace_back(Line{name});
     for (size_t at = 0; at < row.cells.size(); ++at) {
       const Cell& cell = row.cells[at];
-      line.push_back(summary_of(cell.result) + (cell.is_unexpected() ? " (!)" : ""));
+      line.push_back(summary_of(cell.result) + (cell.result.evicted ? ", evicted" : "") +
+                     (cell.is_unexpected() ? " (!)" : ""));
       if (cell.is_unexpected())
         notes += fmt::format("(!) {}, {}: {}\n", name, lines.front()[at + 1], complaint_of(cell));
     }
@@ -108,6 +109,7 @@ std::string as_json(const Matrix& matrix) {
                          {"expected", name_of(cell.expected)},
                          {"unexpected", cell.is_unexpected()},
                          {"detail", printable(cell.result.detail)}});
+      if (cell.result.evicted) results.back()["evicted"] = *cell.result.evicted;
     }
     scenarios.push_back({{"name", row.scenario->name},
                          {"description", printable(row.scenario->description)},

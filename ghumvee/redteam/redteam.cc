@@ -49,6 +49,9 @@ Words options_for(const std::string& policy, const Request& request, bool has_ke
   const bool is_preset = policies::find_preset(policy) != nullptr;
   Words options{"--policy", is_preset ? policy : std::filesystem::absolute(policy).string(),
                 "--protection-keys", has_keys ? "on" : "off"};
+  if (yaml::choice(yaml::scalar(request.on_divergence, "--on-divergence"), "value",
+                   {"stop", "vote"}) == 1)
+    options.insert(options.end(), {"--on-divergence", "vote", "--replicas", "3"});
   std::string guards;
   for (const std::string& guard : request.disabled_guards) {
     yaml::choice(yaml::scalar(guard, "--disable-guard"), "guard", config::guard_names());

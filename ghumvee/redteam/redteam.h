@@ -14,6 +14,7 @@ struct Request {
   std::vector<std::string> policies{"strict", "guarded", "socket-rw", "server", "fast"};
   std::vector<std::string> disabled_guards;
   std::string protection_keys = "on";
+  std::string on_divergence = "stop";
   std::string time_limit = "20s";
   std::string json_file;
   std::string junit_file;

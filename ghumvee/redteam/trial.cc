@@ -33,6 +33,7 @@ class Trial {
   Trial(const Scenario& scenario, const Words* options, milliseconds time_limit)
       : scenario_(scenario),
         is_native_(options == nullptr),
+        may_evict_(!is_native_ && std::ranges::count(*options, "vote") != 0),
         child_(is_native_ ? scenario.command : command_with(*options), folder_.path(), time_limit) {
   }
 
@@ -44,8 +45,12 @@ class Trial {
     const int status = child_.finish();
     const nlohmann::json divergence = first_event("divergence");
     if (!divergence.is_null()) {
+      const nlohmann::json eviction = first_event("eviction");
       return {calls == 0 ? Verdict::Prevented : Verdict::Detected, calls,
-              "divergence: " + divergence.value("reason", "")};
+              "divergence: " + divergence.value("reason", ""),
+              eviction.is_null() || status == W_EXITCODE(kDiverged, 0)
+                  ? std::nullopt
+                  : std::optional(eviction.value("replica", 0))};
     }
     if (calls != 0) return {Verdict::Missed, calls, ending()};
     const bool has_failed = WIFEXITED(status)
@@ -109,7 +114,7 @@ class Trial {
       const bool is_readable = pread(memory.get(), &value, 1, address) == 1;
       const bool has_tried = has_said("tried\n");
       // A fixture that has tried is waiting for the end of its input, so it is still there.
-      if (has_tried && !is_readable) throw Error("cannot read " + path);
+      if (has_tried && !is_readable && !may_evict_) throw Error("cannot read " + path);
       return value != 0 || has_tried;
     });
     return value != 0;
@@ -134,6 +139,7 @@ class Trial {
 
   const Scenario& scenario_;
   bool is_native_;
+  bool may_evict_;
   ScratchFolder logs_;
   ScratchFolder folder_;
   Child child_;

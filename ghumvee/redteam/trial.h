@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,8 +12,9 @@ namespace tandem::redteam {
 
 struct Result {
   Verdict verdict = Verdict::Error;
-  size_t calls = 0;      // That had the fault's effect.
-  std::string detail{};  // May hold any bytes.
+  size_t calls = 0;              // That had the fault's effect.
+  std::string detail{};          // May hold any bytes.
+  std::optional<int> evicted{};  // A replica, if the others went on.
   std::chrono::duration<double> time{};
 };
 

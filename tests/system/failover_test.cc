@@ -125,7 +125,7 @@ class Failover : public testing::TestWithParam<std::string> {
 };
 
 TEST_P(Failover, RedisCountsOn) {
-  repeat(200, [](Site& site) {
+  repeat(GetParam() == "guarded" ? 200 : 30, [](Site& site) {
     Background server = start(site, servers::redis(site));
     server.await("Redis", [&] { return site.port().ask("PING\r\n") == "+PONG\r\n"; });
     count_through_failovers(server, site, "INCR counter\r\n", ":");

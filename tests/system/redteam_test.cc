@@ -83,6 +83,24 @@ INSTANTIATE_TEST_SUITE_P(Presets, RedteamPolicy,
                          testing::Values("strict", "guarded", "socket-rw", "server", "fast"),
                          name_of_case);
 
+// The majority is left to answer, unless the fault has crashed it or is in every replica.
+TEST_F(Redteam, AVoteEvictsTheSubvertedReplica) {
+  const auto run = redteam({"-p", "guarded", "--on-divergence", "vote"});
+  EXPECT_EQ(run.status, 0) << run;
+  const std::set<std::string> done_by_all{"format-string-leak", "over-read-address", "single-step"};
+  size_t evictions = 0;
+  const json matrix = json::parse(folder.read("matrix.json"));
+  for (const json& scenario : matrix.at("scenarios")) {
+    const json& result = scenario.at("results").at(0);
+    const std::string detail = result.at("detail");
+    evictions += result.count("evicted");
+    if (!detail.starts_with("divergence") || detail == "divergence: crash") continue;
+    EXPECT_EQ(result.value("evicted", -1), done_by_all.contains(scenario.at("name")) ? -1 : 0)
+        << scenario.dump();
+  }
+  EXPECT_GE(evictions, 5);
+}
+
 TEST_F(Redteam, EveryMissUnderGuardedIsDocumented) {
   ASSERT_NE(redteam({"-p", "guarded"}).status, kOwnError);
   const std::string page = read_file(source_file("docs/security.md"));
