@@ -25,6 +25,23 @@ struct DeferredProgress {
   int64_t result;  // and what the kernel returned for that, or kRestartAlways.
 };
 
+// It may hold more than were added.
+class FileSet {
+ public:
+  [[nodiscard]] bool empty() const { return !has_any_; }
+  [[nodiscard]] bool holds(uint16_t hash) const { return (word_for(hash) >> hash % 64 & 1U) != 0; }
+  void add(uint16_t hash) {
+    words_[hash / 64 % words_.size()] |= uint64_t{1} << hash % 64;
+    has_any_ = true;
+  }
+
+ private:
+  [[nodiscard]] uint64_t word_for(uint16_t hash) const { return words_[hash / 64 % words_.size()]; }
+
+  std::array<uint64_t, 16> words_;
+  bool has_any_;
+};
+
 // The items follow it.
 struct DeferredQueue {
   [[nodiscard]] DeferredProgress& progress() { return steps[step % 2]; }
@@ -32,11 +49,13 @@ struct DeferredQueue {
   uint64_t used;
   uint64_t agreed_at;  // The position in the stream that followers must reach.
   uint64_t since;
-  uint64_t appended_files;                // One bit for each `file_hash % 64`.
+  FileSet appended_files;
   std::array<DeferredProgress, 2> steps;  // The next is prepared beside the present one.
   uint32_t step;
   uint32_t batch;
   bool may_come_back;  // Through a socket pair, whose other end the program may read.
+  bool closes_socket;
+  bool has_more_events;  // The last epoll_wait had no room to spare.
 };
 
 }  // namespace tandem::broker

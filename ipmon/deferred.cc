@@ -3,6 +3,7 @@
 
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include <utility>
 
@@ -67,11 +68,12 @@ void Deferred::enqueue(Capture& call, int64_t result, uint64_t now) {
   FileEntry& entry = *files_.find(call.compared[0]);
   if (entry.kind == broker::FdKind::Socket && !with_protocol(call.compared[0]).is_tcp)
     queue_.may_come_back = true;
-  if (call.row->number == SYS_close) entry.is_closing = true;
-  if (call.row->number == SYS_shutdown) entry.is_connected = false;
-  if (entry.kind == broker::FdKind::File && result > 0) {
-    queue_.appended_files |= uint64_t{1} << entry.file_hash % 64;
+  if (call.row->number == SYS_close) {
+    entry.is_closing = true;
+    queue_.closes_socket = queue_.closes_socket || entry.kind == broker::FdKind::Socket;
   }
+  if (call.row->number == SYS_shutdown) entry.is_connected = false;
+  if (entry.kind == broker::FdKind::File && result > 0) queue_.appended_files.add(entry.file_hash);
 }
 
 bool Deferred::names_closed_fd(const Capture& call) const {
@@ -84,7 +86,7 @@ bool Deferred::names_closed_fd(const Capture& call) const {
 }
 
 bool Deferred::must_precede(const Capture& call, uint64_t now) {
-  if (now - queue_.since > kLongestWaitMs * context_.process.ticks.per_ms) return true;
+  if (is_due(now)) return true;
   const Class call_class = call.row->call_class;
   if (queue_.may_come_back && (call_class == Class::Read || call_class == Class::Query))
     return true;
@@ -100,15 +102,12 @@ bool Deferred::must_precede(const Capture& call, uint64_t now) {
     case Class::Control: return call.row->number != SYS_epoll_ctl;
     case Class::Lookup:
     case Class::Read: {
-      if (queue_.appended_files == 0) return false;
-      // A path could name any file.
-      const broker::Input* path =
-          call.row->call_class == Class::Lookup ? call.input_of(1) : nullptr;
-      if (call.row->args[0].kind != broker::Kind::Fd || (path != nullptr && path->size > 1))
-        return true;
+      if (queue_.appended_files.empty()) return false;
+      if (call.row->number == SYS_statfs || call.row->number == SYS_fstatfs) return true;
+      // Which file a path names shows only in the result.
+      if (call.row->args[0].kind != broker::Kind::Fd) return false;
       const FileEntry& entry = files_.classified(call.compared[0]);
-      return entry.kind == broker::FdKind::File &&
-             (queue_.appended_files >> entry.file_hash % 64 & 1U) != 0;
+      return entry.kind == broker::FdKind::File && queue_.appended_files.holds(entry.file_hash);
     }
     case Class::Query:
     case Class::Close: {
@@ -119,6 +118,33 @@ bool Deferred::must_precede(const Capture& call, uint64_t now) {
   }
 }
 
+bool Deferred::would_have_changed(const Capture& call, int64_t result) const {
+  if (empty()) return false;
+  if (result == -EMFILE) return true;  // Deferred closes still hold descriptors.
+  const uint32_t number = call.row->number;
+  const bool gives_status =
+      number == SYS_stat || number == SYS_lstat || number == SYS_newfstatat || number == SYS_statx;
+  if (!gives_status || result != 0 || call.outputs.size() == 0) return false;
+  const size_t inode =
+      number == SYS_statx ? offsetof(struct statx, stx_ino) : offsetof(struct stat, st_ino);
+  return queue_.appended_files.holds(broker::file_hash(load_word(call.outputs[0].data + inode)));
+}
+
+// A socket that is not closed yet would still give events, with a cookie that the program has
+// freed.
+bool Deferred::can_outlast(const Capture& call, uint64_t now) const {
+  return (call.row->number == SYS_epoll_wait || call.row->number == SYS_epoll_pwait) &&
+         queue_.has_more_events && !queue_.closes_socket && !queue_.may_come_back && !is_due(now);
+}
+
+void Deferred::note_events(const Capture& call, int64_t result) {
+  queue_.has_more_events = result == static_cast<int64_t>(call.compared[2]);
+}
+
+bool Deferred::is_due(uint64_t now) const {
+  return now - queue_.since > kLongestWaitMs * context_.process.ticks.per_ms;
+}
+
 void Deferred::release() {
   if (empty()) return;
   writer_.await_followers(queue_.agreed_at);
@@ -127,8 +153,9 @@ void Deferred::release() {
     run(item);
     advance(queue_.progress().item + sizeof item + item.stored, 0);
   }
-  queue_.used = queue_.appended_files = 0;
-  queue_.may_come_back = false;
+  queue_.used = 0;
+  if (!queue_.appended_files.empty()) queue_.appended_files = {};
+  queue_.may_come_back = queue_.closes_socket = false;
   context_.domain.deferring.fetch_sub(1);
 }
 

@@ -29,6 +29,11 @@ class Deferred {
   [[nodiscard]] bool names_closed_fd(const broker::Capture& call) const;
   // Whether a relaxed call could tell that the queue has not left, or it has waited long enough.
   bool must_precede(const broker::Capture& call, uint64_t now);
+  // The same, for what only the result tells. Such a call can be made again.
+  [[nodiscard]] bool would_have_changed(const broker::Capture& call, int64_t result) const;
+  // Whether this is a wait for events that are likely to be there, so that the batch can grow.
+  [[nodiscard]] bool can_outlast(const broker::Capture& call, uint64_t now) const;
+  void note_events(const broker::Capture& call, int64_t result);
   void release();
 
   // The error that an earlier deferred call on the same descriptor has left for this one, or 0.
@@ -44,6 +49,7 @@ class Deferred {
   bool reserve(uint64_t fd, FileEntry& entry, uint64_t size);
   FileEntry& with_protocol(uint64_t fd);
   [[nodiscard]] bool is_queued(const FileEntry& entry) const;
+  [[nodiscard]] bool is_due(uint64_t now) const;
   [[nodiscard]] Item* item_at(uint64_t offset) const;
   void advance(uint64_t item, uint64_t sent);
   void run(Item& item);

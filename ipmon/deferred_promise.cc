@@ -68,7 +68,8 @@ std::optional<int64_t> Deferred::promise(const Capture& call) {
       // Programs count on getting a standard descriptor back from their next open, and on hearing
       // from close that an append has failed.
       succeeds = fd > STDERR_FILENO &&
-                 (entry.kind == FdKind::Socket || (is_queued(entry) && !entry.appends));
+                 (entry.kind == FdKind::Socket || (is_queued(entry) && !entry.appends) ||
+                  (!empty() && entry.kind == FdKind::File && entry.is_read_only));
       break;
     case SYS_shutdown: succeeds = entry.is_connected && call.compared[1] == SHUT_WR; break;
     case SYS_setsockopt:
@@ -103,8 +104,7 @@ std::optional<int64_t> Deferred::sendfile_size(const Capture& call) {
   struct stat status {};
   if (offset == nullptr || files_.find(file) == nullptr ||
       context_.own_call(SYS_fstat, {file, address_of(&status)}) != 0 || !S_ISREG(status.st_mode) ||
-      status.st_blocks == 0 ||
-      (queue_.appended_files >> broker::file_hash(status.st_ino) % 64 & 1U) != 0) {
+      status.st_blocks == 0 || queue_.appended_files.holds(broker::file_hash(status.st_ino))) {
     return std::nullopt;
   }
   const uint64_t start = load_word(offset->data);

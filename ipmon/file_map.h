@@ -20,9 +20,10 @@ struct FileEntry {
   bool is_closing : 1;
   uint16_t file_hash;
   uint16_t late_error;
-  bool is_suspect;  // It could be one that ghumvee keeps from the program.
-  uint32_t room;    // What the socket is sure to take.
-  uint32_t batch;   // The last batch of deferred calls that named it.
+  bool is_read_only : 1;
+  bool is_suspect : 1;  // It could be one that ghumvee keeps from the program.
+  uint32_t room;        // What the socket is sure to take.
+  uint32_t batch;       // The last batch of deferred calls that named it.
 };
 static_assert(sizeof(FileEntry) == broker::hidden::kFileMapEntryBytes);
 

@@ -83,8 +83,10 @@ class Leader {
           context_.domain.tasks.load(std::memory_order_relaxed) > 1 || !deferred_.empty();
       blocks_ = matters && files_.may_block(call_) ? Blocks::Always : Blocks::Rarely;
     }
-    if (!deferred_.empty() && (header_.route != Route::Relaxed || blocks_ == Blocks::Always ||
-                               deferred_.must_precede(call_, started_))) {
+    if (deferred_.empty()) return;
+    looks_first_ = header_.route == Route::Relaxed && deferred_.can_outlast(call_, started_);
+    if (!looks_first_ && (header_.route != Route::Relaxed || blocks_ == Blocks::Always ||
+                          deferred_.must_precede(call_, started_))) {
       deferred_.release();
     }
   }
@@ -110,23 +112,32 @@ class Leader {
     const int64_t late_error = is_lockstep ? 0 : deferred_.take_late_error(call_);
     if (late_error != 0 && row_.effect != broker::Effect::Closes) return late_error;
 
-    int64_t result = is_lockstep
+    int64_t result = looks_first_ ? take_ready_events()
+                     : is_lockstep
                          ? without_turn([this] { return context_.lockstep_call(call_.staged); })
                          : without_turn([this] { return execute_in_process(context_, call_); });
-    if (result == -EMFILE && !deferred_.empty()) {  // Deferred closes still hold descriptors.
+    if (deferred_.would_have_changed(call_, result) || (looks_first_ && result == 0)) {
+      context_.task.result = result = broker::kRestartAlways;
       deferred_.release();
-      result = broker::kRestartAlways;
     }
     if (result == broker::kRestartAlways) return result;
-    if (row_.call_class == broker::Class::Open && !is_lockstep && result >= 0 &&
-        files_.classified(result).is_suspect) {
-      result = judged_by_ghumvee(result);
+    if (row_.call_class == broker::Class::Open && !is_lockstep && result >= 0) {
+      FileEntry& entry = files_.classified(result);
+      entry.is_read_only = true;
+      if (entry.is_suspect) result = judged_by_ghumvee(result);
     }
+    if (row_.args[1].kind == broker::Kind::EpollEvents) deferred_.note_events(call_, result);
     files_.update(call_, result);
     if (row_.call_class == broker::Class::Write || row_.call_class == broker::Class::Control) {
       deferred_.observe(call_, result);
     }
     return late_error != 0 ? late_error : result;
+  }
+
+  int64_t take_ready_events() {
+    Arguments arguments = call_.staged;
+    arguments[3] = 0;
+    return context_.fast_call(row_, arguments);
   }
 
   int64_t judged_by_ghumvee(int64_t fd) {
@@ -199,6 +210,7 @@ class Leader {
   uint64_t now_;
   broker::RecordHeader header_;
   Blocks blocks_ = Blocks::Never;
+  bool looks_first_ = false;
   std::optional<int64_t> promised_;
   Turn turn_{context_};
   FileMap files_{context_};

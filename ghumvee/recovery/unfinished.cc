@@ -146,7 +146,11 @@ void rescue_call(Task& task, Twin& heir) {
   const uint64_t outputs_address = task.state_in(heir).request_value;
   if (outputs_address == 0) return;
   RemoteMemory memory = heir.tracee.memory();
-  const int64_t result = last_result(task);
+  // The leader may only have looked for events, and a wait without a timeout must not give none.
+  const bool waits_for_events =
+      broker::find_row(task.state_in(heir).number, {}).call_class == Class::Poll;
+  const int64_t result =
+      waits_for_events && last_result(task) == 0 ? kRestartAlways : last_result(task);
   memory.store(result_address(task, heir), result);
   if (result == kRestartAlways) return;
 
