@@ -1,0 +1,78 @@
+// tandem doctor.
+#include <gmock/gmock.h>
+
+#include <nlohmann/json.hpp>
+
+#include "tests/harness/operator.h"
+
+namespace tandem::test {
+namespace {
+
+using testing::ContainsRegex;
+using testing::HasSubstr;
+
+// The level of one check. Whatever is not well must come with advice.
+std::string level_of(const std::string& check, const std::string& program, Command prefix = {}) {
+  for (const std::string& word : tandem_command({"doctor", "--json", program}))
+    prefix.push_back(word);
+  const auto run = Tandem::native().run(prefix);
+  const auto report = nlohmann::json::parse(run.out);
+  EXPECT_EQ(run.status, count_of("\"failure\"", run.out) == 0 ? 0 : 1) << run;
+  for (const auto& finding : report.at("findings")) {
+    EXPECT_EQ(finding.at("level") == "ok", finding.at("advice").get<std::string>().empty());
+    if (finding.at("check") == check) return finding.at("level");
+  }
+  return "not checked";
+}
+
+TEST(Doctor, PassesTheHostThatRunsTheTests) {
+  const auto run = run_tandem({"doctor"});
+  EXPECT_EQ(run.status, 0) << run;
+  for (const std::string check : {"kernel", "seccomp", "ptrace"})
+    EXPECT_THAT(run.out, ContainsRegex("ok +" + check));
+  const bool has_keys = count_of("no-protection-keys", Tandem{}.run({"true"}).event_lines) == 0;
+  EXPECT_EQ(level_of("protection-keys", "true"), has_keys ? "ok" : "warning");
+}
+
+TEST(Doctor, SeesWhatLimitsTandem) {
+  EXPECT_EQ(level_of("cores", "true", {"taskset", "-c", std::to_string(sched_getcpu())}),
+            "warning");
+  EXPECT_EQ(level_of("memory", "true", {"prlimit", "--as=500000000"}), "warning");
+  EXPECT_EQ(level_of("ptrace", "true", tandem_command({"run", "--"})), "failure");
+}
+
+TEST(Doctor, JudgesPrograms) {
+  EXPECT_EQ(level_of("pie", "nginx"), "ok");
+  EXPECT_EQ(level_of("static", "nginx"), "ok");
+  EXPECT_EQ(level_of("setuid", "nginx"), "ok");
+  EXPECT_EQ(level_of("pie", "busybox"), "warning");
+  EXPECT_EQ(level_of("static", "busybox"), "warning");
+  EXPECT_EQ(level_of("pie", fixture("static_pie_program").front()), "ok");
+
+  using std::filesystem::perms;
+  const Scratch folder;
+  const std::string copy = folder.copy("/bin/true");
+  std::filesystem::permissions(copy, perms::owner_all | perms::set_uid);
+  EXPECT_EQ(level_of("setuid", copy), "warning");
+  const std::string script = folder.write("script", "#!/usr/bin/env -S busybox sh\n");
+  std::filesystem::permissions(script, perms::owner_all);
+  EXPECT_EQ(level_of("pie", script), "warning");
+}
+
+TEST(Doctor, FailsWhatCannotRun) {
+  const Scratch folder;
+  const auto executable = [&](const std::string& name, const std::string& content) {
+    std::filesystem::permissions(folder.write(name, content), std::filesystem::perms::owner_all);
+    return folder / name;
+  };
+  for (const std::string& program :
+       {std::string("no-such-program"), folder.path(), folder.write("plain", ""),
+        executable("cut", read_file("/bin/true").substr(0, 40)),
+        executable("loop", "#!" + folder / "loop")}) {
+    EXPECT_EQ(level_of("program", program), "failure") << program;
+  }
+  EXPECT_THAT(run_tandem({"doctor", "\x1b[2J"}).out, HasSubstr("\\x1b[2J is not found"));
+}
+
+}  // namespace
+}  // namespace tandem::test
