@@ -3,11 +3,22 @@
 #include <fcntl.h>
 
 #include <array>
+#include <cerrno>
 #include <climits>
 
-#include "ghumvee/base/unique_fd.h"
+#include "ghumvee/base/error.h"
 
 namespace tandem {
+
+void throw_if_exhausted(std::string_view action) {
+  if (errno == EMFILE || errno == ENFILE || errno == ENOMEM) throw_errno(action);
+}
+
+UniqueFd try_to_open(const std::string& path, int flags) {
+  UniqueFd file(open(path.c_str(), flags | O_CLOEXEC));
+  if (!file) throw_if_exhausted("open a file");
+  return file;
+}
 
 std::string read_all(int fd) {
   std::string text;
@@ -20,12 +31,13 @@ std::string read_all(int fd) {
 }
 
 std::string read_file(const std::string& path) {
-  return read_all(UniqueFd(open(path.c_str(), O_RDONLY | O_CLOEXEC)).get());
+  return read_all(try_to_open(path, O_RDONLY).get());
 }
 
 std::string read_link(const std::string& path) {
   std::array<char, PATH_MAX> target;
   const ssize_t size = readlink(path.c_str(), target.data(), target.size());
+  if (size < 0) throw_if_exhausted("read a link");
   return {target.data(), static_cast<size_t>(size < 0 ? 0 : size)};
 }
 

@@ -41,6 +41,7 @@ std::string roff(std::string_view text) {
     switch (letter) {
       case '-': result += "\\-"; break;
       case '\\': result += "\\e"; break;
+      case '|': result += "|\\:"; break;  // A long list of choices may break there.
       case '`': result += "\\(ga"; break;
       case '\'': result += "\\(aq"; break;
       default: result += letter;

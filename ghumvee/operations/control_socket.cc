@@ -31,7 +31,7 @@ bool is_living_stranger(pid_t pid) {
 
 // tandem is a subreaper, so the program's orphans stay its descendants. A process that has gone
 // may have been one: a replica can have a child connect and exit, and keep the connection.
-bool may_descend_from_tandem(pid_t pid) {
+bool may_descend_from_tandem(pid_t pid) try {
   while (pid != getpid()) {
     if (pid == 0) return false;  // The top of this pid namespace, or outside it.
     const std::optional<int> parent = read_field(fmt::format("/proc/{}/status", pid), "PPid");
@@ -39,6 +39,8 @@ bool may_descend_from_tandem(pid_t pid) {
     pid = *parent;
   }
   return true;
+} catch (const Error&) {
+  return true;  // There is no descriptor to find out with.
 }
 
 // Then its pid may be another process's by now.

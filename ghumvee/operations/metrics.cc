@@ -97,15 +97,14 @@ void add_monitor(Exposition& out) {
   clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu);
   out.single("monitor_cpu_seconds_total", "CPU time of the tandem process itself.",
              static_cast<double>(cpu.tv_sec) + static_cast<double>(cpu.tv_nsec) / 1e9);
-  out.single("monitor_resident_memory_bytes", "Its resident memory, the streams included.",
-             int64_t{1024} * read_field("/proc/self/status", "VmRSS").value_or(0));
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
   out.single("monitor_max_fds", "Its limit on descriptors.", limit.rlim_cur);
-  std::error_code none_to_spare;
-  const std::filesystem::directory_iterator fds("/proc/self/fd", none_to_spare);
-  out.single("monitor_open_fds", "Its open descriptors.",
-             none_to_spare ? limit.rlim_cur : std::distance(begin(fds), end(fds)) - 1);
+  const long resident_kib = read_field("/proc/self/status", "VmRSS").value_or(0);
+  out.single("monitor_resident_memory_bytes", "Its resident memory, the streams included.",
+             resident_kib * 1024);
+  const std::filesystem::directory_iterator fds("/proc/self/fd");
+  out.single("monitor_open_fds", "Its open descriptors.", std::distance(begin(fds), end(fds)) - 1);
 }
 
 std::string metrics_of(const Service& service) {
@@ -125,9 +124,17 @@ std::string metrics_of(const Service& service) {
   return out.take();
 }
 
-Page page_of(const Service& service, std::string_view path) {
-  if (path == "/metrics")
+// A scrape that takes the last descriptor must not end the run.
+Page metrics_page(const Service& service) {
+  try {
     return {200, metrics_of(service), "text/plain; version=0.0.4; charset=utf-8"};
+  } catch (const std::runtime_error& error) {
+    return {500, fmt::format("{}\n", error.what())};
+  }
+}
+
+Page page_of(const Service& service, std::string_view path) {
+  if (path == "/metrics") return metrics_page(service);
   if (path != "/healthz") return {404, "there are /metrics and /healthz\n"};
   const Service::State state = service.state();
   return {state == Service::State::Running ? 200U : 503U, fmt::format("{}\n", name_of(state))};

@@ -70,16 +70,15 @@ TEST(EventSink, SyslogGetsEachEventWithItsSeverity) {
 
 TEST(EventSink, PayloadsCanBeLeftOut) {
   const auto reports_with = [](const std::string& payloads) {
-    const auto run = Tandem{}
-                         .option("--payloads", payloads)
-                         .option("--inject", "flip:1:write")
-                         .run({"echo", "hunter2"});
+    const auto run =
+        Tandem{}.option("--payloads", payloads).run({"perl", "-e", "print \\1, 'hunter2'"});
     EXPECT_EQ(run.status, kDiverged) << run;
     return run.err + run.event_lines;
   };
-  EXPECT_THAT(reports_with("on"), AllOf(HasSubstr("hunter2"), HasSubstr("0x68 'h'")));
-  EXPECT_THAT(reports_with("off"), AllOf(Not(HasSubstr("unter2")), Not(HasSubstr("'h'")),
-                                         HasSubstr("(8 bytes)"), HasSubstr("argument 2, byte 0")));
+  const auto shows_a_byte = ContainsRegex("0x[0-9a-f]{2} '");
+  EXPECT_THAT(reports_with("on"), AllOf(HasSubstr("hunter2"), shows_a_byte));
+  EXPECT_THAT(reports_with("off"), AllOf(Not(HasSubstr("hunter2")), Not(shows_a_byte),
+                                         HasSubstr("(29 bytes)"), HasSubstr("argument 2, byte")));
 }
 
 TEST(EventSink, AStuckReaderGetsItsEventsLater) {

@@ -69,13 +69,11 @@ TEST(Shortage, OfDescriptorsInARunningMonitor) {
     return port.is_listening() &&
            run.so_far().event_lines.find("cannot-accept") != std::string::npos;
   });
-  run.send("echo still here\n");
-  run.await_output("still here");
   run.send("/bin/echo unchecked\n");
   const auto outcome = run.finish();
   EXPECT_EQ(outcome.status, kOwnError) << outcome;
   EXPECT_THAT(outcome.err, ContainsRegex("Too many open files\n$"));
-  EXPECT_EQ(outcome.out, "up\nstill here\n");
+  EXPECT_EQ(outcome.out, "up\n");
 }
 
 TEST(Shortage, OfTheProgramsOwnIsItsErrno) {
