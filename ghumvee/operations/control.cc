@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <bit>
 #include <cstring>
 #include <nlohmann/json.hpp>
 

@@ -82,7 +82,8 @@ void Tightening::begin(tasks::World& world) {
 }
 
 void Tightening::advance(tasks::World& world) {
-  if (!is_under_way_) return;
+  // A successor checks the old leader's last records as a follower.
+  if (!is_under_way_ || world.succession) return;
   std::erase_if(marks_, [&](const auto& entry) { return !world.processes.contains(entry.first); });
   std::set<const space::AddressSpace*> being_copied;
   for (const auto& [pid, process] : world.processes) {

@@ -19,10 +19,6 @@ Outcome run_tandem(const Command& words) { return Tandem::native().run(tandem_co
 
 Tandem for_nginx() { return Tandem{}.config(source_file("configs/nginx.yaml")); }
 
-Command nginx_at(Site& site) {
-  return {"/usr/sbin/nginx", "-e", "stderr", "-c", site.configure("nginx.conf")};
-}
-
 std::string http_get(const Port& port, const std::string& path) {
   return port.ask(fmt::format("GET {} HTTP/1.0\r\n\r\n", path), "(read until it closes)");
 }

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "tests/harness/site.h"
+#include "tests/harness/servers.h"
 
 namespace tandem::test {
 
@@ -11,9 +11,8 @@ namespace tandem::test {
 Command tandem_command(const Command& words);
 Outcome run_tandem(const Command& words);
 
-// With the config that is shipped for it.
+// With the config that is shipped for nginx.
 Tandem for_nginx();
-Command nginx_at(Site& site);
 
 // The whole response to a GET.
 std::string http_get(const Port& port, const std::string& path);

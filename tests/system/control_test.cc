@@ -108,14 +108,33 @@ TEST_F(Control, EvictsDownToMinReplicas) {
   echo("still here\n");
   EXPECT_EQ(status()["replicas"].size(), 2);
   EXPECT_TRUE(eventually([&] { return !is_running(run->replicas().at(1)); }));
+  run->await("the event", [&] { return !run->so_far().events("eviction").empty(); });
   EXPECT_EQ(run->so_far().events("eviction").at(0)["replica"], 1);
   EXPECT_EQ(run->so_far().events("control").at(0)["uid"], geteuid());
   stop_cleanly(128 + SIGTERM);
 }
 
+TEST_F(Control, EvictsALeaderWhoseSuccessorKeepsTheTightenedPolicy) {
+  start(Tandem{}.replicas(3).policy("fast").option("--on-divergence", "failover"), {"cat"});
+  echo("one\n");
+  expect_done({"ctl", "tighten", "strict"});
+  expect_done({"ctl", "evict", "0"});
+  run->await("all tables", [&] {
+    run->send("more\n");
+    return status()["tightening"] == false;
+  });
+  echo("two\n");
+  const json before = status();
+  echo("three\n");
+  EXPECT_EQ(status()["calls"]["relaxed"], before["calls"]["relaxed"]);
+  EXPECT_EQ(before["replicas"][0]["role"], "leader");
+  EXPECT_EQ(before["replicas"][0]["pid"], run->replicas().at(1));
+  stop_cleanly(128 + SIGTERM);
+}
+
 TEST_F(Control, TightensStepByStepUnderLoad) {
   Site site;
-  start(for_nginx().policy("fast"), nginx_at(site));
+  start(for_nginx().policy("fast"), servers::nginx(site));
   site.await_server(*run);
   auto load = Tandem::native().start({"wrk", "-t1", "-c8", "-d60", "--timeout", "10", "-s",
                                       source_file("benchmarks/http_load.lua"),

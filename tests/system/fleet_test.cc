@@ -13,7 +13,7 @@ namespace {
 struct Instance {
   void start(Tandem tandem) {
     tandem.option("--restart", "on").option("--metrics", "127.0.0.1:" + metrics.text());
-    run.emplace(tandem, nginx_at(site));
+    run.emplace(tandem, servers::nginx(site));
     run->await("health", [this] { return is_healthy(metrics); });
   }
 

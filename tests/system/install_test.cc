@@ -35,7 +35,7 @@ TEST_F(Installed, ProtectsNginxForAnOrdinaryUser) {
   Site site;
   site.define("IF_ROOT", "#");
   Command command{prefix / "bin/tandem", "run", "-c", prefix / "share/tandem/configs/nginx.yaml"};
-  for (const std::string& word : nginx_at(site)) command.push_back(word);
+  for (const std::string& word : servers::nginx(site)) command.push_back(word);
   auto run = Tandem::native().unprivileged().start(command);
   site.await_server(run);
   EXPECT_EQ(site.fetch(), site.page());

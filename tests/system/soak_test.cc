@@ -71,9 +71,8 @@ class Soaked {
 TEST(Soak, NginxAndRedisLeaveTheMonitorFlat) {
   Soaked nginx;
   Soaked redis;
-  nginx.start(for_nginx(), nginx_at(nginx.site));
-  redis.start(Tandem{}.config(source_file("configs/redis.yaml")),
-              {"redis-server", redis.site.configure("redis.conf")});
+  nginx.start(for_nginx(), servers::nginx(nginx.site));
+  redis.start(Tandem{}.config(source_file("configs/redis.yaml")), servers::redis(redis.site));
 
   const auto end = std::chrono::steady_clock::now() + std::chrono::minutes(short_or_full(0, 20));
   const auto pause = Duration(short_or_full(0, 15));

@@ -69,7 +69,7 @@ TEST_F(Systemd, HearsHaproxyReloadButNotItsPid) {
 TEST_F(Systemd, IsToldWhenNginxListensAgainAfterARestart) {
   Command arguments{"-c", source_file("configs/nginx.yaml"), "--restart", "on", "--pid-file",
                     "pid"};
-  for (const std::string& word : nginx_at(site)) arguments.push_back(word);
+  for (const std::string& word : servers::nginx(site)) arguments.push_back(word);
   start(arguments);
   await("READY=1");
   EXPECT_EQ(site.fetch(), site.page());
