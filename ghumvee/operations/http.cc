@@ -14,7 +14,7 @@ namespace {
 
 namespace http = boost::beast::http;
 
-std::string response_with(Page page, bool has_body = true) {
+std::string response_with(const Page& page, bool has_body = true) {
   http::response<http::empty_body> response;
   response.result(page.status);
   response.set(http::field::content_type, std::string(page.type));

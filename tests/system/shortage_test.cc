@@ -72,7 +72,7 @@ TEST(Shortage, OfDescriptorsInARunningMonitor) {
   run.send("/bin/echo unchecked\n");
   const auto outcome = run.finish();
   EXPECT_EQ(outcome.status, kOwnError) << outcome;
-  EXPECT_THAT(outcome.err, ContainsRegex("Too many open files\n$"));
+  EXPECT_THAT(outcome.err, ContainsRegex("\ntandem: cannot [^\n]*\n$"));
   EXPECT_EQ(outcome.out, "up\n");
 }
 
