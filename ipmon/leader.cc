@@ -54,9 +54,11 @@ class Leader {
     context_.task.result = result;
     turn_.take();
     if (result != broker::kRestartAlways) files_.update(call_, result);
-    const Outcome outcome{result, false, result > 0 && was_cut_short(call_, result)};
-    publish_result(outcome);
     deferred_.release();
+    const bool has_signal = context_.signal_held() && result != broker::kRestartAlways;
+    const Outcome outcome{result, has_signal,
+                          !has_signal && result > 0 && was_cut_short(call_, result)};
+    publish_result(outcome);
     return outcome;
   }
 

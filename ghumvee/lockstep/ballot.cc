@@ -32,10 +32,10 @@ class Ballot {
       if ((offenders & bit_of(*follower)) != 0)
         place_ = std::min(place_, domain_.cursor(follower->replica.index));
     }
-    for (Twin* twin : task.crew) {
-      Vote& vote = votes_.at(twin->replica.index) = vote_of(*twin);
-      if (vote.kind == Vote::Kind::Pending && is_overdue) vote.kind = Vote::Kind::Failed;
-    }
+    for (Twin* twin : task.crew) votes_.at(twin->replica.index) = vote_of(*twin);
+    // While none has come there, they may all be computing.
+    if (!is_overdue || largest_party() == 0) return;
+    for (Vote& vote : votes_) vote.kind = std::max(vote.kind, Vote::Kind::Failed);
   }
 
   template <typename Condition>

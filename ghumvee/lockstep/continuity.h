@@ -9,9 +9,6 @@ namespace tandem::lockstep {
 void name_real_pids(Call& call);
 int64_t show_visible_pids(Call& call, int64_t result);
 
-// The processes that the call sends SIGKILL to. Their end is no failure of a replica.
-std::vector<tasks::VisiblePid> victims_of(const Call& call);
-
 // After it has succeeded: notes timers, and has followers form the same groups and sessions.
 void prepare_heirs(Call& call);
 

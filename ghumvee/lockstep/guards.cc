@@ -10,7 +10,7 @@
 #include <algorithm>
 
 #include "ghumvee/base/read_file.h"
-#include "ghumvee/lockstep/continuity.h"
+#include "ghumvee/lockstep/sending.h"
 
 namespace tandem::lockstep {
 namespace {
@@ -26,8 +26,7 @@ Outcome signal_own_processes(Call& call) {
     return std::nullopt;
 
   tracee::Tracee& leader = call.task.leader().tracee;
-  for (const tasks::VisiblePid victim : victims_of(call))
-    call.world.processes.at(victim).is_being_killed = true;
+  const Sending sending(call);
   for (const auto& [visible, process] : call.world.processes) {
     const pid_t pid = raw(call.world.pids.real(visible));
     if (pid == own_pid || process.leader_status || (target != -1 && getpgid(pid) != group))

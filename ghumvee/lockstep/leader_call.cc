@@ -7,6 +7,7 @@
 #include "ghumvee/lockstep/continuity.h"
 #include "ghumvee/lockstep/handlers.h"
 #include "ghumvee/lockstep/procfs.h"
+#include "ghumvee/lockstep/sending.h"
 #include "ghumvee/space/ipmon_image.h"
 
 namespace tandem::lockstep {
@@ -100,18 +101,11 @@ Co<Outcome> run_in_leader(Call& call) {
   if (const Outcome served = serve_procfs(call)) co_return served;
 
   name_real_pids(call);
-  const std::vector<tasks::VisiblePid> victims = victims_of(call);
-  const auto mark_victims = [&](bool is_killed) {
-    for (const tasks::VisiblePid pid : victims) {
-      const auto victim = call.world.processes.find(pid);
-      if (victim != call.world.processes.end()) victim->second.is_being_killed = is_killed;
-    }
-  };
-  const bool may_fail_over = call.world.options.recovery.replaces_leader();
-  if (may_fail_over) mark_victims(true);
+  std::optional<Sending> sending;
+  if (call.world.options.recovery.replaces_leader()) sending.emplace(call);
   int64_t result = show_visible_pids(call, co_await run_to_the_end(call));
-  if (may_fail_over && result != 0) mark_victims(false);
-  if (may_fail_over && result >= 0) prepare_heirs(call);
+  if (sending && result != 0) sending->take_back();
+  if (sending && result >= 0) prepare_heirs(call);
   if (result >= 0 && opens_file(call.number))
     result = judge_opened_file(call.world, call.task.leader(), result);
   carry_outputs(call, result);

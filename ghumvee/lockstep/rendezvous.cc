@@ -12,6 +12,7 @@
 #include "ghumvee/lockstep/recorded_effects.h"
 #include "ghumvee/lockstep/signal_delivery.h"
 #include "ghumvee/lockstep/temporal.h"
+#include "ghumvee/tasks/startup.h"
 
 namespace tandem::lockstep {
 namespace {
@@ -96,6 +97,7 @@ Co<> meet_at_call(World& world, Task& task) {
 
   const Outcome outcome = co_await decide(call);
   if (!outcome) co_return;
+  if (std::exchange(call.process.has_lost_keeper, false)) tasks::start_keeper(world, task);
   const bool is_address = call.row().call_class == broker::Class::Memory;
   for (Twin* twin : task.crew) {
     twin->tracee.return_from_call(is_address ? static_cast<int64_t>(twin->local(*outcome))

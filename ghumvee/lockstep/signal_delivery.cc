@@ -91,6 +91,7 @@ bool deliver_held(World& world, Task& task, SignalSet mask) {
   Twin& leader = task.leader();
   const siginfo_t info = std::exchange(task.held_signal, std::nullopt).value();
   const int signal = info.si_signo;
+  task.process.signals_on_their_way.erase(signal);
   leader.tracee.memory().store(
       task.state_address(leader) + offsetof(broker::TaskState, signal_held), uint32_t{0});
   const siginfo_t portable =

@@ -9,7 +9,6 @@
 #include <cstddef>
 
 #include "ghumvee/lockstep/continuity.h"
-#include "ghumvee/lockstep/guards.h"
 
 namespace tandem::lockstep {
 namespace {
@@ -92,31 +91,6 @@ int64_t show_visible_pids(Call& call, int64_t result) {
   const pid_t pid = to_visible(static_cast<pid_t>(result));
   if (call.number == SYS_wait4) show_status(call, VisiblePid{pid}, own);
   return pid;
-}
-
-std::vector<VisiblePid> victims_of(const Call& call) {
-  if (call.row().call_class != broker::Class::Signal) return {};
-  const auto* signal =
-      std::ranges::find(call.row().args, broker::Format::Signal, &broker::Arg::format);
-  if (signal == call.row().args.end() || call.number == SYS_fcntl ||
-      call.arg(signal - call.row().args.begin()) != SIGKILL) {
-    return {};
-  }
-  const World& world = call.world;
-  const pid_t target = call.number == SYS_pidfd_send_signal
-                           ? pid_behind(call.task.leader(), call.arg(0))
-                           : world.pids.to_real(static_cast<pid_t>(call.arg(0)));
-  if (target > 0) {
-    const std::optional<tasks::TwinRef> ref = world.find(tasks::RealPid{target});
-    return ref ? std::vector{ref->task->process.pid} : std::vector<VisiblePid>{};
-  }
-  const pid_t group = target == 0 ? getpgid(raw(call.task.leader().process)) : -target;
-  std::vector<VisiblePid> victims;
-  for (const auto& [pid, process] : world.processes) {
-    if (target == -1 ? pid != call.process.pid : getpgid(raw(world.pids.real(pid))) == group)
-      victims.push_back(pid);
-  }
-  return victims;
 }
 
 }  // namespace tandem::lockstep

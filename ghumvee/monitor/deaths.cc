@@ -91,6 +91,14 @@ void forget(World& world, Process& process) {
 
 }  // namespace
 
+void handle_lost_keeper(World& world, tasks::RealPid tid) {
+  for (auto& [pid, process] : world.processes) {
+    if (!process.keeper || process.keeper->pid() != tid) continue;
+    process.keeper.reset();
+    process.has_lost_keeper = true;
+  }
+}
+
 bool handle_fall(World& world, tasks::TwinRef ref, tracee::Stop stop) {
   Task& task = *ref.task;
   Twin& twin = *ref.twin;

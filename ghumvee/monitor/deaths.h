@@ -9,6 +9,9 @@ namespace tandem::monitor {
 // so that the program goes on.
 bool handle_fall(tasks::World& world, tasks::TwinRef ref, tracee::Stop stop);
 
+// If that is what has been killed. The next lockstep call starts another.
+void handle_lost_keeper(tasks::World& world, tasks::RealPid tid);
+
 void handle_death(tasks::World& world, tasks::TwinRef ref, int status);
 
 // Kills followers that have checked all that their dead leader did, and forgets what has ended.

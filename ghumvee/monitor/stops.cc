@@ -46,7 +46,7 @@ class StopHandler {
     } else if (stop.is_pause()) {
       on_pause(stop);
     } else {
-      on_signal(tracee_.signal_info());
+      on_signal(stop.signal(), tracee_.signal_info());
     }
   }
 
@@ -136,9 +136,14 @@ class StopHandler {
     tracee_.resume_as_before();
   }
 
-  void on_signal(siginfo_t info) {
-    const int signal = info.si_signo;
-    if (signal == 0) return;  // It has been killed.
+  void on_signal(int signal, siginfo_t info) {
+    // It has been killed, and may be at its exit stop by now.
+    if (info.si_signo != signal || info.si_code == (PTRACE_EVENT_EXIT << 8 | SIGTRAP)) {
+      if (twin_.replica.leads() && (tasks::kFaultSignals & tracee::set_of(signal)) == 0)
+        task_.process.expect_signal(signal, task_.tid());
+      return;
+    }
+    if (twin_.replica.leads()) task_.process.signals_on_their_way.erase(signal);
     const bool is_fault_signal = (tasks::kFaultSignals & tracee::set_of(signal)) != 0;
     if (is_fault_signal && info.si_code > 0) return on_fault(signal);
     // A follower gets its signals from the stream. But whoever stops or crashes a replica means it.
@@ -239,6 +244,7 @@ std::optional<tasks::TwinRef> owner_of(tasks::World& world, tracee::Stop stop) {
 void handle_stop(tasks::World& world, Forwarding& forwarding, tracee::Stop stop) {
   const std::optional<tasks::TwinRef> ref = owner_of(world, stop);
   if (ref && (stop.is_exit() || stop.is_death()) && handle_fall(world, *ref, stop)) return;
+  if (!ref && (stop.is_exit() || stop.is_death())) handle_lost_keeper(world, stop.tid);
   if (stop.is_exit()) return recovery::release_unless_evidence(world, stop.tid);
   if (!ref) return world.reaper.set_aside(stop);
   ref->twin->tracee.note(stop);

@@ -3,6 +3,7 @@
 #include <sys/time.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <bit>
 
 #include "ghumvee/tasks/signal_arrival.h"
@@ -59,6 +60,16 @@ Legacy::Legacy(tasks::World& world, tasks::Process& process)
     note_signals(task.leader().tracee, task.tid());
   }
   for (const siginfo_t& info : process.late_signals) signals_.push_back({info});
+  for (const auto& [signal, thread] : process.signals_on_their_way) {
+    const auto is_it = [signal](const PendingSignal& other) {
+      return other.info.si_signo == signal;
+    };
+    if (std::ranges::any_of(signals_, is_it)) continue;
+    siginfo_t& info = signals_.emplace_back(PendingSignal{{}, thread}).info;
+    info.si_signo = signal;
+    info.si_code = thread == VisiblePid{} ? SI_USER : SI_TKILL;
+    info.si_pid = raw(process.pid);
+  }
   // A dying process takes no more signals.
   for (const auto& [child, zombie] : world.zombies) {
     if (zombie.parent == process.pid) signals_.push_back({news_of_child(child, zombie.status)});
@@ -120,6 +131,7 @@ void Legacy::restore_signals(const Heir& heir) const {
   for (auto [info, thread] : signals_) {
     const pid_t tid = raw(world_.pids.real(thread));
     const auto signal = uint64_t(info.si_signo);
+    process_.expect_signal(info.si_signo, thread);
     const uint64_t address =
         heir.put(tasks::translated(info, former_window_, heir.twin.replica.window));
     if (tid == 0) {

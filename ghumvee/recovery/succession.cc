@@ -36,9 +36,7 @@ bool has_leader_fallen(World& world) {
       if (task.has_exited && process.domain) continue;
       if (!leader.has_fallen()) world.reaper.look_for_silent_exit(leader.tid());
       if (leader.has_fallen() && !process.keeper)
-        give_up(world,
-                "the leader died while it was starting a program, or the system had no process to "
-                "spare for keeping its descriptors");
+        give_up(world, "the leader died during an exec, or without a keeper");
       has_fallen = has_fallen && leader.has_fallen() && (!task.is_calling() || task.waits_in_vfork);
     }
   }

@@ -1,8 +1,10 @@
 #include "ghumvee/tasks/keeper.h"
 
 #include <sched.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
+#include "broker/gate.h"
 #include "ghumvee/space/ipmon_image.h"
 
 namespace tandem::tasks {
@@ -16,6 +18,9 @@ std::unique_ptr<Keeper> Keeper::start(tracee::Reaper& reaper, space::Twin& twin)
   keeper->tracee.inject_at(twin.replica.ipmon + space::ipmon_labels().stop);
   keeper->tracee.set_signal_mask(tracee::kAllSignals);
   keeper->tracee.call(SYS_setpgid, {});  // Out of reach of signals to the program's group.
+  const uint64_t name = twin.replica.cells + CELL_MAILBOX;
+  keeper->tracee.memory().store(name, std::to_array("tandem-keeper"));
+  keeper->tracee.call(SYS_prctl, {PR_SET_NAME, name});
   return keeper;
 }
 

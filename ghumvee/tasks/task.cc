@@ -48,4 +48,17 @@ void Task::cancel() {
   life = {};
 }
 
+void Process::expect_signal(int signal, VisiblePid thread) {
+  if (!keeper || signal <= 0 || signal > SIGRTMAX || signal == SIGKILL ||
+      actions->disposition(signal) == Disposition::Ignore ||
+      actions->disposition(signal) == Disposition::Stop) {
+    return;
+  }
+  const auto takes_it = [&](const Task& task) {
+    return (thread == VisiblePid{} || thread == task.tid()) && !task.has_exited &&
+           (task.signal_mask & tracee::set_of(signal)) == 0;
+  };
+  if (std::ranges::any_of(tasks, takes_it)) signals_on_their_way[signal] = thread;
+}
+
 }  // namespace tandem::tasks

@@ -92,6 +92,7 @@ struct Task {
 
 struct Process {
   [[nodiscard]] bool is_ending() const { return is_exiting || is_being_killed || leader_status; }
+  void expect_signal(int signal, VisiblePid thread = {});
 
   VisiblePid pid{};
   VisiblePid parent{};
@@ -106,11 +107,14 @@ struct Process {
 
   // For a change of leader.
   std::unique_ptr<Keeper> keeper;
+  bool has_lost_keeper = false;
   Timers timers;
   VisiblePid group{};  // Or 0 for tandem's.
   bool is_executing = false;
-  std::vector<siginfo_t> late_signals;     // They came while there was no leader.
-  std::function<void(Twin&)> inheritance;  // For when the heir comes back from vfork.
+  // Sent and not blocked, but not yet seen. The leader may die with one that it has just taken.
+  std::map<int, VisiblePid> signals_on_their_way;  // To this thread, or 0 for any.
+  std::vector<siginfo_t> late_signals;             // They came while there was no leader.
+  std::function<void(Twin&)> inheritance;          // For when the heir comes back from vfork.
 
   bool is_exiting = false;       // All replicas have agreed to.
   bool is_being_killed = false;  // A fatal signal is on its way to the leader.

@@ -109,6 +109,7 @@ void World::kill_leader() {
 void World::send_signal(Process& process, int signal, std::optional<sigval> value) const {
   const pid_t pid = raw(pids.real(process.pid));
   if (!succession) {
+    process.expect_signal(signal);
     value ? sigqueue(pid, signal, *value) : kill(pid, signal);
     return;
   }

@@ -35,10 +35,11 @@ void await_failovers(Background& run, size_t count) {
   run.await("the failover", [&] { return run.so_far().events("failover").size() >= count; });
 }
 
-// Of a process tree, any one process. A keeper is none of the program's.
+bool is_keeper(pid_t pid) { return name_of(pid) == "tandem-keeper"; }
+
 pid_t any_process_of(pid_t first) {
   std::vector<pid_t> processes = children_of(first);
-  std::erase_if(processes, [](pid_t child) { return getpgid(child) == child; });
+  std::erase_if(processes, is_keeper);
   processes.push_back(first);
   return processes.at(draw_below(processes.size()));
 }
@@ -229,6 +230,22 @@ TEST(Succession, ReachesAParentThatWaitsInVfork) {
   run.send("\n");
   const Outcome outcome = run.finish();
   EXPECT_EQ(outcome.out, "in vfork\nround 0\nok\n") << outcome;
+}
+
+TEST(Succession, OutlastsTheKeeper) {
+  auto run = with_failover().start(shell("echo ready; read a; echo $a; read b; echo $b"));
+  run.await_output("ready\n");
+  const pid_t leader = run.replicas().front();
+  const pid_t keeper = children_of(leader).at(0);
+  ASSERT_TRUE(is_keeper(keeper));
+  kill(keeper, SIGKILL);
+  run.await("its end", [&] { return !is_running(keeper); });
+  run.send("one\n");
+  run.await("another", [&] { return children_of(leader).size() == 2; });
+  run.await_output("one\n");
+  kill(leader, SIGKILL);
+  run.send("two\n");
+  EXPECT_EQ(run.finish().out, "ready\none\ntwo\n");
 }
 
 TEST(Succession, EndsAsTheProgramWouldWithTheLastReplica) {

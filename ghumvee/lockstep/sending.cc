@@ -1,0 +1,60 @@
+#include "ghumvee/lockstep/sending.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "ghumvee/lockstep/guards.h"
+
+namespace tandem::lockstep {
+namespace {
+
+std::vector<tasks::VisiblePid> targets_of(const Call& call) {
+  const World& world = call.world;
+  const pid_t target = call.number == SYS_pidfd_send_signal
+                           ? pid_behind(call.task.leader(), call.arg(0))
+                           : world.pids.to_real(static_cast<pid_t>(call.arg(0)));
+  std::vector<tasks::VisiblePid> targets;
+  if (target > 0) {
+    if (const auto ref = world.find(tasks::RealPid{target})) targets = {ref->task->process.pid};
+    return targets;
+  }
+  const pid_t group = target == 0 ? getpgid(raw(call.task.leader().process)) : -target;
+  for (const auto& [pid, process] : world.processes) {
+    if (target == -1 ? pid != call.process.pid : getpgid(raw(world.pids.real(pid))) == group)
+      targets.push_back(pid);
+  }
+  return targets;
+}
+
+}  // namespace
+
+Sending::Sending(const Call& call) : world_(call.world) {
+  const auto& args = call.row().args;
+  const size_t position =
+      std::ranges::find(args, broker::Format::Signal, &broker::Arg::format) - args.begin();
+  if (call.row().call_class != broker::Class::Signal || position == args.size() ||
+      call.number == SYS_fcntl) {
+    return;
+  }
+  signal_ = static_cast<int>(call.arg(position));
+  const bool is_for_thread = call.number == SYS_tkill || position == 2;
+  targets_ = targets_of(call);
+  for (const tasks::VisiblePid pid : targets_) {
+    Process& process = world_.processes.at(pid);
+    process.is_being_killed = process.is_being_killed || signal_ == SIGKILL;
+    process.expect_signal(signal_, tasks::VisiblePid(is_for_thread ? call.arg(position - 1) : 0));
+  }
+}
+
+void Sending::take_back() {
+  for (const tasks::VisiblePid pid : targets_) {
+    const auto target = world_.processes.find(pid);
+    if (target == world_.processes.end()) continue;
+    if (signal_ == SIGKILL) target->second.is_being_killed = false;
+    target->second.signals_on_their_way.erase(signal_);
+  }
+}
+
+}  // namespace tandem::lockstep
