@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <nlohmann/json.hpp>
+#include <sstream>
 
 #include "tests/harness/operator.h"
 
@@ -73,7 +74,16 @@ TEST_F(Fleet, ADivergenceFailsOnlyTheRequestsInFlight) {
   const auto summary = nlohmann::json::parse(out.substr(out.rfind('{')));
   fmt::print("{} of {} requests failed\n", summary["failed"].dump(), summary["requests"].dump());
   EXPECT_GE(summary["failed"], 1) << "the reply that differed must not leave";
-  EXPECT_LE(summary["failed"], kConnections) << out;
+  // nginx's three processes do not die at the same instant, so a client whose request has failed
+  // can hand the next to a socket that is still open.
+  EXPECT_LE(summary["failed"], 3 * kConnections) << out;
+  std::istringstream log(haproxy->so_far().out);
+  for (std::string line; std::getline(log, line);) {
+    if (line.find("GET /") == std::string::npos) continue;
+    EXPECT_THAT(line,
+                testing::ContainsRegex("protected/a [-0-9/]+ 502 .* SH--| 200 4[0-9]+ |C[A-Z]-- "))
+        << "a request that was not sent to the instance has failed";
+  }
   EXPECT_EQ(a.run->so_far().events("divergence").size(), 1);
   EXPECT_EQ(b.run->so_far().events("divergence").size(), 0);
 }

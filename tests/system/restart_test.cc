@@ -87,6 +87,17 @@ TEST(Restart, EndsARehearsal) {
   EXPECT_EQ(run.events("divergence").size(), 1);
 }
 
+TEST(Restart, KeepsTheRecordingOfTheStop) {
+  const Scratch folder;
+  const auto run = restarting("1ms")
+                       .option("--inject", "flip:1:write")
+                       .option("--record", folder / "run")
+                       .run({"echo", "hello"});
+  EXPECT_EQ(run.status, 0) << run;
+  EXPECT_NE(folder.read("run"), "");
+  EXPECT_NE(folder.read("run.1"), "");
+}
+
 TEST(Restart, IsCalledOffBySigtermDuringTheWait) {
   auto run = restarting("1h").start(fixture("leak_pointer"));
   run.await("the wait", [&] { return !delays_in(run.so_far()).empty(); });
