@@ -16,6 +16,13 @@ using tasks::Arrival;
 
 constexpr uint64_t kSampledStackBytes = 256 << 10;
 
+// A divergence must be reported even if there is no descriptor to name its frames with.
+std::string maps_of(const Twin& twin) try {
+  return read_file(twin.tracee.proc_path("maps"));
+} catch (const Error&) {
+  return {};
+}
+
 // Symbols take a while to find, and the twin may be running again or gone by then.
 std::function<std::vector<std::string>()> sample_stack(const Twin& twin,
                                                        const tracee::Registers& registers) {
@@ -25,8 +32,7 @@ std::function<std::vector<std::string>()> sample_stack(const Twin& twin,
                            ? 0
                            : twin.tracee.memory().read(start, words.data(), kSampledStackBytes);
   words.resize(bytes / sizeof(uint64_t));
-  return [=, words = std::move(words), tid = raw(twin.tracee.tid()),
-          maps = read_file(twin.tracee.proc_path("maps"))] {
+  return [=, words = std::move(words), tid = raw(twin.tracee.tid()), maps = maps_of(twin)] {
     const auto read_word = [&](uint64_t address, uint64_t& word) {
       const uint64_t index = (address - start) / sizeof word;
       if (index < words.size()) word = words[index];

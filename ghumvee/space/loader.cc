@@ -11,6 +11,7 @@
 
 #include "broker/results.h"
 #include "ghumvee/base/error.h"
+#include "ghumvee/base/read_file.h"
 #include "ghumvee/image/vdso.h"
 #include "ghumvee/space/code_memory.h"
 #include "ghumvee/space/initial_stack.h"
@@ -148,7 +149,7 @@ class Loader {
     // The name in the map is as ghumvee sees it, also after a chroot.
     const std::string path =
         is_executable(file) ? leader_.tracee.proc_path("exe") : file.parts[0].name;
-    const auto code = code_files_.analyse(UniqueFd(open(path.c_str(), O_RDONLY | O_CLOEXEC)).get());
+    const auto code = code_files_.analyse(try_to_open(path, O_RDONLY).get());
     if (!code) {
       if (leader_.tracee.is_gone()) return;
       throw Error("cannot read the program or its loader as an x86-64 ELF file", kCannotExecute);

@@ -87,11 +87,11 @@ void find_file_of(const Crew& crew, Region& region, image::CodeFiles& code_files
     const std::optional<tracee::MapsLine> line = tracee::parse_maps_line(text);
     if (!line || !line->span.contains(start) || line->inode == 0) continue;
     // A program could have put a device or a pipe in its place, which must not even be opened.
-    const UniqueFd path(open(line->name.c_str(), O_PATH | O_CLOEXEC));
+    const UniqueFd path = try_to_open(line->name, O_PATH);
     struct stat status {};
     if (fstat(path.get(), &status) != 0 || !S_ISREG(status.st_mode)) return;
     const std::string name = "/proc/self/fd/" + std::to_string(path.get());
-    const UniqueFd file(open(name.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    const UniqueFd file = try_to_open(name, O_RDONLY | O_NONBLOCK);
     region.file_offset = line->file_offset + (start - line->span.start);
     const auto code = code_files.analyse(file.get());
     if (code && is_as_in_file(crew, region, file.get())) region.code = code;

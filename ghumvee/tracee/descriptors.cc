@@ -9,6 +9,8 @@
 #include <cstddef>
 #include <cstring>
 
+#include "ghumvee/base/read_file.h"
+
 namespace tandem::tracee {
 namespace {
 
@@ -67,6 +69,7 @@ UniqueFd copy_descriptor(RealPid process, RealPid thread, int fd) {
   constexpr int kPidfdThread = O_EXCL;
   UniqueFd pidfd(static_cast<int>(syscall(SYS_pidfd_open, raw(thread), kPidfdThread)));
   if (!pidfd) pidfd = UniqueFd(static_cast<int>(syscall(SYS_pidfd_open, raw(process), 0)));
+  if (!pidfd) throw_if_exhausted("take a descriptor from a replica");
   return UniqueFd(static_cast<int>(syscall(SYS_pidfd_getfd, pidfd.get(), fd, 0)));
 }
 

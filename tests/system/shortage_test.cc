@@ -72,8 +72,19 @@ TEST(Shortage, OfDescriptorsInARunningMonitor) {
   run.send("/bin/echo unchecked\n");
   const auto outcome = run.finish();
   EXPECT_EQ(outcome.status, kOwnError) << outcome;
-  EXPECT_THAT(outcome.err, ContainsRegex("\ntandem: cannot [^\n]*\n$"));
+  EXPECT_THAT(outcome.err, ContainsRegex("\ntandem: cannot [^\n]*Too many open files\n$"));
   EXPECT_EQ(outcome.out, "up\n");
+}
+
+TEST(Shortage, OfDescriptorsHidesNoDivergence) {
+  auto run = Tandem{}.start({"cat"});
+  run.send("up\n");
+  run.await_output("up");
+  set_limit(run.pid(), RLIMIT_NOFILE, 3);
+  kill(run.replicas().at(1), SIGSEGV);
+  const auto outcome = run.finish();
+  EXPECT_EQ(outcome.status, kDiverged) << outcome;
+  EXPECT_THAT(outcome.event_lines, HasSubstr("divergence"));
 }
 
 TEST(Shortage, OfTheProgramsOwnIsItsErrno) {
