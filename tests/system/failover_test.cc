@@ -212,6 +212,42 @@ TEST(Succession, LetsNginxReloadAfterwards) {
   EXPECT_EQ(server.finish().status, 0);
 }
 
+TEST(Succession, CarriesAScriptThatStartsPrograms) {
+  for (int round = 0; round < short_or_full(1, 30) && !HasFailure(); ++round) {
+    auto run = with_failover("fast").start(
+        shell("for n in {1..8}; do seq $n | sort -rn | sed -n 1p; done; read || true"));
+    run.await_output("1\n");
+    const std::vector<pid_t> replicas = run.replicas();
+    for (size_t leader = 0; leader < 2; ++leader) {
+      std::this_thread::sleep_for(std::chrono::microseconds(draw_below(50'000)));
+      kill(replicas[leader], SIGKILL);
+      await_failovers(run, leader + 1);
+    }
+    const Outcome outcome = run.finish();
+    EXPECT_EQ(outcome.out, "1\n2\n3\n4\n5\n6\n7\n8\n") << outcome;
+  }
+}
+
+TEST(Succession, CarriesApacheAndGo) {
+  Site apache;
+  apache.define("MPM", "event");
+  Site go;
+  const std::vector<std::pair<Site*, Command>> cases{
+      {&apache, {"/usr/sbin/apache2", "-DFOREGROUND", "-f", apache.configure("apache.conf")}},
+      {&go, fixture("go_server", {go.port().text(), go.folder() / "old"})}};
+  for (int round = 0; round < short_or_full(1, 10) && !HasFailure(); ++round) {
+    for (const auto& [site, command] : cases) {
+      auto server = with_failover("server").in(site->folder()).start(command);
+      server.await("the page", [own = site] { return own->fetch() == own->page(); });
+      kill_leaders_during(server, [own = site] {
+        EXPECT_THAT(own->port().ask("GET / HTTP/1.0\r\n\r\n", own->page()),
+                    testing::EndsWith(own->page()));
+      });
+      expect_clean_stop(server, SIGTERM);
+    }
+  }
+}
+
 TEST(Succession, NeedsNoRoot) {
   auto run = with_failover().unprivileged().start(fixture("inherit"));
   run.await_output("round 0\n");

@@ -35,12 +35,15 @@ TEST_P(Transparent, AsNative) {
   if (native.status == kSkipped) GTEST_SKIP() << native.out;
   ASSERT_EQ(native.status, 0) << "the fixture fails without tandem: " << native;
 
-  std::vector<std::pair<std::string, int>> setups{{"strict", 2}, {"socket-rw", 2}, {"server", 2}};
-  if (full_form()) setups.insert(setups.end(), {{"guarded", 3}, {"fast", 3}, {"fast", 1}});
-  for (const auto& [policy, replicas] : setups) {
+  std::vector<std::tuple<std::string, int, std::string>> setups{
+      {"strict", 2, "stop"}, {"socket-rw", 2, "failover"}, {"server", 2, "stop"}};
+  if (full_form()) {
+    setups.insert(setups.end(), {{"guarded", 3, "vote"}, {"fast", 3, "stop"}, {"fast", 1, "stop"}});
+  }
+  for (const auto& [policy, replicas, mode] : setups) {
     SCOPED_TRACE(policy + " with " + std::to_string(replicas) + " replicas");
-    const auto run =
-        Tandem{}.policy(policy).replicas(replicas).time_limit(30s).run(fixture(GetParam()));
+    auto tandem = Tandem{}.policy(policy).replicas(replicas).option("--on-divergence", mode);
+    const auto run = tandem.time_limit(30s).run(fixture(GetParam()));
     ASSERT_EQ(run.status, 0) << run;
     EXPECT_EQ(run.out, native.out);
     EXPECT_EQ(run.err, native.err);
