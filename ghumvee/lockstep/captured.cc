@@ -20,6 +20,12 @@ std::vector<std::unique_ptr<Captured::Room>>& Captured::spare_rooms() {
 }
 
 Captured::Captured(const space::Twin& twin, uint64_t number, const broker::Arguments& arguments) {
+  tracee::RemoteMemory memory = twin.tracee.memory();
+  fill(memory, twin.replica.window, number, arguments);
+}
+
+void Captured::fill(broker::ProgramMemory& memory, broker::Window window, uint64_t number,
+                    const broker::Arguments& arguments) {
   if (spare_rooms().empty()) {
     room_ = std::make_unique_for_overwrite<Room>();
     room_->scratch = Mapping(kUsualScratchBytes);
@@ -28,9 +34,8 @@ Captured::Captured(const space::Twin& twin, uint64_t number, const broker::Argum
     spare_rooms().pop_back();
   }
   const broker::Row& row = broker::find_row(number, arguments);
-  tracee::RemoteMemory memory = twin.tracee.memory();
-  while (const size_t needed = broker::capture_call(room_->capture, row, arguments, memory,
-                                                    twin.replica.window, room_->scratch.bytes())) {
+  while (const size_t needed = broker::capture_call(room_->capture, row, arguments, memory, window,
+                                                    room_->scratch.bytes())) {
     room_->scratch = Mapping(needed);
   }
 }

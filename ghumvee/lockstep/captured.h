@@ -13,6 +13,10 @@ namespace tandem::lockstep {
 class Captured {
  public:
   Captured(const space::Twin& twin, uint64_t number, const broker::Arguments& arguments);
+  Captured(broker::ProgramMemory& memory, broker::Window window, uint64_t number,
+           const broker::Arguments& arguments) {
+    fill(memory, window, number, arguments);
+  }
   ~Captured();
   Captured(const Captured&) = delete;
   Captured& operator=(const Captured&) = delete;
@@ -30,6 +34,8 @@ class Captured {
     Mapping scratch;
   };
   static std::vector<std::unique_ptr<Room>>& spare_rooms();
+  void fill(broker::ProgramMemory& memory, broker::Window window, uint64_t number,
+            const broker::Arguments& arguments);
 
   std::unique_ptr<Room> room_;
 };

@@ -33,7 +33,7 @@ struct ProgramNote {
   auto fields() {
     return std::tie(real_pids, objects, entry, stack_pointer, heap_start, stacks,
                     has_executable_stack, vdso_start, vdso, blocked_signals, ignored_signals,
-                    stack_limit, descriptor_limit, folder);
+                    stack_limit, descriptor_limit);
   }
 
   std::vector<int32_t> real_pids;
@@ -49,7 +49,6 @@ struct ProgramNote {
   uint64_t ignored_signals = 0;
   uint64_t stack_limit = 0;
   uint64_t descriptor_limit = 0;
-  std::string folder;
 };
 
 struct CloneNote {

@@ -131,6 +131,7 @@ const Record* Reader::next() {
   record_.route = header->route;
   record_.row = type == Type::Enter || type == Type::Result ? &row_at(header->row) : nullptr;
   record_.value = header->value;
+  record_.task = header->task;
   // What ghumvee has written has no time of its own.
   if (header->time_ms != 0) {
     record_.time_ms = std::max(static_cast<int32_t>(header->time_ms - run_.first_ms), 0);

@@ -24,6 +24,7 @@ struct Record {
   const broker::Row* row = nullptr;  // Of an Enter or a Result.
   int32_t tid = 0;                   // 0 in a note about no task, like the next.
   int32_t pid = 0;
+  uint16_t task = 0;     // Its number in its domain.
   uint32_t time_ms = 0;  // Since the start.
   int64_t value = 0;
   ByteView payload;

@@ -3,8 +3,6 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 
-#include "ghumvee/base/read_file.h"
-
 namespace tandem::tasks {
 namespace {
 
@@ -52,7 +50,6 @@ recording::ProgramNote description_of(Task& task, const space::LoadedProgram& pr
   }
   note.stack_limit = soft_limit(leader, RLIMIT_STACK);
   note.descriptor_limit = soft_limit(leader, RLIMIT_NOFILE);
-  note.folder = read_link(leader.tracee.proc_path("cwd"));
   return note;
 }
 

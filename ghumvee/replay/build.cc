@@ -1,0 +1,122 @@
+#include "ghumvee/replay/build.h"
+
+#include <elf.h>
+#include <fmt/format.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <sstream>
+
+#include "ghumvee/report/text.h"
+#include "ghumvee/space/initial_stack.h"
+#include "ghumvee/space/kernel_image.h"
+#include "policies/rules/reader.h"
+
+namespace tandem::replay {
+namespace {
+
+using Words = std::vector<std::string>;
+
+bool is_program(const std::string& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
+         access(path.c_str(), X_OK) == 0;
+}
+
+std::optional<std::string> find_program(const std::string& name) {
+  if (name.find('/') != std::string::npos)
+    return is_program(name) ? std::optional(name) : std::nullopt;
+  const char* path = getenv("PATH");
+  std::istringstream folders(path != nullptr ? path : "/usr/bin:/bin");
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    const std::string candidate = (folder.empty() ? "." : folder) + '/' + name;
+    if (is_program(candidate)) return candidate;
+  }
+  return std::nullopt;
+}
+
+// The arguments and the environment on a recorded stack.
+std::array<Words, 2> lists_on(ByteView stack, uint64_t start) {
+  std::array<Words, 2> lists;
+  uint64_t at = sizeof(uint64_t);
+  for (Words& list : lists) {
+    for (; image::load<uint64_t>(stack, at) - start < stack.size(); at += sizeof(uint64_t)) {
+      const ByteView rest = stack.subspan(image::load<uint64_t>(stack, at) - start);
+      list.emplace_back(rest.begin(), std::ranges::find(rest, 0));
+    }
+    at += sizeof(uint64_t);
+  }
+  return lists;
+}
+
+// Sanitizers and Valgrind read options from left to right, so those that were there already win.
+void add_options(Words& environment, const std::string& variable) {
+  const std::string name = variable.substr(0, variable.find('=') + 1);
+  const auto found = std::ranges::find_if(
+      environment, [&](const std::string& other) { return other.starts_with(name); });
+  if (found == environment.end()) {
+    environment.push_back(variable);
+  } else if (name.ends_with("_OPTIONS=") || name.ends_with("_OPTS=")) {
+    *found = variable + ' ' + found->substr(name.size());
+  }
+}
+
+Words with_built_in_rules(Words files) {
+  files.insert(files.end(), {"asan", "ubsan", "msan", "tsan", "valgrind"});
+  return files;
+}
+
+}  // namespace
+
+std::string_view name_of(Finding::Kind kind) {
+  constexpr std::array kNames{"report", "difference", "parted", "crash", "hang"};
+  return kNames.at(static_cast<size_t>(kind));
+}
+
+Build::Build(Words words, const Words& rule_files)
+    : command(std::move(words)), rules(rules::read_rules(with_built_in_rules(rule_files))) {
+  const std::optional<std::string> found = find_program(command.front());
+  if (!found) {
+    throw Error(fmt::format("cannot run {}: there is no such program, or it is not executable",
+                            report::printable(command.front())));
+  }
+  executable = *found;
+}
+
+std::string Build::name() const {
+  return report::printable(fmt::format("{}", fmt::join(command, " ")));
+}
+
+std::unique_ptr<Thread> Build::start(Sandbox& sandbox, broker::Window recorded,
+                                     const recording::ProgramNote& program) const {
+  // Its addresses are its own, so nothing is translated.
+  static const space::Replica kNoWindow{.window = {broker::kPortableWindow.start},
+                                        .lending_socket = {}};
+  auto [arguments, environment] =
+      lists_on(program.stacks.at(0), recorded.to_local(program.stack_pointer));
+  if (arguments.empty()) arguments = {executable};
+  Launch launch{command.size() == 1 ? arguments : command, executable, environment};
+  // As in `valgrind ./server`.
+  const bool ends_with_program =
+      command.size() > 1 && command.back() != arguments.back() && find_program(command.back());
+  if (ends_with_program)
+    launch.command.insert(launch.command.end(), arguments.begin() + 1, arguments.end());
+  for (const std::string& variable : rules.environment) add_options(launch.environment, variable);
+
+  auto thread = std::make_unique<Thread>(sandbox, kNoWindow, sandbox.spawn(launch, program),
+                                         report::printable(executable));
+  prepare_auxiliary_vector(*thread);
+  return thread;
+}
+
+void prepare_auxiliary_vector(Thread& thread) {
+  const space::InitialStack stack(thread.twin(),
+                                  space::KernelImage(thread.twin()).stack.span.end());
+  tracee::RemoteMemory memory = thread.tracee().memory();
+  const broker::Span entries = stack.auxiliary_vector();
+  for (uint64_t at = entries.start; at < entries.end(); at += sizeof(Elf64_auxv_t)) {
+    if (memory.load<uint64_t>(at) == AT_SYSINFO_EHDR) memory.store<uint64_t>(at, AT_IGNORE);
+  }
+}
+
+}  // namespace tandem::replay

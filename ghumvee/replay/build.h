@@ -1,0 +1,47 @@
+// An unlike build that follows a recording, and what is found out about it.
+#pragma once
+
+#include "ghumvee/replay/thread.h"
+#include "policies/rules/rule.h"
+
+namespace tandem::replay {
+
+struct Finding {
+  enum class Kind : uint8_t {
+    Report,      // What it has written for a person, such as a sanitizer's report.
+    Difference,  // It has made the recorded call with other arguments, and goes on.
+    // After these the process follows no further.
+    Parting,
+    Crash,
+    Hang,
+  };
+  Kind kind = Kind::Report;
+  uint64_t record = 0;
+  int32_t tid = 0;
+  std::string text;
+  std::vector<std::string> backtrace{};
+};
+
+std::string_view name_of(Finding::Kind kind);
+
+struct Build {
+  // `command` is a program that gets the recorded arguments, or a whole command. Throws Error if it
+  // cannot be run, or if a rule file is bad.
+  Build(std::vector<std::string> words, const std::vector<std::string>& rule_files);
+
+  // Stopped at the first instruction.
+  [[nodiscard]] std::unique_ptr<Thread> start(Sandbox& sandbox, broker::Window recorded,
+                                              const recording::ProgramNote& program) const;
+  [[nodiscard]] std::string name() const;
+
+  std::vector<std::string> command;
+  std::string executable;
+  rules::RuleSet rules;
+  std::function<void(const Finding&)> tell;
+  std::map<std::string, uint64_t> rule_uses;
+};
+
+// After each exec. It takes the vDSO away, so that clocks are read by calls.
+void prepare_auxiliary_vector(Thread& thread);
+
+}  // namespace tandem::replay

@@ -1,0 +1,172 @@
+#include "ghumvee/replay/exact_follower.h"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+
+#include "broker/results.h"
+#include "ghumvee/recording/calls.h"
+#include "ghumvee/replay/restore.h"
+#include "ghumvee/replay/weight.h"
+
+namespace tandem::replay {
+namespace {
+
+using broker::align_up;
+using broker::kPageBytes;
+
+// A task that was preempted had run for longer than this.
+constexpr std::chrono::seconds kRunBeforePreemption{1};
+
+}  // namespace
+
+// Signals from outside are no part of the recording.
+Halt ExactFollower::run() {
+  while (thread().run(patience()) == Halt::Signal && !is_fault(thread().tracee().signal_info())) {
+    thread().drop_signal();
+  }
+  return thread().halt();
+}
+
+bool ExactFollower::on_enter(const Record& record) {
+  if (run() != Halt::Call) return false;
+  const auto is_equal = [&](const lockstep::Captured& call) {
+    return call->row == record.row && std::ranges::equal(call.payload(), record.payload);
+  };
+  is_in_step_ = is_equal(thread().capture()) || is_equal(thread().capture(true));
+  if (record.row->number == SYS_epoll_ctl)
+    entered_.assign(record.payload.begin(), record.payload.end());
+  if (is_in_step_ && record.row->call_class == broker::Class::Open)
+    last_opened_ = recording::path_in(recording::call_in(record));
+  return is_in_step_;
+}
+
+bool ExactFollower::on_result(const Record& record, int64_t result) {
+  if (!std::exchange(is_in_step_, false) || record.row != thread().captured()->row) return false;
+  if (!thread().take_outputs(record.payload)) return false;
+  if (result != broker::kRestartAlways) {
+    if (thread().number() == SYS_rt_sigreturn) {
+      thread().tracee().call(SYS_rt_sigreturn, {});
+      thread().tracee().keep_registers_of_call();
+      thread().let_through();
+      return true;
+    }
+    repeat(result);
+  }
+  broker::Capture& call = *thread().captured();
+  if (const auto bytes = std::exchange(own_output_, std::nullopt);
+      bytes && call.outputs.size() == 1) {
+    std::copy_n(std::as_bytes(std::span(*bytes)).begin(),
+                std::min<uint64_t>(bytes->size(), call.outputs[0].filled), call.outputs[0].data);
+  }
+  if (result == 0) note_epoll_cookie(entered_);
+  if (!thread().deliver_outputs()) result = -EFAULT;
+  // IP-MON has made the call again by itself.
+  if (broker::is_restart(result) && !record.has(broker::kSignalFollows)) return true;
+  const bool is_address = record.row->call_class == broker::Class::Memory;
+  thread().answer(is_address ? static_cast<int64_t>(thread().twin().local(result)) : result);
+  return true;
+}
+
+// Only what changes the thread's own memory or signal handling runs. All else just gets its result.
+void ExactFollower::repeat(int64_t result) {
+  tracee::Tracee& tracee = thread().tracee();
+  const uint64_t number = thread().number();
+  Arguments arguments = thread().arguments();
+  const uint64_t address = thread().twin().local(result);
+  // These two may take effect and then fail.
+  const bool has_worked = !broker::is_error(result);
+  const bool has_partly_worked = !thread().captured()->names_monitor &&
+                                 ((number == SYS_mprotect && result == -ENOMEM) ||
+                                  (changes_signal_handling(thread().row()) && result == -EFAULT));
+  int64_t own_result = 0;
+  if (!has_worked) {
+    if (has_partly_worked) tracee.call(number, arguments);
+  } else if (number == SYS_mmap) {
+    own_result = repeat_mmap(address);
+  } else if (number == SYS_brk) {
+    own_result = repeat_brk(result);
+  } else if (number == SYS_mremap) {
+    const uint64_t moves = MREMAP_MAYMOVE | MREMAP_FIXED;
+    arguments[3] = address == arguments[0] ? arguments[3] & ~moves : arguments[3] | moves;
+    arguments[4] = address;
+    own_result = tracee.call(number, arguments);
+  } else if (number == SYS_set_tid_address || number == SYS_set_robust_list) {
+    thread().note_thread_word();
+  } else if (number == SYS_munmap || number == SYS_mprotect || number == SYS_arch_prctl ||
+             number == SYS_madvise || changes_signal_handling(thread().row())) {
+    if (thread().row().runs != broker::Runs::Never) tracee.call(number, arguments);
+  }
+  space::require(thread().twin(), own_result, std::string("repeat ") + thread().row().name);
+  for (const recording::RewriteNote& rewrite : std::exchange(rewrites_, {}))
+    apply_rewrite(thread(), rewrite);
+}
+
+int64_t ExactFollower::repeat_mmap(uint64_t address) {
+  constexpr uint64_t kKept = MAP_TYPE | MAP_GROWSDOWN | MAP_STACK;
+  Arguments arguments = thread().arguments();
+  arguments[0] = address;
+  arguments[3] = (arguments[3] & kKept) | MAP_FIXED | MAP_NORESERVE;
+  if (const std::optional<uint32_t> slot = std::exchange(file_, std::nullopt)) {
+    if (!last_opened_.empty())
+      thread().sandbox().files.add_name(*slot, std::exchange(last_opened_, {}));
+    return thread().map_file(*slot, arguments);
+  }
+  return thread().tracee().call(
+      SYS_mmap, {address, arguments[1], arguments[2], arguments[3] | MAP_ANONYMOUS});
+}
+
+int64_t ExactFollower::repeat_brk(uint64_t heap_end) {
+  const space::Twin& twin = thread().twin();
+  const uint64_t old_top =
+      twin.local(align_up(std::exchange(thread().memory().heap_end, heap_end), kPageBytes));
+  const uint64_t top = twin.local(align_up(heap_end, kPageBytes));
+  if (top == old_top) return 0;
+  if (top < old_top) return thread().tracee().call(SYS_munmap, {top, old_top - top});
+  return thread().tracee().call(SYS_mmap, {old_top, top - old_top, PROT_READ | PROT_WRITE,
+                                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED});
+}
+
+bool ExactFollower::on_fault(const recording::FaultNote& fault) {
+  if (run() != Halt::Signal || thread().tracee().signal_info().si_signo != fault.signal ||
+      thread().twin().portable(thread().tracee().registers().rip) != fault.instruction) {
+    return false;
+  }
+  // Otherwise it stays at the fault, and its death is the next record.
+  if (thread().catches(fault.signal)) thread().accept_signal(fault.signal);
+  return true;
+}
+
+bool ExactFollower::on_other(const Record& record) {
+  switch (record.type) {
+    case Type::Signal: thread().take_signal(image::load<siginfo_t>(record.payload, 0)); break;
+    case Type::Fault: return on_fault(record.note<recording::FaultNote>());
+    case Type::Preemption: return thread().run(kRunBeforePreemption) == Halt::Hang;
+    case Type::Mapping: file_ = record.note<recording::MappingNote>().slot; break;
+    case Type::Rewrite:
+      if (is_in_step_) {
+        rewrites_.push_back(record.note<recording::RewriteNote>());
+      } else {
+        apply_rewrite(thread(), record.note<recording::RewriteNote>());
+      }
+      break;
+    case Type::OwnOutput:
+      if (auto own = record.note<recording::OwnOutputNote>();
+          own.replica == thread().twin().replica.index) {
+        own_output_ = std::move(own.bytes);
+      }
+      break;
+    default: break;
+  }
+  return true;
+}
+
+std::unique_ptr<Follower> ExactFollower::clone(const recording::CloneNote& child) {
+  if (!is_in_step_ || !makes_task(thread().number())) return nullptr;
+  auto born = std::make_unique<Thread>(thread(), child);
+  give_cell(*born, child.task);
+  return std::make_unique<ExactFollower>(std::move(born), least_patience());
+}
+
+}  // namespace tandem::replay

@@ -1,0 +1,152 @@
+#include "ghumvee/replay/standard_streams.h"
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+
+#include <utility>
+
+namespace tandem::replay {
+namespace {
+
+using broker::Class;
+using recording::Type;
+using report::EnteredCall;
+
+int32_t int_at(const EnteredCall& call, size_t arg) {
+  return static_cast<int32_t>(call.arguments.at(arg).word.value_or(~uint64_t{0}));
+}
+
+bool is_copy(uint32_t number) {
+  return number == SYS_sendfile || number == SYS_splice || number == SYS_copy_file_range ||
+         number == SYS_tee;
+}
+
+int32_t target_of(const EnteredCall& call) {
+  const uint32_t number = call.row->number;
+  return int_at(call, number == SYS_tee ? 1 : is_copy(number) && number != SYS_sendfile ? 2 : 0);
+}
+
+// The descriptor that a path such as /dev/stderr stands for, or -1.
+int32_t descriptor_named(const EnteredCall& call) {
+  const size_t position = call.row->args[0].kind == broker::Kind::String ? 0 : 1;
+  for (const report::Piece& piece : call.arguments.at(position).pieces) {
+    const std::string path(piece.bytes.substr(0, piece.bytes.find('\0')));
+    if (path == "/dev/stdout") return STDOUT_FILENO;
+    if (path == "/dev/stderr") return STDERR_FILENO;
+    if (path.starts_with("/dev/fd/") || path.starts_with("/proc/self/fd/"))
+      return static_cast<int32_t>(std::strtol(&path[path.rfind('/') + 1], nullptr, 10));
+  }
+  return -1;
+}
+
+void print_to(int stream, std::string_view bytes) {
+  while (!bytes.empty()) {
+    bytes.remove_prefix(checked(write(stream, bytes.data(), bytes.size()), "write the output"));
+  }
+}
+
+bool can_matter(const broker::Row& row) {
+  return row.call_class >= Class::Write && row.call_class <= Class::Filesystem &&
+         row.call_class != Class::Poll;
+}
+
+}  // namespace
+
+void StandardStreams::change_table(Table& table, const EnteredCall& call, int64_t result) {
+  const int32_t fd = int_at(call, 0);
+  const int32_t second = int_at(call, 1);
+  const int32_t third = int_at(call, 2);
+  const auto copy = [&](int32_t from, bool closes_on_exec) {
+    const auto to = static_cast<int32_t>(result);
+    if (from == to) return;
+    table.erase(to);
+    if (table.contains(from)) table[to] = {table[from].stream, closes_on_exec};
+  };
+  const auto mark = [&](bool closes_on_exec) {
+    if (table.contains(fd)) table[fd].closes_on_exec = closes_on_exec;
+  };
+  switch (call.row->number) {
+    case SYS_close: table.erase(fd); break;
+    case SYS_dup:
+    case SYS_dup2: return copy(fd, false);
+    case SYS_dup3: return copy(fd, (third & O_CLOEXEC) != 0);
+    case SYS_open: return copy(descriptor_named(call), (second & O_CLOEXEC) != 0);
+    case SYS_openat: return copy(descriptor_named(call), (third & O_CLOEXEC) != 0);
+    case SYS_ioctl:
+      if (second == FIOCLEX || second == FIONCLEX) mark(second == FIOCLEX);
+      break;
+    case SYS_fcntl:
+      if (second == F_DUPFD || second == F_DUPFD_CLOEXEC) copy(fd, second == F_DUPFD_CLOEXEC);
+      if (second == F_SETFD) mark((third & FD_CLOEXEC) != 0);
+      break;
+    case SYS_close_range:
+      for (auto at = table.lower_bound(fd);
+           fd >= 0 && at != table.end() &&
+           std::cmp_less_equal(at->first, static_cast<uint32_t>(second));) {
+        at->second.closes_on_exec = true;
+        at = (third & CLOSE_RANGE_CLOEXEC) != 0 ? std::next(at) : table.erase(at);
+      }
+      break;
+    default: break;
+  }
+}
+
+void StandardStreams::print_written(const Table& table, const EnteredCall& call,
+                                    const Entered& entered, int64_t result) {
+  const auto target = table.find(target_of(call));
+  if (target == table.end()) return;
+  if (is_copy(call.row->number)) {
+    missing_bytes_ += result - std::min<uint64_t>(entered.copied_bytes, result);
+    return;
+  }
+  // sendmmsg counts messages, and the others bytes.
+  const bool counts_messages = call.row->number == SYS_sendmmsg;
+  for (const report::Piece& piece : call.arguments[1].pieces) {
+    if (piece.part != broker::Part::Bytes || result <= 0) continue;
+    const std::string_view bytes = counts_messages ? piece.bytes : piece.bytes.substr(0, result);
+    print_to(target->second.stream, bytes);
+    result -= counts_messages ? 1 : std::ssize(bytes);
+  }
+}
+
+void StandardStreams::follow(const recording::Record& record) {
+  if (record.type == Type::Program) {
+    Table& table = tables_[record.pid];
+    if (!std::exchange(has_started_, true))
+      table = {{STDOUT_FILENO, {STDOUT_FILENO}}, {STDERR_FILENO, {STDERR_FILENO}}};
+    std::erase_if(table, [](const auto& entry) { return entry.second.closes_on_exec; });
+  } else if (record.type == Type::Clone) {
+    tables_.try_emplace(record.note<recording::CloneNote>().pid, tables_[record.pid]);
+  } else if (record.type == Type::Death) {
+    tables_.erase(record.pid);
+    std::erase_if(entered_, [&](const auto& entry) { return entry.second.pid == record.pid; });
+  } else if (record.type == Type::Enter && can_matter(*record.row)) {
+    entered_[record.tid] = {record.pid, record.row, {record.payload.begin(), record.payload.end()}};
+  } else if (record.type == Type::Copied || record.type == Type::Result) {
+    follow_call(record);
+  }
+}
+
+void StandardStreams::follow_call(const recording::Record& record) {
+  const auto found = entered_.find(record.tid);
+  if (found == entered_.end()) return;
+  Entered& entered = found->second;
+  const EnteredCall call = report::parse_enter(*entered.row, entered.payload);
+  Table& table = tables_[record.pid];
+  if (record.type == Type::Copied) {
+    const recording::Bytes bytes = record.note<recording::CopiedNote>().bytes;
+    entered.copied_bytes += bytes.size();
+    if (const auto target = table.find(target_of(call)); target != table.end())
+      print_to(target->second.stream, {reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+    return;
+  }
+  if (record.value >= 0 && call.row->call_class == Class::Write) {
+    print_written(table, call, entered, record.value);
+  } else if (record.value >= 0) {
+    change_table(table, call, record.value);
+  }
+  entered_.erase(found);
+}
+
+}  // namespace tandem::replay

@@ -1,0 +1,104 @@
+#include "ghumvee/replay/unlike_run.h"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "ghumvee/recording/call_text.h"
+#include "ghumvee/report/text.h"
+#include "ghumvee/tasks/signal_actions.h"
+#include "ghumvee/tracee/maps.h"
+
+namespace tandem::replay {
+namespace {
+
+constexpr uint64_t kMostDifferences = 10;
+constexpr uint64_t kMostOtherFindings = 1000;
+
+std::vector<std::string> printable_lines(const std::string& text) {
+  std::vector<std::string> lines;
+  for (const std::string_view line : tracee::lines_of(text))
+    lines.push_back(report::printable(line));
+  return lines;
+}
+
+}  // namespace
+
+bool is_crash(int signal) {
+  return signal == SIGABRT || signal == SIGSYS ||
+         (signal > 0 && signal < NSIG && (tasks::kFaultSignals & tracee::set_of(signal)) != 0);
+}
+
+UnlikeRun::UnlikeRun(Sandbox& sandbox, const recording::RunNote& run, Build build,
+                     Listener listener)
+    : build_(std::move(build)), listener_(std::move(listener)), rerun_(sandbox, run, 0, &build_) {
+  build_.tell = [this](const Finding& finding) { note(finding); };
+}
+
+void UnlikeRun::note(const Finding& finding) {
+  has_said_why_ = has_said_why_ || finding.kind >= Finding::Kind::Parting;
+  const uint64_t ration =
+      finding.kind == Finding::Kind::Difference ? kMostDifferences : kMostOtherFindings;
+  if (++counts_.at(static_cast<size_t>(finding.kind)) <= ration) listener_(finding);
+}
+
+// It has crashed too if it has raised the signal itself, or taken the same fault.
+void UnlikeRun::note_death(const Record& record) {
+  const int status = record.note<recording::DeathNote>().status;
+  const std::vector<Thread*> threads = rerun_.threads_of(record.pid);
+  if (threads.empty() || !WIFSIGNALED(status) || !is_crash(WTERMSIG(status))) return;
+  Thread& thread = *threads.front();
+  const std::string signal = recording::signal_text(WTERMSIG(status));
+  if (thread.halt() == Halt::Signal || thread.row().call_class == broker::Class::Signal) {
+    note({Finding::Kind::Crash, record.number, record.tid,
+          fmt::format("ends with {}, as recorded", signal), thread.backtrace()});
+  } else if (thread.halt() == Halt::Call) {
+    note({Finding::Kind::Parting, record.number, record.tid,
+          fmt::format("goes on to {} where the recorded program ended with {}",
+                      recording::call_text(thread.row(), thread.capture().payload()), signal)});
+  }
+}
+
+void UnlikeRun::follow(const Record& record) {
+  has_said_why_ = false;
+  if (record.type == Type::Death) note_death(record);
+  Follower* const follower = rerun_.find(record.tid);
+  // What the replicas have parted over is most worth a look.
+  if (record.type == Type::Divergence && follower != nullptr &&
+      record.note<recording::DivergenceNote>().stops != 0) {
+    follower->run_past_the_end();
+  }
+  if (!has_said_why_ && rerun_.follow(record)) return;
+  if (!has_said_why_) {
+    note({Finding::Kind::Parting, record.number, record.tid,
+          "has a child process that does not repeat the recording"});
+  }
+  rerun_.drop(record.pid);
+}
+
+nlohmann::ordered_json observer_fields(size_t index, const Build& build, const Finding& finding) {
+  std::string text;
+  for (const std::string& line : printable_lines(finding.text))
+    text += (text.empty() ? "" : "\n") + line;
+  return {{"observer", index},
+          {"command", build.name()},
+          {"kind", name_of(finding.kind)},
+          {"record", finding.record},
+          {"tid", finding.tid},
+          {"text", text},
+          {"backtrace", finding.backtrace}};
+}
+
+std::vector<std::string> finding_lines(const std::string& who, const Finding& finding) {
+  const bool is_report = finding.kind == Finding::Kind::Report;
+  std::vector<std::string> lines{
+      fmt::format("{}, at record {}: {}", who, finding.record,
+                  is_report ? "reports" : report::printable(finding.text))};
+  if (is_report) {
+    for (const std::string& line : printable_lines(finding.text)) lines.push_back("  " + line);
+  }
+  for (const std::string& frame : finding.backtrace) lines.push_back("    " + frame);
+  return lines;
+}
+
+}  // namespace tandem::replay

@@ -1,0 +1,27 @@
+// How much it matters that an unlike build makes a call as the recorded one did.
+#pragma once
+
+#include <csignal>
+
+#include "broker/row.h"
+
+namespace tandem::replay {
+
+enum class Weight : uint8_t {
+  Own,       // It concerns only the caller's memory or signal handling, and is never compared.
+  Question,  // About the time or the process, or a wait. Either side may ask more.
+  Lookup,    // About a file, or a setting that harms nobody. Likewise.
+  Effect,    // Both must make it, in the same order.
+};
+
+// Reading and closing a file that was opened read-only is a lookup too, but a row cannot tell that.
+Weight weight_of(const broker::Row& row);
+
+bool changes_signal_handling(const broker::Row& row);
+bool opens_file(uint64_t number);
+bool makes_task(uint64_t number);
+bool runs_program(uint64_t number);
+// An instruction has raised it.
+bool is_fault(const siginfo_t& info);
+
+}  // namespace tandem::replay
