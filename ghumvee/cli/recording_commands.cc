@@ -7,7 +7,7 @@
 #include "ghumvee/recording/diff.h"
 #include "ghumvee/replay/replay.h"
 #include "ghumvee/report/output.h"
-#include "policies/bad_input.h"
+#include "policies/rules/reader.h"
 
 namespace tandem::cli {
 namespace {
@@ -48,7 +48,7 @@ int replay_file(const Given& given) {
   request.variants = given.all("--variant");
   for (const std::string& command : given.all("--observer"))
     request.observers.push_back(config::words_of_command(command));
-  request.rules = given.all("--rules");
+  request.rules = rules::read_rules(given.all("--rules"));
   request.stop_at = number_for(given, "--stop-at", 1, INT64_MAX);
   request.core_file = given.text("--core");
   request.core_replica = number_for(given, "--replica", 0, 7);

@@ -88,6 +88,8 @@ void record_before(Call& call) {
 }
 
 void record_after(Call& call, int64_t result) {
+  if (call.row().runs != broker::Runs::Leader)
+    call.world.journal.note(call.task, recording::RanNote{result});
   if (call.row().call_class == broker::Class::Memory) call.world.journal.note_rewrites(call.task);
   if (!call.world.journal.is_open() || result < 0) return;
   const auto* transfer = std::ranges::find(kTransfers, call.number, &Transfer::number);

@@ -14,8 +14,10 @@ using namespace std::chrono_literals;
 using recording::Sink;
 
 constexpr uint64_t kFileQueueBytes = 16 << 20;
+constexpr auto kLongestDelay = 50ms;
 constexpr auto kPatienceWithDisk = 2s;
 constexpr auto kLastPatienceWithDisk = 10s;
+constexpr auto kLastPatienceWithObservers = 30s;
 
 // The file holds all that the program has read, and every replica's addresses.
 UniqueFd create_privately(const std::string& path) {
@@ -46,6 +48,8 @@ recording::RunNote description_of(tasks::World& world) {
 
 Recording::Recording(tasks::World& world) : world_(world) {
   const config::RecordingOptions& options = world.options.recording;
+  for (size_t index = 1; index <= options.observers.size(); ++index)
+    observers_.emplace_back(world, index);
   if (options.file.empty()) return;
   file_ =
       std::make_shared<Sink>(create_privately(options.file),
@@ -55,8 +59,11 @@ Recording::Recording(tasks::World& world) : world_(world) {
 Recording::~Recording() { world_.journal.abandon("tandem failed"); }
 
 void Recording::start() {
-  if (!file_) return;
-  recorder_.emplace(std::vector{file_}, 100ms);
+  std::vector<std::shared_ptr<Sink>> sinks;
+  if (file_) sinks.push_back(file_);
+  for (const Observer& observer : observers_) sinks.push_back(observer.sink());
+  if (sinks.empty()) return;
+  recorder_.emplace(sinks, kLongestDelay);
   world_.journal.open(*recorder_, description_of(world_), world_.options.policy.lead.buffer_bytes);
   recorder_->start();
 }
@@ -64,6 +71,7 @@ void Recording::start() {
 void Recording::look() {
   if (!recorder_) return;
   if (recorder_->has_ended()) world_.journal.abandon({});
+  for (Observer& observer : observers_) observer.look();
   look_at_file();
 }
 
@@ -87,8 +95,10 @@ void Recording::look_at_file() {
 }
 
 void Recording::finish(int status) {
-  if (!recorder_) return;
+  if (!recorder_) return observers_.clear();
   world_.journal.close(status);
+  const auto deadline = std::chrono::steady_clock::now() + kLastPatienceWithObservers;
+  for (Observer& observer : observers_) observer.await_end(deadline);
   recorder_->end(status, {});
   if (file_) file_->await_done(kLastPatienceWithDisk);
   look_at_file();

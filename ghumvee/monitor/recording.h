@@ -1,7 +1,7 @@
-// The recording of a run, and the events that tell how it fares.
+// The recording of a run, for a file and for observers, and the events that tell how it fares.
 #pragma once
 
-#include "ghumvee/tasks/world.h"
+#include "ghumvee/monitor/observer.h"
 
 namespace tandem::monitor {
 
@@ -22,6 +22,7 @@ class Recording {
 
   tasks::World& world_;
   std::shared_ptr<recording::Sink> file_;
+  std::list<Observer> observers_;
   bool has_said_why_ = false;
   std::optional<recording::Recorder> recorder_;
 };

@@ -55,6 +55,7 @@ enum class Type : uint8_t {
   File,
   FileData,
   Mapping,
+  Ran,
   Rewrite,
   Cpuid,
   OwnOutput,

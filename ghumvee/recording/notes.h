@@ -104,6 +104,13 @@ struct MappingNote {
   uint32_t slot = 0;
 };
 
+// The task's call has changed its process. Other tasks may run before its Result record comes.
+struct RanNote {
+  static constexpr Type kType = Type::Ran;
+  auto fields() { return std::tie(result); }
+  int64_t result = 0;
+};
+
 // How ghumvee has changed code, so that a replay does not depend on its analysis.
 struct RewriteNote {
   struct Patch {

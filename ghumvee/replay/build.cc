@@ -61,20 +61,26 @@ void add_options(Words& environment, const std::string& variable) {
   }
 }
 
-Words with_built_in_rules(Words files) {
-  files.insert(files.end(), {"asan", "ubsan", "msan", "tsan", "valgrind"});
-  return files;
+rules::RuleSet with_built_in_rules(rules::RuleSet set) {
+  const rules::RuleSet more = rules::read_rules({"asan", "ubsan", "msan", "tsan", "valgrind"});
+  const auto append = [](auto& to, const auto& from) {
+    to.insert(to.end(), from.begin(), from.end());
+  };
+  append(set.rules, more.rules);
+  append(set.private_paths, more.private_paths);
+  append(set.environment, more.environment);
+  return set;
 }
 
 }  // namespace
 
 std::string_view name_of(Finding::Kind kind) {
-  constexpr std::array kNames{"report", "difference", "parted", "crash", "hang"};
+  constexpr std::array kNames{"report", "difference", "parted", "crash", "hang", "dropped"};
   return kNames.at(static_cast<size_t>(kind));
 }
 
-Build::Build(Words words, const Words& rule_files)
-    : command(std::move(words)), rules(rules::read_rules(with_built_in_rules(rule_files))) {
+Build::Build(Words words, rules::RuleSet own_rules)
+    : command(std::move(words)), rules(with_built_in_rules(std::move(own_rules))) {
   const std::optional<std::string> found = find_program(command.front());
   if (!found) {
     throw Error(fmt::format("cannot run {}: there is no such program, or it is not executable",

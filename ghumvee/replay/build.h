@@ -14,11 +14,12 @@ struct Finding {
     Parting,
     Crash,
     Hang,
+    Dropped,  // By ghumvee.
   };
   Kind kind = Kind::Report;
   uint64_t record = 0;
   int32_t tid = 0;
-  std::string text;
+  std::string text{};
   std::vector<std::string> backtrace{};
 };
 
@@ -26,8 +27,8 @@ std::string_view name_of(Finding::Kind kind);
 
 struct Build {
   // `command` is a program that gets the recorded arguments, or a whole command. Throws Error if it
-  // cannot be run, or if a rule file is bad.
-  Build(std::vector<std::string> words, const std::vector<std::string>& rule_files);
+  // cannot be run. The built-in rule sets follow `own_rules`.
+  Build(std::vector<std::string> words, rules::RuleSet own_rules);
 
   // Stopped at the first instruction.
   [[nodiscard]] std::unique_ptr<Thread> start(Sandbox& sandbox, broker::Window recorded,
@@ -38,7 +39,7 @@ struct Build {
   std::string executable;
   rules::RuleSet rules;
   std::function<void(const Finding&)> tell;
-  std::map<std::string, uint64_t> rule_uses;
+  std::function<void(const std::string& rule)> count_rule = [](const std::string&) {};
 };
 
 // After each exec. It takes the vDSO away, so that clocks are read by calls.

@@ -52,7 +52,7 @@ bool ExactFollower::on_result(const Record& record, int64_t result) {
       thread().let_through();
       return true;
     }
-    repeat(result);
+    if (record.route < broker::Route::Lockstep) repeat(result);
   }
   broker::Capture& call = *thread().captured();
   if (const auto bytes = std::exchange(own_output_, std::nullopt);
@@ -77,9 +77,8 @@ void ExactFollower::repeat(int64_t result) {
   const uint64_t address = thread().twin().local(result);
   // These two may take effect and then fail.
   const bool has_worked = !broker::is_error(result);
-  const bool has_partly_worked = !thread().captured()->names_monitor &&
-                                 ((number == SYS_mprotect && result == -ENOMEM) ||
-                                  (changes_signal_handling(thread().row()) && result == -EFAULT));
+  const bool has_partly_worked = (number == SYS_mprotect && result == -ENOMEM) ||
+                                 (changes_signal_handling(thread().row()) && result == -EFAULT);
   int64_t own_result = 0;
   if (!has_worked) {
     if (has_partly_worked) tracee.call(number, arguments);
@@ -99,8 +98,6 @@ void ExactFollower::repeat(int64_t result) {
     if (thread().row().runs != broker::Runs::Never) tracee.call(number, arguments);
   }
   space::require(thread().twin(), own_result, std::string("repeat ") + thread().row().name);
-  for (const recording::RewriteNote& rewrite : std::exchange(rewrites_, {}))
-    apply_rewrite(thread(), rewrite);
 }
 
 int64_t ExactFollower::repeat_mmap(uint64_t address) {
@@ -144,13 +141,10 @@ bool ExactFollower::on_other(const Record& record) {
     case Type::Fault: return on_fault(record.note<recording::FaultNote>());
     case Type::Preemption: return thread().run(kRunBeforePreemption) == Halt::Hang;
     case Type::Mapping: file_ = record.note<recording::MappingNote>().slot; break;
-    case Type::Rewrite:
-      if (is_in_step_) {
-        rewrites_.push_back(record.note<recording::RewriteNote>());
-      } else {
-        apply_rewrite(thread(), record.note<recording::RewriteNote>());
-      }
+    case Type::Ran:
+      if (is_in_step_) repeat(record.note<recording::RanNote>().result);
       break;
+    case Type::Rewrite: apply_rewrite(thread(), record.note<recording::RewriteNote>()); break;
     case Type::OwnOutput:
       if (auto own = record.note<recording::OwnOutputNote>();
           own.replica == thread().twin().replica.index) {

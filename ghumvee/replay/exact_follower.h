@@ -31,7 +31,6 @@ class ExactFollower final : public Follower {
   std::string last_opened_;
   // What the notes between the two records of a call have said.
   std::optional<uint32_t> file_;
-  std::vector<recording::RewriteNote> rewrites_;
   std::optional<recording::Bytes> own_output_;
 };
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <list>
-#include <nlohmann/json.hpp>
 
 #include "ghumvee/recording/call_text.h"
 #include "ghumvee/replay/core.h"
@@ -64,13 +63,11 @@ class Replay {
  private:
   void add_observer(const std::vector<std::string>& command) {
     const size_t index = observers_.size() + 1;
-    observers_.emplace_back(
-        player_.sandbox(), reader_.run(), Build(command, request_.rules),
-        [=, this](const Finding& finding) {
-          const Build& build = std::next(observers_.begin(), static_cast<long>(index) - 1)->build();
-          reporter_.event("observer", observer_fields(index, build, finding));
-          say(finding_lines(fmt::format("observer {}", index), finding));
-        });
+    Build build(command, request_.rules);
+    const auto tell = [this, index, name = build.name()](const Finding& finding) {
+      report_finding(reporter_, index, name, finding);
+    };
+    observers_.emplace_back(player_.sandbox(), reader_.run(), std::move(build), tell);
   }
 
   // Gives the exit status if the replay ends here.

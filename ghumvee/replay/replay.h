@@ -6,13 +6,15 @@
 #include <string>
 #include <vector>
 
+#include "policies/rules/rule.h"
+
 namespace tandem::replay {
 
 struct Request {
   std::string file;
   std::vector<std::string> variants;
   std::vector<std::vector<std::string>> observers;
-  std::vector<std::string> rules;
+  rules::RuleSet rules;
   std::optional<uint64_t> stop_at;  // A record.
   std::string core_file;
   std::optional<uint32_t> core_replica;

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "ghumvee/recording/call_text.h"
+#include "ghumvee/report/output.h"
 #include "ghumvee/report/text.h"
 #include "ghumvee/tasks/signal_actions.h"
 #include "ghumvee/tracee/maps.h"
@@ -14,13 +15,6 @@ namespace {
 
 constexpr uint64_t kMostDifferences = 10;
 constexpr uint64_t kMostOtherFindings = 1000;
-
-std::vector<std::string> printable_lines(const std::string& text) {
-  std::vector<std::string> lines;
-  for (const std::string_view line : tracee::lines_of(text))
-    lines.push_back(report::printable(line));
-  return lines;
-}
 
 }  // namespace
 
@@ -76,29 +70,45 @@ void UnlikeRun::follow(const Record& record) {
   rerun_.drop(record.pid);
 }
 
-nlohmann::ordered_json observer_fields(size_t index, const Build& build, const Finding& finding) {
-  std::string text;
-  for (const std::string& line : printable_lines(finding.text))
-    text += (text.empty() ? "" : "\n") + line;
-  return {{"observer", index},
-          {"command", build.name()},
-          {"kind", name_of(finding.kind)},
-          {"record", finding.record},
-          {"tid", finding.tid},
-          {"text", text},
-          {"backtrace", finding.backtrace}};
+std::string printable_text(const std::string& text) {
+  std::string printable;
+  for (const char letter : text) {
+    const bool is_plain = letter == '\n' || (letter >= ' ' && letter <= '~');
+    printable += is_plain ? std::string(1, letter) : report::printable({&letter, 1});
+  }
+  return printable;
 }
 
 std::vector<std::string> finding_lines(const std::string& who, const Finding& finding) {
+  const std::string text = printable_text(finding.text);
+  if (finding.kind == Finding::Kind::Dropped) return {fmt::format("{} is dropped: {}", who, text)};
   const bool is_report = finding.kind == Finding::Kind::Report;
   std::vector<std::string> lines{
-      fmt::format("{}, at record {}: {}", who, finding.record,
-                  is_report ? "reports" : report::printable(finding.text))};
+      fmt::format("at record {}, {} {}", finding.record, who, is_report ? "reports:" : text)};
   if (is_report) {
-    for (const std::string& line : printable_lines(finding.text)) lines.push_back("  " + line);
+    for (const std::string_view line : tracee::lines_of(text))
+      lines.push_back(fmt::format("  {}", line));
   }
   for (const std::string& frame : finding.backtrace) lines.push_back("    " + frame);
   return lines;
+}
+
+void report_finding(report::Reporter& reporter, size_t observer, const std::string& name,
+                    Finding finding) {
+  const std::string who = fmt::format("observer {}", observer);
+  if (!reporter.shows_payloads() && finding.kind <= Finding::Kind::Parting)
+    finding.text = "(withheld, since it may hold the program's data)";
+  // Builds differ in harmless ways, such as in the version that they name.
+  if (finding.kind == Finding::Kind::Difference)
+    return reporter.warning("observer-differs", finding_lines(who, finding).front());
+  reporter.event("observer", {{"observer", observer},
+                              {"command", name},
+                              {"kind", name_of(finding.kind)},
+                              {"record", finding.record},
+                              {"tid", finding.tid},
+                              {"text", printable_text(finding.text)},
+                              {"backtrace", finding.backtrace}});
+  report::say(finding_lines(who, finding));
 }
 
 }  // namespace tandem::replay

@@ -1,9 +1,8 @@
 // One unlike build on its way through a recording.
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
-
 #include "ghumvee/replay/rerun.h"
+#include "ghumvee/report/reporter.h"
 
 namespace tandem::replay {
 
@@ -37,8 +36,12 @@ class UnlikeRun {
 // Whether a process that this signal ends has crashed.
 bool is_crash(int signal);
 
-// The fields of an `observer` event, and the lines for a person.
-nlohmann::ordered_json observer_fields(size_t index, const Build& build, const Finding& finding);
+// Escapes all but printable ASCII and line breaks.
+std::string printable_text(const std::string& text);
+
 std::vector<std::string> finding_lines(const std::string& who, const Finding& finding);
+// As an event, and to standard error.
+void report_finding(report::Reporter& reporter, size_t observer, const std::string& name,
+                    Finding finding);
 
 }  // namespace tandem::replay

@@ -159,6 +159,9 @@ UnlikeFollower::Step UnlikeFollower::on_effect(rules::Call& call) {
   } else if (opens_file(number)) {
     tell_difference(Finding::Kind::Difference);
     shared_->own.open_scratch(thread(), false);
+  } else if (number == SYS_exit_group) {
+    tell(Finding::Kind::Parting, fmt::format("exits with status {}", call.arguments[0] & 0xffU));
+    return Step::IsLost;
   } else {
     tell_difference(Finding::Kind::Parting);
     return Step::IsLost;
@@ -178,7 +181,7 @@ std::optional<UnlikeFollower::Step> UnlikeFollower::ask_rules(rules::Call& call)
   };
   call.libraries = [this] { return callers_in(thread().backtrace()); };
   const rules::Verdict verdict = matcher_.next(&recorded, call);
-  if (verdict.used != nullptr) ++shared_->build.rule_uses[verdict.used->name];
+  if (verdict.used != nullptr) shared_->build.count_rule(verdict.used->name);
   switch (verdict.action) {
     case rules::Action::Agree: is_in_step_ = true; return Step::Stays;
     case rules::Action::Skip: is_skipped_ = true; return Step::Stays;
