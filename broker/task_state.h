@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 
+#include "broker/consultation.h"
 #include "broker/domain_state.h"
 #include "broker/hidden_layout.h"
 #include "broker/injection.h"
@@ -50,6 +51,7 @@ struct ProcessState {
   Injection injection;
   uint64_t clock_gettime, gettimeofday, time;  // In the kernel's vDSO, or 0.
   RouteTable routes;
+  Unlikeness unlikeness;
   std::array<uint64_t, 32> mailbox;  // For the calls that ghumvee injects.
   uint32_t highest_fd;               // That IP-MON has looked up in the file map.
 };
@@ -69,6 +71,7 @@ struct TaskState {
   uint64_t resume_at;  // With Request::Signal: the end of the program's call,
   uint32_t number;     // and its number.
   Request request;
+  Consultation consultation;
   int32_t pid, tid;     // As the program knows them, whichever replica leads.
   uint16_t id;          // In the domain.
   bool keeps_turn;      // With Request::TakeOver.

@@ -63,6 +63,13 @@ int64_t Context::lockstep_call(const Arguments& arguments) const {
   return ipmon_lockstep_call(task.number, arguments.data(), task.frame.rsp);
 }
 
+int64_t Context::consult(broker::Question question, const Arguments& arguments) const {
+  task.consultation.question = question;
+  const int64_t result = lockstep_call(arguments);
+  task.consultation.question = broker::Question::None;
+  return result;
+}
+
 void Context::request(broker::Request what, uint64_t value) const {
   task.request = what;
   task.request_value = value;

@@ -39,6 +39,8 @@ struct Context {
   // One of broker::kOwnCalls.
   int64_t own_call(uint32_t number, Arguments arguments) const;  // NOLINT(*-nodiscard)
   [[nodiscard]] int64_t lockstep_call(const Arguments& arguments) const;
+  // The ruling is in `task.consultation`.
+  [[nodiscard]] int64_t consult(broker::Question question, const Arguments& arguments) const;
   void request(broker::Request what, uint64_t value) const;
 
   // True if it timed out. It may return early for no reason.

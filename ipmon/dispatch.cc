@@ -10,6 +10,7 @@
 #include "ipmon/leader.h"
 #include "ipmon/local_memory.h"
 #include "ipmon/rehearsal.h"
+#include "ipmon/unlike.h"
 
 namespace tandem::ipmon {
 namespace {
@@ -30,7 +31,9 @@ std::span<std::byte> scratch_of(TaskState& task) {
 
 Outcome run_to_the_end(const Context& context, broker::Capture& call, LocalMemory& memory) {
   for (int64_t moved = 0;;) {
-    Outcome outcome = context.process.leads ? lead(context, call) : follow(context, call);
+    Outcome outcome = context.process.unlikeness.consults ? run_among_unlike(context, call)
+                      : context.process.leads             ? lead(context, call)
+                                                          : follow(context, call);
     if (outcome.continues) {
       moved += leave_remainder(call, outcome, memory);
       continue;

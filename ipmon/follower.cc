@@ -1,5 +1,7 @@
 #include "ipmon/follower.h"
 
+#include <utility>
+
 #include "broker/results.h"
 #include "broker/scratch.h"
 #include "ipmon/leader.h"
@@ -13,6 +15,7 @@ using broker::Capture;
 using broker::RecordHeader;
 using broker::RecordType;
 using broker::Route;
+using broker::Ruling;
 
 // Calls `read` until it has had a whole record. False if the stream has ended instead.
 template <typename Read>
@@ -32,7 +35,8 @@ void take_over(const Context& context, bool keeps_turn, const Capture* unfinishe
 
 class Follower {
  public:
-  Follower(const Context& context, Capture& call) : context_(context), call_(call) {}
+  Follower(const Context& context, Capture& call, Pairing* pairing)
+      : context_(context), call_(call), pairing_(pairing) {}
 
   Outcome run() {
     if (!read_record([this] { return check_call(); })) return lead_instead();
@@ -44,16 +48,35 @@ class Follower {
  private:
   Reading check_call() {
     enter_ = reader_.begin(RecordType::Enter, context_.task.leader_is_near);
+    if (pairing_ != nullptr) return take_paired_call();
     if (enter_.row != broker::index_of(*call_.row) || !is_permitted(context_, enter_))
       reader_.mismatch();
     call_.serialise([this](const void* data, size_t size) { reader_.expect(data, size); });
     return reader_.finish();
   }
 
+  // If the leader has been replaced meanwhile, the ruling was about another record.
+  [[gnu::cold]] Reading take_paired_call() {
+    Pairing* pairing = std::exchange(pairing_, nullptr);
+    if (pairing->ruling == Ruling::Diverge || enter_.sequence != pairing->enter.sequence ||
+        enter_.row != pairing->enter.row || !is_permitted(context_, enter_)) {
+      reader_.mismatch();
+    }
+    reader_.skip_payload();
+    const Reading reading = reader_.finish();
+    if (reading == Reading::Whole) pairing_ = pairing;
+    return reading;
+  }
+
   void begin_result() {
     const RecordHeader& result = reader_.begin(RecordType::Result, context_.task.leader_is_near);
     outcome_ = {result.value, (result.flags & broker::kSignalFollows) != 0,
                 (result.flags & broker::kCallContinues) != 0, result.time_ms - enter_.time_ms};
+    if (pairing_ == nullptr || !context_.task.consultation.wants_result || !reader_.is_reading())
+      return;
+    reader_.await_rest();
+    pairing_->answer = context_.consult(broker::Question::Resulted, call_.staged);
+    if (context_.task.consultation.ruling == Ruling::Diverge) reader_.mismatch();
   }
 
   // ghumvee brings the results of a lockstep call, so the record only has to agree with them.
@@ -62,7 +85,10 @@ class Follower {
     const int64_t result = context_.lockstep_call(call_.staged);
     const bool has_record = read_record([&] {
       begin_result();
-      if (outcome_.result != broker::portable_result(*call_.row, result, context_.process.window))
+      const bool is_own_address =
+          context_.process.unlikeness.is_apart && call_.row->call_class == broker::Class::Memory;
+      if (!is_own_address &&
+          outcome_.result != broker::portable_result(*call_.row, result, context_.process.window))
         reader_.mismatch();
       reader_.skip_payload();
       return reader_.finish();
@@ -77,6 +103,7 @@ class Follower {
 
   Reading take_result() {
     begin_result();
+    if (pairing_ != nullptr && pairing_->ruling == Ruling::Skip) reader_.skip_payload();
     for (broker::Output& output : call_.outputs) {
       reader_.take(&output.filled, sizeof output.filled);
       if (output.filled > output.capacity) reader_.mismatch();
@@ -107,6 +134,7 @@ class Follower {
 
   const Context& context_;
   Capture& call_;
+  Pairing* pairing_;
   StreamReader reader_{context_};
   RecordHeader enter_;
   Outcome outcome_;
@@ -125,6 +153,8 @@ void start_following(const Context& context) {
   start_leading(context);
 }
 
-Outcome follow(const Context& context, Capture& call) { return Follower(context, call).run(); }
+Outcome follow(const Context& context, Capture& call, Pairing* pairing) {
+  return Follower(context, call, pairing).run();
+}
 
 }  // namespace tandem::ipmon

@@ -26,12 +26,38 @@ const broker::RecordHeader& StreamReader::begin(RecordType type, bool soon) {
 }
 
 void StreamReader::await_fragment(RecordType type, bool soon) {
+  if (!find_fragment(type, soon)) mismatch();
+}
+
+bool StreamReader::peek(broker::RecordHeader& enter) {
+  const bool is_call = find_fragment(RecordType::Enter, context_.task.leader_is_near);
+  enter = header_;
+  return is_call;
+}
+
+void StreamReader::await_rest() const {
+  constexpr long kNapNs = 50'000;
+  auto& bell = state_.bells[context_.task.id];
+  const uint64_t limit = cursor_ + broker::largest_judged_record(context_.ring.capacity);
+  uint64_t position = cursor_;
+  for (broker::RecordHeader header = header_; (header.flags & broker::kMoreFragments) != 0;
+       header = *context_.ring.header_at(position)) {
+    position += broker::record_bytes(header.size);
+    while (position <= limit && position >= context_.domain.head.load()) {
+      if (__atomic_load_n(&context_.process.is_heir, __ATOMIC_ACQUIRE)) return;
+      context_.wait(bell, bell.load(), kNapNs);
+    }
+    if (position > limit) return;
+  }
+}
+
+bool StreamReader::find_fragment(RecordType type, bool soon) {
   const auto is_there = [this] {
     return !context_.process.leads && next_task() == context_.task.id;
   };
   if (!is_there() && !(soon && context_.spin_until(is_there)) && !await_own_record(type)) {
     reading_ = Reading::Ended;
-    return;
+    return false;
   }
   if (state_.rest.load(std::memory_order_relaxed) != Rest::Working)
     state_.rest.store(Rest::Working);
@@ -40,7 +66,7 @@ void StreamReader::await_fragment(RecordType type, bool soon) {
   header_ = *context_.ring.header_at(cursor_);
   left_ = header_.size;
   next_ = context_.ring.payload_at(cursor_);
-  if (header_.type != type || left_ > context_.ring.room_at(cursor_)) mismatch();
+  return header_.type == type && left_ <= context_.ring.room_at(cursor_);
 }
 
 bool StreamReader::await_own_record(RecordType type) {

@@ -2,6 +2,8 @@
 // how the leader's turns repeat here.
 #pragma once
 
+#include <span>
+
 #include "ipmon/context.h"
 
 namespace tandem::ipmon {
@@ -25,6 +27,12 @@ class StreamReader {
   void skip_payload();
   Reading finish();
 
+  // Waits as `begin` does, but takes nothing and objects to nothing. False unless it is a call.
+  bool peek(broker::RecordHeader& enter);
+  [[nodiscard]] std::span<const std::byte> peeked() const { return {next_, left_}; }
+  // Until the other fragments of this record are there too, if it is small enough to be judged.
+  void await_rest() const;
+
   // Before this task stops in ghumvee: the others must not depend on it to watch the stream.
   void step_aside();
 
@@ -36,6 +44,7 @@ class StreamReader {
   template <typename Use>
   void consume(uint64_t size, Use use);
   void await_fragment(broker::RecordType type, bool soon);
+  bool find_fragment(broker::RecordType type, bool soon);
   bool await_own_record(broker::RecordType type);
   void next_fragment();
   void advance();

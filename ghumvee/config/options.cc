@@ -78,12 +78,14 @@ std::vector<Option> basic_options() {
                    RunOptions& run) { run.policy = compile(policies::read_policy(value)); }},
       {.key = "layout",
        .type = Type::Choice,
-       .choices = {"partitioned", "shuffled"},
+       .choices = {"partitioned", "shuffled", "kernel"},
        .fallback = "partitioned",
        .help = "How the replicas' address spaces differ",
        .store =
            [](const Node& value, RunOptions& run) {
-             run.layout = value.scalar == "shuffled" ? Layout::Shuffled : Layout::Partitioned;
+             run.layout = value.scalar == "shuffled" ? Layout::Shuffled
+                          : value.scalar == "kernel" ? Layout::Kernel
+                                                     : Layout::Partitioned;
            }},
       {.key = "fixed_code",
        .type = Type::Choice,

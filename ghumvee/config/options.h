@@ -52,6 +52,9 @@ std::vector<Option> recording_options();
 std::vector<Option> thread_options();
 std::vector<Option> operation_options();
 
+// For what only all options together can tell. Throws policies::BadInput.
+void check_variants(const RunOptions& run);
+
 policies::schema::Json detours_schema();
 
 // Indexed by Detour::length_is_size_t.

@@ -53,6 +53,7 @@ RunOptions resolve(const Request& request) {
       option.apply(flag_value(option, {std::string(option.fallback)}), run);
     }
   }
+  check_variants(run);
   if (const Node* command = config.find("command")) run.command = read_command(*command);
   if (!request.command.empty()) run.command = request.command;
   if (run.command.empty()) {

@@ -17,7 +17,7 @@
 
 namespace tandem::config {
 
-enum class Layout : uint8_t { Partitioned, Shuffled };
+enum class Layout : uint8_t { Partitioned, Shuffled, Kernel };
 
 // What the red-team harness can switch off, to show that its scenarios depend on it.
 enum class Guard : uint8_t {
@@ -34,6 +34,9 @@ struct RunOptions {
   [[nodiscard]] bool has(Guard guard) const {
     return (disabled_guards >> static_cast<unsigned>(guard) & 1U) == 0;
   }
+
+  // With its program and arguments filled in, also for a replica that is like the leader.
+  [[nodiscard]] Variant variant_of(uint32_t replica) const;
 
   std::vector<std::string> command;
   int replicas = 2;

@@ -108,6 +108,7 @@ class Clone {
                           : std::make_shared<tasks::SignalActions>(*parent.actions);
     process.group = parent.group;
     process.is_dumpable = parent.is_dumpable;
+    process.private_files = parent.private_files;
     process.has_own_files = has(CLONE_VM) && (parent.has_own_files || !has(CLONE_FILES));
     return process;
   }
@@ -180,7 +181,7 @@ class Clone {
   // What the kernel has written for the new task must be the leader's in every replica.
   void copy_kernel_words(Task& child) {
     const auto store = [](const Task& task, uint64_t address, int32_t word) {
-      for (Twin* twin : task.crew) twin->tracee.memory().store(twin->local(address), word);
+      for (Twin* twin : task.crew) twin->tracee.memory().store(task.process.space->counterpart_in(*twin, address), word);
     };
     Twin& leader = parent_.leader();
     if (has(CLONE_PARENT_SETTID)) store(parent_, request_.parent_tid, raw(child.tid()));

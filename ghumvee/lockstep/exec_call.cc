@@ -10,7 +10,8 @@ namespace {
 
 // Followers run the very file that the leader now runs, whatever its path means by now or to them.
 // They get the leader's arguments and environment with the leader's stack.
-Co<> exec_in_followers(Task& task) {
+Co<> exec_in_followers(Call& call) {
+  Task& task = call.task;
   tracee::Tracee& leader = task.leader().tracee;
   const UniqueFd executable(open(leader.proc_path("exe").c_str(), O_PATH | O_CLOEXEC));
   if (!executable && leader.is_gone()) co_return;
@@ -21,8 +22,16 @@ Co<> exec_in_followers(Task& task) {
     const uint64_t list = task.process.space->hidden.mailbox(*follower);
     const uint64_t empty = list + sizeof(uint64_t);
     follower->tracee.memory().store(list, std::array<uint64_t, 2>{empty, 0});
-    follower->tracee.start_call(SYS_execveat,
-                                {loan.fd_in(*follower), empty, list, empty, AT_EMPTY_PATH});
+    Arguments arguments{loan.fd_in(*follower), empty, list, empty, AT_EMPTY_PATH};
+    // With the kernel's layout each keeps its own stack, which for a script only the path gives.
+    const bool keeps_stack = task.process.space->layout.is_kernels;
+    const Arguments own = own_arguments(*follower);
+    if (keeps_stack && call.number == SYS_execve) {
+      arguments = {static_cast<uint64_t>(AT_FDCWD), own[0], own[1], own[2]};
+    } else if (keeps_stack) {
+      std::copy_n(&own[2], 2, &arguments[2]);
+    }
+    follower->tracee.start_call(SYS_execveat, arguments);
   }
   co_await task.calls_done();
   for (Twin* follower : task.followers()) {
@@ -48,6 +57,9 @@ void leave_old_program(World& world, Task& task) {
   process.is_dumpable = true;
   process.has_own_files = false;
   process.proc_snapshots.clear();
+  for (tasks::PrivateFiles& files : process.private_files) {
+    std::erase_if(files, [](const auto& entry) { return entry.second.closes_on_exec; });
+  }
   process.timers.posix_timers.clear();
   task.clear_tid = task.robust_list = 0;
 }
@@ -70,14 +82,14 @@ Co<Outcome> handle_exec(Call& call) {
     co_return error;
   }
 
-  co_await exec_in_followers(task);
+  co_await exec_in_followers(call);
   for (Twin* twin : task.crew) {
     if (twin->tracee.is_calling()) twin->tracee.continue_call();
   }
   co_await task.calls_done();
   for (Twin* twin : task.crew) twin->tracee.keep_registers_of_call();
   leave_old_program(call.world, task);
-  if (!tasks::start_program(call.world, task)) task.has_exited = true;
+  if (!tasks::start_program(call.world, task, false)) task.has_exited = true;
   co_return std::nullopt;
 }
 

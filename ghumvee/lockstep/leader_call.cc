@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "broker/results.h"
+#include "ghumvee/lockstep/apart.h"
 #include "ghumvee/lockstep/continuity.h"
 #include "ghumvee/lockstep/handlers.h"
 #include "ghumvee/lockstep/procfs.h"
@@ -89,6 +90,7 @@ void carry_outputs(Call& call, int64_t result) {
       output.filled = std::min(source.outputs[at].filled, output.capacity);
       std::copy_n(source.outputs[at].data, output.filled, output.data);
     }
+    if (call.process.space->is_apart()) replace_by_counterparts(call, *follower);
     // The follower's IP-MON makes the addresses its own.
     tracee::RemoteMemory memory = follower->tracee.memory();
     broker::deliver_outputs(target, memory);

@@ -129,11 +129,20 @@ void note_mapping(Call& call, Region region, int file) {
   } else {
     space.layout.regions.add(region);
   }
-  if (!kPortableWindow.contains(region.span.start)) {
+  if (!kPortableWindow.contains(region.span.start) && !space.layout.is_kernels) {
     call.world.reporter.warning("fixed-address",
                                 "the program has mapped memory at an address of its own "
                                 "choice, which is the same in every replica");
   }
+}
+
+Co<Outcome> move_kernels_break(Call& call) {
+  Layout& layout = call.process.space->layout;
+  const uint64_t end = co_await change_all_alike(call);
+  if (kPortableWindow.contains(layout.heap_start)) layout.heap_start = end;
+  if (end > layout.heap_start)
+    layout.regions.add({pages(layout.heap_start, end - layout.heap_start)});
+  co_return end;
 }
 
 }  // namespace
@@ -143,7 +152,8 @@ Co<Outcome> handle_mmap(Call& call) {
   uint64_t flags = call.arg(3);
   Span span = pages(call.arg(0), call.arg(1));
   if (call.arg(1) == 0) co_return -EINVAL;
-  if (call.arg(1) > broker::kWindowBytes) co_return -ENOMEM;
+  const bool kernel_places = call.process.space->layout.is_kernels;
+  if (call.arg(1) > broker::kWindowBytes && !kernel_places) co_return -ENOMEM;
 
   UniqueFd file;
   struct stat status {};
@@ -157,7 +167,10 @@ Co<Outcome> handle_mmap(Call& call) {
     co_return -ENODEV;
   }
 
-  if ((flags & (MAP_FIXED | MAP_FIXED_NOREPLACE)) == 0) {
+  const bool is_fixed = (flags & (MAP_FIXED | MAP_FIXED_NOREPLACE)) != 0;
+  if (!is_fixed && kernel_places) {
+    if (call.agreed().names_monitor) span.start = 0;
+  } else if (!is_fixed) {
     std::optional<uint64_t> start = shuffled_address(call, span.size, file.get());
     if (!start) start = choose_address(call.process.space->layout, span, protection, flags);
     if (!start) co_return -ENOMEM;
@@ -179,6 +192,7 @@ Co<Outcome> handle_mmap(Call& call) {
   if (loan) loan->end();
   if (is_error(result)) co_return result;
 
+  span.start = result;
   if (file) call.world.journal.note_mapping(call.task, file.get(), (flags & MAP_DENYWRITE) != 0);
   note_mapping(call, {span, sharing}, file.get());
   if (file && (flags & MAP_DENYWRITE) == 0) call.process.domain->note_mapped_file(status.st_ino);
@@ -225,6 +239,8 @@ Co<Outcome> handle_mremap(Call& call) {
                       space.layout.honours({old_span.end(), span.size - old_span.size}, false));
   if ((flags & MREMAP_FIXED) != 0) {
     span.start = call.arg(4);
+  } else if (space.layout.is_kernels) {
+    span.size = std::min(span.size, old_span.size);  // The rest goes only where nothing is.
   } else if (stays) {
     flags &= ~uint64_t{MREMAP_MAYMOVE};
   } else if (const auto start = space.layout.place(span.size);
@@ -242,6 +258,7 @@ Co<Outcome> handle_mremap(Call& call) {
                      twin.local(span.start)};
   });
   if (is_error(result)) co_return result;
+  span = pages(result, call.arg(2));
   if ((flags & MREMAP_DONTUNMAP) == 0) space.forget(old_span);
   space.forget(span);
   region.span = span;
@@ -255,6 +272,7 @@ Co<Outcome> handle_mremap(Call& call) {
 // The kernel's own break is outside the window, so the heap is an ordinary mapping.
 Co<Outcome> handle_brk(Call& call) {
   Layout& layout = call.process.space->layout;
+  if (layout.is_kernels) co_return co_await move_kernels_break(call);
   const uint64_t wanted = call.arg(0);
   if (wanted < layout.heap_start || wanted > layout.mappings_top) co_return layout.heap_end;
 

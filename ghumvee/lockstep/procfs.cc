@@ -77,6 +77,7 @@ int64_t read_rendered(Call& call, Renderer render) {
   for (Twin* twin : call.task.crew) {
     const std::string text = render(original, leader_window, twin->replica.window);
     broker::Capture& capture = call.capture_of(*twin);
+    if (capture.outputs.size() == 0) continue;  // A rule lets it skip this call.
     broker::Output& output = capture.outputs[0];
     size = output.filled =
         std::min<size_t>(output.capacity, text.size() - std::min<size_t>(offset, text.size()));

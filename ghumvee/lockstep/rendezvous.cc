@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "broker/results.h"
+#include "ghumvee/lockstep/apart.h"
 #include "ghumvee/lockstep/divergence.h"
 #include "ghumvee/lockstep/guards.h"
 #include "ghumvee/lockstep/handlers.h"
@@ -56,6 +57,8 @@ Co<Outcome> run_by_handler(Call& call) {
 }
 
 Co<Outcome> run(Call& call) {
+  if (call.process.space->is_apart() && call.row().call_class == broker::Class::Memory)
+    return change_each_memory(call);
   switch (call.row().runs) {
     case Runs::Leader: return run_in_leader(call);
     case Runs::Everywhere: return run_everywhere(call);
@@ -89,6 +92,7 @@ Co<Outcome> decide(Call& call) {
 Co<> meet_at_call(World& world, Task& task) {
   Call call(world, task);
   const Offenders offenders = followers_that(task, [&](Twin& follower) {
+    if (task.process.space->consults) return !agrees_with_leader(call, follower);
     return !(*call.captures.at(follower.replica.index) == *call.captures.at(call.agreed_by));
   });
   if (offenders != 0 && !diverge(world, task, Reason::Arguments, offenders)) co_return;
@@ -106,9 +110,11 @@ Co<> meet_at_call(World& world, Task& task) {
 }
 
 void meet_at_fault(World& world, Task& task) {
-  const auto fault_of = [](Twin& twin) {
-    return std::pair(twin.tracee.signal_info().si_signo,
-                     twin.portable(twin.tracee.registers().rip));
+  // Unlike builds have no place in common.
+  const auto fault_of = [&task](Twin& twin) {
+    return std::pair(
+        twin.tracee.signal_info().si_signo,
+        task.process.space->is_apart() ? 0 : twin.portable(twin.tracee.registers().rip));
   };
   const auto fault = fault_of(task.leader());
   const Offenders offenders =

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 
 #include "broker/gate.h"
@@ -86,6 +87,13 @@ bool enter_handlers(World& world, Task& task, int signal, SignalSet mask, Prepar
   return false;
 }
 
+siginfo_t signal_info_for(Task& task, const Twin& twin, siginfo_t portable) {
+  if (!tasks::has_pointer(portable)) return portable;
+  portable.si_value = std::bit_cast<sigval>(
+      task.process.space->counterpart_in(twin, std::bit_cast<uint64_t>(portable.si_value)));
+  return portable;
+}
+
 // False as for `enter_handlers`.
 bool deliver_held(World& world, Task& task, SignalSet mask) {
   Twin& leader = task.leader();
@@ -103,7 +111,7 @@ bool deliver_held(World& world, Task& task, SignalSet mask) {
   if (disposition == Disposition::Handle) {
     return enter_handlers(world, task, signal, mask, [&](Twin& twin) {
       if (!stop_for_signal(twin)) return false;
-      twin.tracee.set_signal_info(translated(info, leader.replica.window, twin.replica.window));
+      twin.tracee.set_signal_info(signal_info_for(task, twin, portable));
       return true;
     });
   }
@@ -216,8 +224,8 @@ void undo_forced_signal(Task& task, Twin& twin, int signal) {
   if (action.handler == SignalAction::kDefault ||
       (!was_blocked && action.handler != SignalAction::kIgnore))
     return;
-  action.handler = twin.local(action.handler);
-  action.restorer = twin.local(action.restorer);
+  action.handler = task.process.space->counterpart_in(twin, action.handler);
+  action.restorer = task.process.space->counterpart_in(twin, action.restorer);
   const uint64_t mailbox = space::HiddenRegion::cell(twin, task.slot) + CELL_MAILBOX;
   twin.tracee.memory().store(mailbox, action);
   twin.tracee.call(SYS_rt_sigaction,

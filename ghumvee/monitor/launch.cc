@@ -43,14 +43,15 @@ constexpr int kFilterFailed = 128;
   for (const std::string& name : inheritance.pid_variables)
     setenv(name.c_str(), std::to_string(getpid()).c_str(), 1);
 
-  std::vector<char*> command;
-  for (const std::string& word : world.options.command)
-    command.push_back(const_cast<char*>(word.c_str()));
+  config::Variant variant = world.options.variant_of(replica.index);
+  for (const auto& [name, value] : variant.environment) setenv(name.c_str(), value.c_str(), 1);
+  std::vector<char*> command{const_cast<char*>(world.options.command.front().c_str())};
+  for (std::string& word : *variant.arguments) command.push_back(word.data());
   command.push_back(nullptr);
   const int error = broker::install_filter(world.options.policy.routes, replica.token,
                                            replica.ipmon + space::ipmon_labels().fast_site);
   if (error != 0) _exit(kFilterFailed - error);
-  execvp(command.front(), command.data());
+  execvp(variant.program.c_str(), command.data());
   _exit(errno);
 }
 
@@ -80,7 +81,7 @@ RealPid spawn(World& world, space::Replica& replica, const Inheritance& inherita
   return RealPid{pid};
 }
 
-[[noreturn]] void explain_failure(const World& world, int status) {
+[[noreturn]] void explain_failure(const World& world, const space::Replica& replica, int status) {
   if (WIFSIGNALED(status)) {
     throw Error(fmt::format("a replica was killed by {} as it started",
                             lockstep::signal_name(WTERMSIG(status))));
@@ -90,7 +91,9 @@ RealPid spawn(World& world, space::Replica& replica, const Inheritance& inherita
     throw Error(
         fmt::format("cannot install the seccomp filter: {}", std::strerror(code - kFilterFailed)));
   }
-  throw Error(fmt::format("cannot run {}: {}", world.options.command.front(), std::strerror(code)),
+  throw Error(fmt::format("cannot run {}: {}",
+                          policies::printable(world.options.variant_of(replica.index).program),
+                          std::strerror(code)),
               code == ENOENT || code == ENOTDIR ? kNotFound : kCannotExecute);
 }
 
@@ -108,7 +111,7 @@ void await_execs(World& world, tasks::Task& task) {
     tracee.note(stop);
     if (stop.is_death()) {
       task.process.dead_replicas |= lockstep::bit_of(*ref->twin);
-      explain_failure(world, stop.status);
+      explain_failure(world, ref->twin->replica, stop.status);
     }
     if (stop.is_call_exit()) {
       --left;

@@ -12,6 +12,7 @@
 #include "ghumvee/recovery/evidence.h"
 #include "ghumvee/space/ipmon_image.h"
 #include "ghumvee/tasks/signal_arrival.h"
+#include "ghumvee/variants/consultation.h"
 
 namespace tandem::monitor {
 namespace {
@@ -59,7 +60,10 @@ class StopHandler {
   void on_call() {
     const Registers& registers = tracee_.registers();
     const std::optional<uint64_t> at = tasks::ipmon_offset(twin_, registers.rip);
-    if (at == ipmon_labels().lockstep_site) return arrive(Arrival::Call);
+    if (at == ipmon_labels().lockstep_site) {
+      if (!variants::answer_question(world_, task_, twin_)) arrive(Arrival::Call);
+      return;
+    }
     if (at == ipmon_labels().request_site) return on_request();
     if (at == ipmon_labels().stop_site) {
       return twin_.replica.leads() && task_.errand ? tasks::finish_errand(task_)
@@ -94,9 +98,10 @@ class StopHandler {
   // A site that is not rewritten takes the same way as one that is, only slower.
   void send_to_gate() {
     Registers& registers = tracee_.edit_registers();
-    space::AddressSpace& space = *task_.process.space;
-    space.patcher.note_trapped_call(twin_, space.layout,
-                                    twin_.portable(registers.rip - tracee::kSyscallBytes));
+    space::AddressSpace& space = task_.process.space->of(twin_);
+    const uint64_t site = twin_.portable(registers.rip - tracee::kSyscallBytes);
+    // A loader's calls are known by their address, which a stub would hide.
+    if (!space.loader.contains(site)) space.patcher.note_trapped_call(twin_, space.layout, site);
     registers.rax = std::exchange(registers.orig_rax, tracee::kNoCall);
     registers.rcx = std::exchange(registers.rip, twin_.replica.ipmon + ipmon_labels().gate);
     tracee_.resume();
@@ -180,7 +185,8 @@ class StopHandler {
           world_, task_, twin_,
           fmt::format("got {} in IP-MON at +{:#x}", lockstep::signal_name(signal), at.value_or(0)));
     }
-    const image::Trap* trap = task_.process.space->patcher.trap_at(twin_.portable(address - 1));
+    const image::Trap* trap =
+        task_.process.space->of(twin_).patcher.trap_at(twin_.portable(address - 1));
     if (signal == SIGTRAP && trap != nullptr) return on_trap(*trap);
 
     const bool is_breakpoint =

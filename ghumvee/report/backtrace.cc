@@ -4,6 +4,7 @@
 #include <elfutils/libdwfl.h>
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <memory>
@@ -151,6 +152,25 @@ std::string frame_text(Dwfl* dwfl, Frame frame) {
   return text;
 }
 
+using OwnedDwfl = std::unique_ptr<Dwfl, decltype(&dwfl_end)>;
+
+OwnedDwfl unwind(Unwinding& unwinding, std::string maps, const FileOpener& open_file) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> map(fmemopen(maps.data(), maps.size(), "r"),
+                                                  std::fclose);
+  const pid_t tid = unwinding.tid;
+  OwnedDwfl dwfl(dwfl_begin(&kFiles), dwfl_end);
+  // Whichever step fails, the frames found so far are worth showing.
+  if (dwfl && map && dwfl_linux_proc_maps_report(dwfl.get(), map.get()) == 0 &&
+      dwfl_report_end(dwfl.get(), nullptr, nullptr) == 0 &&
+      (!open_file ||
+       dwfl_getmodules(dwfl.get(), give_opener, const_cast<FileOpener*>(&open_file), 0) == 0) &&
+      dwfl_attach_state(dwfl.get(), nullptr, tid, &kThread, &unwinding)) {
+    step_out_of_wild_call(dwfl.get(), unwinding);
+    dwfl_getthread_frames(dwfl.get(), tid, collect_frame, &unwinding);
+  }
+  return dwfl;
+}
+
 }  // namespace
 
 std::vector<std::string> backtrace(pid_t tid, const user_regs_struct& registers,
@@ -161,26 +181,23 @@ std::vector<std::string> backtrace(pid_t tid, const user_regs_struct& registers,
 
 std::vector<std::string> backtrace(pid_t tid, std::string maps, const user_regs_struct& registers,
                                    const WordReader& read_word, const FileOpener& open_file) {
-  const std::unique_ptr<FILE, int (*)(FILE*)> map(fmemopen(maps.data(), maps.size(), "r"),
-                                                  std::fclose);
   Unwinding unwinding{tid, registers, read_word, {{registers.rip, false}}};
-  const std::unique_ptr<Dwfl, decltype(&dwfl_end)> dwfl(dwfl_begin(&kFiles), dwfl_end);
-  // Whichever step fails, the frames found so far are worth showing.
-  if (dwfl && map && dwfl_linux_proc_maps_report(dwfl.get(), map.get()) == 0 &&
-      dwfl_report_end(dwfl.get(), nullptr, nullptr) == 0 &&
-      (!open_file ||
-       dwfl_getmodules(dwfl.get(), give_opener, const_cast<FileOpener*>(&open_file), 0) == 0) &&
-      dwfl_attach_state(dwfl.get(), nullptr, tid, &kThread, &unwinding)) {
-    step_out_of_wild_call(dwfl.get(), unwinding);
-    dwfl_getthread_frames(dwfl.get(), tid, collect_frame, &unwinding);
-  }
-
+  const OwnedDwfl dwfl = unwind(unwinding, std::move(maps), open_file);
   std::vector<std::string> lines;
   lines.reserve(unwinding.frames.size());
   for (const Frame frame : unwinding.frames) {
     lines.push_back(fmt::format("#{} {}", lines.size(), frame_text(dwfl.get(), frame)));
   }
   return lines;
+}
+
+std::vector<uint64_t> frame_addresses(pid_t tid, const user_regs_struct& registers,
+                                      const WordReader& read_word) {
+  Unwinding unwinding{tid, registers, read_word, {{registers.rip, false}}};
+  unwind(unwinding, read_file(fmt::format("/proc/{}/maps", tid)), {});
+  std::vector<uint64_t> addresses(unwinding.frames.size());
+  std::ranges::transform(unwinding.frames, addresses.begin(), &Frame::inside);
+  return addresses;
 }
 
 }  // namespace tandem::report

@@ -57,4 +57,8 @@ std::vector<std::string> backtrace(pid_t tid, const user_regs_struct& registers,
 std::vector<std::string> backtrace(pid_t tid, std::string maps, const user_regs_struct& registers,
                                    const WordReader& read_word, const FileOpener& open_file = {});
 
+// An address in each frame's code, innermost first. This looks up no symbols.
+std::vector<uint64_t> frame_addresses(pid_t tid, const user_regs_struct& registers,
+                                      const WordReader& read_word);
+
 }  // namespace tandem::report

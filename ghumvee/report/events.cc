@@ -170,9 +170,14 @@ std::string warning_event(std::string_view code, std::string_view text) {
   return event("warning", {{"code", code}, {"text", text}});
 }
 
-std::string exit_event(int status, const Stats& stats) {
+std::string rule_event(std::string_view rule, std::string_view by, uint64_t uses) {
+  return event("rule", {{"rule", rule}, {"by", by}, {"uses", uses}});
+}
+
+std::string exit_event(int status, const Stats& stats, const RuleUses& rule_uses) {
   Json fields = {{"status", status}};
   add_counts(fields, stats);
+  if (!rule_uses.empty()) fields["rules"] = rule_uses;
   return event("exit", fields);
 }
 
@@ -182,9 +187,10 @@ std::string_view name_in(std::string_view line) {
   return line.substr(0, line.find('"'));
 }
 
-std::string stats_object(const Stats& stats) {
+std::string stats_object(const Stats& stats, const RuleUses& rule_uses) {
   Json object = {{"schema", kSchema}};
   add_counts(object, stats);
+  if (!rule_uses.empty()) object["rules"] = rule_uses;
   return line_of(object);
 }
 

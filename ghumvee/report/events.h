@@ -21,11 +21,12 @@ std::string divergence_event(const Divergence& divergence);
 std::string denied_event(const broker::Row& row, int error);
 std::string unsupported_event(const broker::Row& row, uint64_t number, std::string_view operation);
 std::string warning_event(std::string_view code, std::string_view text);
-std::string exit_event(int status, const Stats& stats);
+std::string rule_event(std::string_view rule, std::string_view by, uint64_t uses);
+std::string exit_event(int status, const Stats& stats, const RuleUses& rule_uses = {});
 
 // Of a line that one of those has made.
 std::string_view name_in(std::string_view line);
 
-std::string stats_object(const Stats& stats);
+std::string stats_object(const Stats& stats, const RuleUses& rule_uses = {});
 
 }  // namespace tandem::report

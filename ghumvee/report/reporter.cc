@@ -45,6 +45,7 @@ struct Reporter::State {
   Reported refusals{"unsupported calls"};
   Reported warnings{"warnings"};
   Reported alerts{"alerts"};
+  RuleUses rule_uses{};
 
   bool is_news(Reported& reported, const std::string& key) {
     const size_t hash = std::hash<std::string>{}(key);
@@ -103,13 +104,20 @@ void Reporter::alert(std::string_view code, std::string_view text) {
   say({printable(text)});
 }
 
+void Reporter::rule_used(const std::string& rule, std::string_view by) {
+  const uint64_t uses = ++state_->rule_uses[rule];
+  uint64_t leading = uses;
+  while (leading % 10 == 0) leading /= 10;
+  if (leading == 1) state_->events.write_line(rule_event(rule, by, uses));
+}
+
 void Reporter::event(std::string_view name, const nlohmann::ordered_json& fields) {
   state_->events.write_line(report::event(name, fields));
 }
 
 void Reporter::exit(int status, const Stats& stats) {
-  state_->events.write_line(exit_event(status, stats));
-  state_->stats.write_line(stats_object(stats));
+  state_->events.write_line(exit_event(status, stats, state_->rule_uses));
+  state_->stats.write_line(stats_object(stats, state_->rule_uses));
 }
 
 void Reporter::flush() {

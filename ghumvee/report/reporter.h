@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
@@ -29,6 +30,8 @@ struct RowStats {
 
 // Indexed by `broker::index_of(row)`.
 using Stats = std::vector<RowStats>;
+
+using RuleUses = std::map<std::string, uint64_t>;
 
 struct EventSettings {
   std::string syslog_socket;
@@ -55,6 +58,8 @@ class Reporter {
   void warning(std::string_view code, std::string_view text);
   // The same, and to standard error.
   void alert(std::string_view code, std::string_view text);
+  // Counts it for the stats. The 1st, 10th, 100th and so on are events. `by` is "replica 1".
+  void rule_used(const std::string& rule, std::string_view by);
   // An event of any other kind. `fields` is an object.
   void event(std::string_view name, const nlohmann::ordered_json& fields);
   // Writes the exit event, which carries the counts that `policy learn` reads, and the stats.

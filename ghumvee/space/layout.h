@@ -20,6 +20,7 @@ struct Layout {
 
   Regions regions;
   bool is_shuffled = false;
+  bool is_kernels = false;  // The kernel places the program's mappings, and ghumvee only its own.
   uint64_t executable_start;
   uint64_t stack_top;
   uint64_t mappings_top;

@@ -29,23 +29,32 @@ constexpr uint64_t kMove = MREMAP_MAYMOVE | MREMAP_FIXED;
 
 class Loader {
  public:
-  Loader(const Crew& crew, std::vector<KernelImage> images, image::CodeFiles& code_files)
+  Loader(const Crew& crew, std::vector<KernelImage> images, image::CodeFiles& code_files,
+         std::shared_ptr<AddressSpace> space = std::make_shared<AddressSpace>())
       : crew_(crew),
         leader_(*crew.front()),
         images_(std::move(images)),
         original_(images_.front()),
         stack_(leader_, original_.stack.span.end()),
-        code_files_(code_files) {}
+        code_files_(code_files),
+        space_(std::move(space)) {}
 
   LoadedProgram load(const LoadSettings& settings) {
-    const uint64_t entry = leader_.tracee.registers().rip;
     space_->hidden.install(crew_, with_vdso(settings.shared), settings.wants_key);
     space_->guards_key = settings.guards_key && space_->hidden.has_key();
     space_->layout.is_shuffled = settings.shuffles;
+    space_->layout.is_kernels = settings.leaves_to_kernel;
+    space_->consults = settings.shared.unlikeness.consults;
+    return settings.shared.unlikeness.is_apart ? place_apart() : place();
+  }
+
+ private:
+  LoadedProgram place() {
+    const uint64_t entry = leader_.tracee.registers().rip;
     for (const Object& file : original_.files) move_file(file);
     replace_vdso();
     for (const Object& file : original_.files) rewrite_file(file);
-    replace_stack();
+    space_->layout.is_kernels ? keep_stack() : replace_stack();
     program_.space = space_;
     program_.entry = relocate(entry);
     program_.stack_pointer = relocate(stack_.span().start);
@@ -53,7 +62,28 @@ class Loader {
     return program_;
   }
 
- private:
+  // Each replica keeps the files and the stack that its own exec has given it.
+  LoadedProgram place_apart() {
+    using Seed = std::array<std::byte, 16>;
+    const auto seed = leader_.tracee.memory().load<Seed>(stack_.auxiliary(AT_RANDOM));
+    space_->own = std::vector(broker::kMaxReplicas, *space_);
+    program_.own.resize(broker::kMaxReplicas);
+    for (Twin* twin : crew_) {
+      const KernelImage& image = image_of(*twin);
+      tracee::RemoteMemory memory = twin->tracee.memory();
+      memory.store(InitialStack(*twin, image.stack.span.end()).auxiliary(AT_RANDOM), seed);
+      const Crew alone{twin};
+      AddressSpace& space = space_->of(*twin);
+      LoadedProgram& own = program_.own.at(twin->replica.index) =
+          Loader(alone, {image}, code_files_, {space_, &space}).place();
+      if (own.objects.size() > 1) space.loader = own.objects.back().second;
+      memory.store(space_->hidden.base(*twin) + offsetof(broker::ProcessState, unlikeness.loader),
+                   Span{twin->local(space.loader.start), space.loader.size});
+    }
+    program_.space = space_;
+    return program_;
+  }
+
   struct Move {
     Span from;  // In the leader.
     uint64_t to;
@@ -127,7 +157,8 @@ class Loader {
     const Span from = file.span();
     const auto header = leader_.tracee.memory().load<Elf64_Ehdr>(from.start);
     const bool is_fixed = header.e_type != ET_DYN;
-    const uint64_t to = is_fixed ? from.start : choose_place(file, alignment_of(file));
+    const bool stays = is_fixed || layout.is_kernels;
+    const uint64_t to = stays ? from.start : choose_place(file, alignment_of(file));
     moves_.push_back({from, to});
     layout.regions.add({.span = {to, from.size}, .is_file = true});
     if (is_executable(file)) {
@@ -135,7 +166,7 @@ class Loader {
       layout.heap_end = layout.heap_start;
     }
     program_.has_fixed_code = program_.has_fixed_code || is_fixed;
-    if (is_fixed) return;
+    if (stays) return;
     for (const tracee::MapsLine& part : file.parts) {
       const uint64_t offset = part.span.start - from.start;
       call_in_all(crew_, SYS_mremap, "move the program", [&](Twin& twin) {
@@ -213,6 +244,14 @@ class Loader {
         space_->hidden.base(twin) + offsetof(broker::ProcessState, clock_gettime), functions);
   }
 
+  // Only the address of the vDSO changes.
+  void keep_stack() {
+    const auto local = [this](uint64_t address) { return leader_.local(relocate(address)); };
+    leader_.tracee.memory().write(stack_.span().start, stack_.relocated(local).data(),
+                                  stack_.span().size);
+    space_->layout.regions.add({original_.stack.span});
+  }
+
   void replace_stack() {
     const Span from = original_.stack.span;
     const Span to{space_->layout.stack_top - from.size, from.size};
@@ -272,7 +311,7 @@ class Loader {
   const KernelImage& original_;
   InitialStack stack_;
   image::CodeFiles& code_files_;
-  std::shared_ptr<AddressSpace> space_ = std::make_shared<AddressSpace>();
+  std::shared_ptr<AddressSpace> space_;
   std::vector<Move> moves_;
   LoadedProgram program_;
 };
@@ -287,10 +326,11 @@ LoadedProgram load_program(const Crew& crew, const LoadSettings& settings,
   constexpr uint64_t kCodeSegment64 = 0x33;
   std::vector<KernelImage> images;
   for (Twin* twin : crew) images.emplace_back(*twin);
-  const bool is_64_bit = crew.front()->tracee.registers().cs == kCodeSegment64;
+  const bool is_64_bit = std::ranges::all_of(
+      crew, [](Twin* twin) { return twin->tracee.registers().cs == kCodeSegment64; });
   if (has_died()) return {};
   if (!is_64_bit) throw Error("only x86-64 programs can run under tandem", kCannotExecute);
-  if (images.front().files.empty()) {
+  if (std::ranges::any_of(images, [](const KernelImage& image) { return image.files.empty(); })) {
     throw Error("cannot inspect the program: it must be readable as well as executable",
                 kCannotExecute);
   }

@@ -15,9 +15,14 @@ struct LoadSettings {
   bool wants_key = true;
   bool guards_key = true;
   bool shuffles = false;
+  bool leaves_to_kernel = false;
 };
 
 struct LoadedProgram {
+  [[nodiscard]] const LoadedProgram& of(const Twin& twin) const {
+    return own.empty() ? *this : own.at(twin.replica.index);
+  }
+
   std::shared_ptr<AddressSpace> space;
   uint64_t entry = 0;  // Portable, like the next.
   uint64_t stack_pointer = 0;
@@ -27,6 +32,7 @@ struct LoadedProgram {
   bool has_writable_code = false;
   std::vector<std::string> unshuffled;    // Files that are too large or too strictly aligned.
   std::map<std::string, size_t> gadgets;  // How many remain, by file.
+  std::vector<LoadedProgram> own;         // By replica, if each has its own layout.
 };
 
 // The crew must be stopped at the end of its execs. `space` is null if a replica has died.

@@ -14,7 +14,7 @@ constexpr uint64_t kWindowStep = 1ULL << 34U;
 
 }  // namespace
 
-std::vector<Replica> draw_replicas(int count) {
+std::vector<Replica> draw_replicas(int count, broker::Span zone) {
   constexpr uint64_t kQuarter = broker::kMonitorWindowBytes / 4;
   const uint64_t ipmon_offset = random_pages(kQuarter);
   const uint64_t cells_offset = 2 * kQuarter + random_pages(kQuarter);
@@ -23,8 +23,8 @@ std::vector<Replica> draw_replicas(int count) {
 
   std::vector<Replica> replicas;
   while (std::ssize(replicas) < count) {
-    const uint64_t steps = (kWindowZone.size - broker::kWindowBytes) / kWindowStep;
-    const broker::Window window{kWindowZone.start + random_below(steps) * kWindowStep, seed,
+    const uint64_t steps = (zone.size - broker::kWindowBytes) / kWindowStep;
+    const broker::Window window{zone.start + random_below(steps) * kWindowStep, seed,
                                 static_cast<uint32_t>(replicas.size())};
     const auto overlaps = [&](const Replica& other) {
       return other.window.span().overlaps(window.span());

@@ -12,6 +12,9 @@ namespace tandem::space {
 // Where windows may lie: above the hidden zone and the 46 bits in which Go places its heap.
 inline constexpr broker::Span kWindowZone{0x5700'0000'0000, 0x2700'0000'0000};
 
+// The part of it that AddressSanitizer leaves free.
+inline constexpr broker::Span kHighWindowZone{0x6500'0000'0000, 0x1900'0000'0000};
+
 struct Replica {
   uint32_t index = 0;
   broker::Window window;
@@ -24,6 +27,6 @@ struct Replica {
   [[nodiscard]] bool leads() const { return is_leader; }
 };
 
-std::vector<Replica> draw_replicas(int count);
+std::vector<Replica> draw_replicas(int count, broker::Span zone = kWindowZone);
 
 }  // namespace tandem::space

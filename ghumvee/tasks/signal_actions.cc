@@ -52,8 +52,10 @@ SignalActions SignalActions::after_exec() const {
   return fresh;
 }
 
+bool has_pointer(const siginfo_t& info) { return info.si_code < 0 && info.si_code != SI_TKILL; }
+
 siginfo_t translated(siginfo_t info, broker::Window from, broker::Window to) {
-  if (info.si_code >= 0 || info.si_code == SI_TKILL) return info;
+  if (!has_pointer(info)) return info;
   const uint64_t value = to.to_local(from.to_portable(reinterpret_cast<uint64_t>(info.si_ptr)));
   info.si_ptr = reinterpret_cast<void*>(value);
   return info;

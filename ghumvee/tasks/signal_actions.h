@@ -47,4 +47,7 @@ class SignalActions {
 // With the pointer that it may carry moved to another window.
 siginfo_t translated(siginfo_t info, broker::Window from, broker::Window to);
 
+// Whether its value can be a pointer of the program's.
+bool has_pointer(const siginfo_t& info);
+
 }  // namespace tandem::tasks

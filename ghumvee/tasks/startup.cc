@@ -11,6 +11,7 @@
 
 #include "ghumvee/base/read_file.h"
 #include "ghumvee/tasks/code_warnings.h"
+#include "ghumvee/tasks/unlikeness.h"
 #include "ghumvee/tracee/descriptors.h"
 #include "policies/bad_input.h"
 
@@ -34,7 +35,7 @@ uint32_t nap_ns_for(const policies::Policy& policy) {
   return defers ? 100'000 : 1'000'000;
 }
 
-space::LoadSettings settings_of(World& world) {
+space::LoadSettings settings_of(World& world, bool is_first_program) {
   const config::RunOptions& options = world.options;
   rlimit files{};
   getrlimit(RLIMIT_NOFILE, &files);
@@ -42,6 +43,7 @@ space::LoadSettings settings_of(World& world) {
   settings.wants_key = options.protection_keys;
   settings.guards_key = options.has(config::Guard::KeyGadgets);
   settings.shuffles = options.layout == config::Layout::Shuffled;
+  settings.leaves_to_kernel = options.layout == config::Layout::Kernel;
   broker::ProcessState& shared = settings.shared;
   // Root may raise its hard limit.
   shared.fd_limit =
@@ -55,6 +57,7 @@ space::LoadSettings settings_of(World& world) {
   shared.temporal = options.policy.temporal;
   shared.injection = options.injection;
   shared.routes = options.policy.routes;
+  shared.unlikeness = unlikeness_for(options, is_first_program);
   return settings;
 }
 
@@ -75,7 +78,7 @@ int64_t create_memory(Twin& leader, uint64_t mailbox) {
   return fd;
 }
 
-void warn_of_weaknesses(World& world, const Task& task, const space::LoadedProgram& program) {
+void warn_of_weaknesses(World& world, const Twin& twin, const space::LoadedProgram& program) {
   if (!program.space->hidden.has_key()) {
     world.reporter.warning("no-protection-keys",
                            "protection keys are not in use, so IP-MON's memory is only hidden");
@@ -87,7 +90,7 @@ void warn_of_weaknesses(World& world, const Task& task, const space::LoadedProgr
   const std::string text = fmt::format(
       "{} is not position-independent, so its code and data lie at the same addresses in every "
       "replica",
-      read_link(task.leader().tracee.proc_path("exe")));
+      read_link(twin.tracee.proc_path("exe")));
   const bool refuses = world.options.refuses_fixed_code;
   world.reporter.warning(refuses ? "fixed-code" : "fixed-address", text);
   if (refuses) {
@@ -149,12 +152,12 @@ void start_task(Task& task, const std::function<void()>& announce,
   }
 }
 
-bool start_program(World& world, Task& task) {
+bool start_program(World& world, Task& task, bool is_first) {
   const space::LoadedProgram program =
       space::load_program(task.leader().tracee.is_gone() ? task.crew : task.survivors(),
-                          settings_of(world), world.code_files);
+                          settings_of(world, is_first), world.code_files);
   if (!program.space) return false;
-  warn_of_weaknesses(world, task, program);
+  for (const Twin* twin : task.survivors()) warn_of_weaknesses(world, *twin, program.of(*twin));
 
   Process& process = task.process;
   process.space = program.space;
@@ -169,8 +172,8 @@ bool start_program(World& world, Task& task) {
   const auto announce = [&] { world.journal.note_program(task, program); };
   start_task(task, announce, [&](Twin& twin) {
     broker::Frame frame{};
-    frame.rip = twin.local(program.entry);
-    frame.rsp = twin.local(program.stack_pointer);
+    frame.rip = twin.local(program.of(twin).entry);
+    frame.rsp = twin.local(program.of(twin).stack_pointer);
     frame.flags = twin.tracee.registers().eflags;
     return frame;
   });

@@ -6,7 +6,7 @@
 namespace tandem::tasks {
 
 // After exec, with the crew stopped at the end of that call. False if a replica has died.
-bool start_program(World& world, Task& task);
+bool start_program(World& world, Task& task, bool is_first = true);
 
 // Maps a new domain into the crew. Null if the leader has no descriptor to spare for it.
 std::shared_ptr<Domain> open_domain(World& world, const Crew& crew, space::HiddenRegion& hidden);

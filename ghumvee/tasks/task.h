@@ -14,6 +14,7 @@
 #include "ghumvee/tasks/pids.h"
 #include "ghumvee/tasks/signal_actions.h"
 #include "ghumvee/tasks/timers.h"
+#include "ghumvee/tasks/unlike.h"
 
 namespace tandem::tasks {
 
@@ -81,6 +82,8 @@ struct Task {
   uint64_t clear_tid = 0;  // Portable, like the next.
   uint64_t robust_list = 0;
 
+  PerReplica<std::unique_ptr<Reconciliation>> reconciliations;
+
   // For the watchdog.
   std::chrono::milliseconds rendezvous_for{};
   std::chrono::milliseconds signal_held_for{};
@@ -104,6 +107,7 @@ struct Process {
   bool has_own_files = false;
   bool is_stopped = false;
   std::map<int, std::string> proc_snapshots;  // By descriptor.
+  PerReplica<PrivateFiles> private_files;
 
   // For a change of leader.
   std::unique_ptr<Keeper> keeper;

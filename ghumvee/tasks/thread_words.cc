@@ -22,7 +22,8 @@ bool is_programs(const Twin& twin, uint64_t address) {
 }  // namespace
 
 std::vector<uint64_t> abandon_robust_mutexes(const Task& task, const Twin& twin) {
-  return abandon_robust_mutexes(twin.local(task.robust_list), task.tid(), twin);
+  return abandon_robust_mutexes(task.process.space->counterpart_in(twin, task.robust_list),
+                                task.tid(), twin);
 }
 
 std::vector<uint64_t> abandon_robust_mutexes(uint64_t list, VisiblePid tid, const Twin& twin) {
@@ -53,7 +54,7 @@ void release_thread_words(Task& ending, Task& caller, bool clears_tid) {
   for (Twin* twin : ending.crew) {
     std::vector<uint64_t> words = abandon_robust_mutexes(ending, *twin);
     if (clears_tid && ending.clear_tid != 0) {
-      words.push_back(twin->local(ending.clear_tid));
+      words.push_back(ending.process.space->counterpart_in(*twin, ending.clear_tid));
       twin->tracee.memory().store(words.back(), uint32_t{0});
       twin->tracee.call(SYS_set_tid_address, {});
     }

@@ -11,7 +11,9 @@ World::World(const config::RunOptions& run_options, report::Reporter& run_report
       reporter(run_reporter),
       stats(broker::rows().size()),
       code_files(options.detours),
-      replicas(space::draw_replicas(options.replicas)),
+      replicas(space::draw_replicas(options.replicas, options.layout == config::Layout::Kernel
+                                                          ? space::kHighWindowZone
+                                                          : space::kWindowZone)),
       live_replicas((1U << options.replicas) - 1) {}
 
 const space::Replica& World::leader() const {

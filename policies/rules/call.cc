@@ -5,6 +5,21 @@
 #include <algorithm>
 
 namespace tandem::rules {
+namespace {
+
+// IP-MON stages a vector as one buffer, so ghumvee sees it cut otherwise than the stream has it.
+Call without_cuts(Call call) {
+  for (const broker::Arg& arg : call.row->args) {
+    const bool is_vector =
+        arg.kind == broker::Kind::InVector || arg.kind == broker::Kind::OutVector;
+    if (is_vector && call.arguments[arg.count_arg] <= UIO_MAXIOV) {
+      call.arguments[arg.count_arg] = std::min<uint64_t>(call.arguments[arg.count_arg], 1);
+    }
+  }
+  return call;
+}
+
+}  // namespace
 
 Call Call::of(const broker::Capture& capture) {
   Call call{capture.row, capture.compared};
@@ -12,7 +27,7 @@ Call Call::of(const broker::Capture& capture) {
     call.inputs.push_back({input.arg, input.part, input.faulted,
                            std::string(reinterpret_cast<const char*>(input.data), input.size)});
   }
-  return call;
+  return without_cuts(std::move(call));
 }
 
 std::optional<Call> Call::parse(const broker::Row& row, std::span<const uint8_t> payload) {
@@ -34,7 +49,7 @@ std::optional<Call> Call::parse(const broker::Row& row, std::span<const uint8_t>
         {header.arg, header.part, header.faulted != 0, std::string(header.size, '\0')});
     take(call.inputs.back().bytes.data(), header.size);
   }
-  return call;
+  return without_cuts(std::move(call));
 }
 
 const Piece* Call::input_of(size_t arg) const {

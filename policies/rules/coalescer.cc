@@ -4,7 +4,6 @@
 #include <sys/syscall.h>
 
 #include <algorithm>
-#include <utility>
 
 namespace tandem::rules {
 namespace {
@@ -51,8 +50,7 @@ void Coalescer::approve(const Call& leader, const Call& follower) {
 }
 
 std::optional<int64_t> Coalescer::settle(int64_t leader_result) {
-  const auto finish = [this] { return static_cast<int64_t>(std::exchange(done_, 0)); };
-  if (leader_result < 0) return done_ == 0 ? leader_result : finish();
+  if (leader_result < 0) return done_ == 0 ? leader_result : cut_short();
   const size_t written = std::min<size_t>(leader_result, approved_.leader_size);
   const size_t caught_up = std::min(written, ahead_on(approved_.fd).size());
   if (caught_up != 0 && ahead_[approved_.fd].erase(0, caught_up).empty())
@@ -61,7 +59,7 @@ std::optional<int64_t> Coalescer::settle(int64_t leader_result) {
 
   // After a short write both sides go on with the same bytes.
   const bool was_short = written < approved_.leader_size && done_ != 0;
-  if (done_ == approved_.follower_size || was_short) return finish();
+  if (done_ == approved_.follower_size || was_short) return cut_short();
   return std::nullopt;
 }
 

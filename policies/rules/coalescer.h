@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "policies/rules/call.h"
 
@@ -23,6 +24,7 @@ class Coalescer {
   // Both give what the follower's call returns. `settle` gives nothing if the call has more bytes.
   int64_t credit(const Call& follower);
   std::optional<int64_t> settle(int64_t leader_result);
+  int64_t cut_short() { return static_cast<int64_t>(std::exchange(done_, 0)); }
   void approve(const Call& leader, const Call& follower);
 
   // The leader has written only a part of the follower's present call.

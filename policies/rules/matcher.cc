@@ -64,8 +64,13 @@ void Matcher::note_result(Result result) {
   if (being_kept_) std::exchange(being_kept_, nullptr)->result = std::move(result);
 }
 
+std::optional<int64_t> Matcher::take_answer(bool cuts_short) {
+  if (!owed_ && cuts_short && coalescer_.is_within_call()) return coalescer_.cut_short();
+  return std::exchange(owed_, std::nullopt);
+}
+
 bool Matcher::must_see(const broker::Row& row) const {
-  return watched_[broker::index_of(row)] || !attempts_.empty() || !coalescer_.is_level();
+  return watched_[broker::index_of(row)] || is_in_rule();
 }
 
 const Rule* Matcher::unfinished() const { return may_rest_ ? nullptr : attempts_.front().rule; }
@@ -107,7 +112,7 @@ std::optional<Verdict> Matcher::try_attempts(bool wants_eager) {
 std::optional<Verdict> Matcher::try_coalescing() {
   const auto rule = std::ranges::find_if(coalescing_, [this](const Rule* candidate) {
     const Step& step = candidate->steps[0];
-    return step.find(*leader_) != nullptr && step.find(*follower_) != nullptr;
+    return step.takes_leaders(*leader_) && step.find(*follower_) != nullptr;
   });
   if (rule == coalescing_.end()) return std::nullopt;
   const Coalescer::Fit fit = coalescer_.fit(*leader_, *follower_);
@@ -135,9 +140,8 @@ Matcher::Move Matcher::move_of(const Attempt& attempt, bool has_asked_leader) co
   }
   if (step.side == Side::Leader && !other_side_fits(attempt)) return {};
   if (leader_ == nullptr) return {Action::NeedLeader};
-  if (step.side == Side::Leader)
-    return step.find(*leader_) == nullptr ? Move{} : Move{Action::Skip};
-  const bool agrees = step.find(*leader_) != nullptr && !coalescer_.is_ahead_on(*follower_) &&
+  if (step.side == Side::Leader) return !step.takes_leaders(*leader_) ? Move{} : Move{Action::Skip};
+  const bool agrees = step.takes_leaders(*leader_) && !coalescer_.is_ahead_on(*follower_) &&
                       leader_->equals(*follower_, pattern->ignored_in(*leader_->row));
   return agrees ? Move{Action::Agree} : Move{};
 }
@@ -172,7 +176,7 @@ bool Matcher::other_side_fits(const Attempt& attempt) const {
   });
   for (const Step& step : std::span(steps).subspan(attempt.step + 1)) {
     if (step.side == own) continue;
-    if (step.find(other) != nullptr) return true;
+    if (own == Side::Leader ? step.find(other) != nullptr : step.takes_leaders(other)) return true;
     if (!step.is_optional) return fits_anywhere;
   }
   return true;

@@ -42,6 +42,12 @@ class Matcher {
   [[nodiscard]] bool needs_result() const { return awaited_ != Awaited::Nothing; }
   void note_result(Result result);
 
+  // What `next` would answer now, because the leader's writes have covered the follower's. With
+  // `cuts_short`, as before a signal, a write that is covered in part gets a short count.
+  std::optional<int64_t> take_answer(bool cuts_short);
+
+  [[nodiscard]] bool is_coalescing() const { return !coalescer_.is_level(); }
+  [[nodiscard]] bool is_in_rule() const { return !attempts_.empty() || is_coalescing(); }
   // Whether a pair of equal calls on this row has to be shown to `next`, like all that differ.
   [[nodiscard]] bool must_see(const broker::Row& row) const;
   // A rule that has begun and must go on, or null. It explains a divergence.

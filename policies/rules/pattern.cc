@@ -77,6 +77,15 @@ bool Pattern::matches(const Call& call) const {
              conditions, [&call](const Condition& condition) { return holds(condition, call); });
 }
 
+bool Pattern::asks_for_path() const {
+  return std::ranges::any_of(conditions, [this](const Condition& condition) {
+    return std::ranges::count(condition.any_of, Test::Is::Like, &Test::is) != 0 &&
+           std::ranges::any_of(broker::rows(), [&](const broker::Row& row) {
+             return rows[index_of(row)] && row.args[condition.arg].kind == Kind::Fd;
+           });
+  });
+}
+
 // Bytes that may differ may also differ in their number.
 uint8_t Pattern::ignored_in(const broker::Row& row) const {
   uint8_t ignored = loose;

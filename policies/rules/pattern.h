@@ -45,6 +45,7 @@ struct Condition {
 
 struct Pattern {
   [[nodiscard]] bool matches(const Call& call) const;
+  [[nodiscard]] bool asks_for_path() const;  // Of a descriptor.
   // One bit for each argument in which two calls on this row may differ.
   [[nodiscard]] uint8_t ignored_in(const broker::Row& row) const;
 

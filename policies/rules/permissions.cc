@@ -58,6 +58,16 @@ bool stays_in_process(const Row& row) {
                          SYS_execve});
 }
 
+bool loosens_room_for_output(const Pattern& pattern, const Row& row) {
+  return std::ranges::any_of(row.args, [&pattern](const broker::Arg& arg) {
+    using enum broker::Kind;
+    const bool is_output = arg.kind == Out || arg.kind == OutVector || arg.kind == OutMessage ||
+                           arg.kind == EpollEvents || arg.kind == PollFds || arg.kind == FdSet;
+    return is_output && arg.count_arg != broker::kNoArg &&
+           (pattern.loose >> arg.count_arg & 1U) != 0;
+  });
+}
+
 std::string_view objection_to_running(const Row& row, Role role) {
   if (is_harmless(row) || (role == Role::Observer && stays_in_process(row))) return "";
   if (role == Role::Voter && is_sensitive(row.call_class)) {
@@ -89,6 +99,9 @@ std::string_view objection_to_reply(const Step& step, const Row& row, Role role)
 }  // namespace
 
 std::string objection(const Step& step, const Pattern& pattern, const Row& row, Role role) {
+  if (loosens_room_for_output(pattern, row)) {
+    return "cannot differ in the size of an output: the leader's might not fit";
+  }
   if (step.side == Side::Follower) return std::string(objection_to_reply(step, row, role));
   if (step.side == Side::Both && pattern.loose == 0) return "";
   if (step.side == Side::Leader && (never_returns(row) || starts_task_or_program(row))) {

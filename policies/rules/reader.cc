@@ -84,9 +84,10 @@ class SetReader {
   }
 
   void read_statement(Tokens& tokens) {
-    policies::Names known{"rule", "use", "private", "environment", "description"};
+    policies::Names known{"rule", "use", "private", "overlay", "environment", "description"};
     const std::string_view word = tokens.word(policies::one_of(known));
     if (word == "private") return read_private_path(tokens);
+    if (word == "overlay") return read_overlay(tokens);
     if (word == "environment") return read_environment(tokens);
     if (word == "use") {
       const bool is_name = tokens.next().type == Token::Type::Word;
@@ -107,6 +108,14 @@ class SetReader {
       tokens.fail("expected \"NAME=VALUE\", not " + in_quotes(setting));
     }
     set.environment.push_back(setting);
+  }
+
+  void read_overlay(Tokens& tokens) {
+    const std::string folder = tokens.string("a folder in quotes");
+    if (folder.empty()) tokens.fail("the overlay's folder has no name");
+    if (!set.overlay.empty()) tokens.fail("there is an overlay already: " + in_quotes(set.overlay));
+    std::error_code ignored;
+    set.overlay = fs::current_path(ignored) / folder;
   }
 
   void read_private_path(Tokens& tokens) {
@@ -151,9 +160,15 @@ class SetReader {
 
 }  // namespace
 
-RuleSet read_rules(const std::vector<std::string>& references) {
+RuleSet read_referenced_rules(const std::vector<Reference>& references) {
   SetReader reader;
-  for (const std::string& reference : references) reader.read_reference(reference, {});
+  for (const auto& [name, named_at] : references) reader.read_reference(name, named_at);
+  return std::move(reader.set);
+}
+
+RuleSet read_rules(const std::vector<std::string>& names) {
+  SetReader reader;
+  for (const std::string& name : names) reader.read_reference(name, {});
   return std::move(reader.set);
 }
 
@@ -170,6 +185,7 @@ std::string show(const RuleSet& set) {
   for (const std::string& setting : set.environment) {
     text += fmt::format("environment {}\n", literal_of(setting, false));
   }
+  if (!set.overlay.empty()) text += fmt::format("overlay {}\n", literal_of(set.overlay, false));
   for (const PrivatePath& path : set.private_paths) {
     text += fmt::format("private {} {}\n", path.side == Side::Leader ? "leader" : "follower",
                         literal_of(path.pattern, false));

@@ -12,8 +12,15 @@ inline constexpr int kVersion = 1;
 inline constexpr size_t kMaxRules = 1024;
 inline constexpr size_t kMaxFiles = 32;
 
-// Each reference names a built-in set or a file. Earlier rules come first.
-RuleSet read_rules(const std::vector<std::string>& references);
+// Names a built-in set or a file. A relative path starts at the folder of the file that names it.
+struct Reference {
+  std::string name;
+  policies::Location named_at{};
+};
+
+// Earlier rules come first.
+RuleSet read_referenced_rules(const std::vector<Reference>& references);
+RuleSet read_rules(const std::vector<std::string>& names);
 
 // Rules whose text is at hand.
 RuleSet read_rules_text(std::string_view text, const std::string& source);

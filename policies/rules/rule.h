@@ -29,6 +29,8 @@ enum class Reply : uint8_t {
 struct Step {
   // The first pattern that takes this call, or null.
   [[nodiscard]] const Pattern* find(const Call& call) const;
+  // In a step for both sides, only the follower's libraries count.
+  [[nodiscard]] bool takes_leaders(const Call& call) const;
 
   Side side = Side::Both;
   bool is_optional = false;
@@ -68,9 +70,13 @@ struct RuleSet {
   // `path` is absolute, and has no `..` in it.
   [[nodiscard]] const PrivatePath* find_private(Side side, const std::string& path) const;
 
+  // Whether a rule has a condition on the path of a descriptor.
+  [[nodiscard]] bool asks_for_paths(Role role) const;
+
   std::string description;
   std::vector<Rule> rules;
   std::vector<PrivatePath> private_paths;
+  std::string overlay;  // The folder for files that a follower alone changes, if there is one.
   std::vector<std::string> environment;  // NAME=VALUE, for observers.
 };
 

@@ -63,6 +63,7 @@ TEST(RuleFiles, WhatIsUnsafeIsRefusedWithTheReason) {
        "unlink is sensitive, so every voting replica must check all of it before the leader runs "
        "it; only a rule 'for observers' may do this"},
       {"rule r: leader @process", "is sensitive"},
+      {"rule r: both read(_, _, ~)", "the leader's might not fit"},
       {"rule r: both execve(~)", "is sensitive"},
       {"rule r: follower mprotect -> run",
        "a voting replica may not run it unchecked; only a rule"},
