@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+import parallel
 from calls import ROUTES
 from results import Case
 from servers import LEARNED
@@ -34,6 +35,7 @@ GROUPS = {
     "modes": [Case("redis", preset, replicas=3) for preset in MODES],
     "crash": cases(["crash"], ["guarded+failover", "server+failover"]),
     "xz": [Case("xz", "guarded")],
+    "parallel": parallel.CASES,
     "startup": [Case("startup", "guarded")],
     "idle": [Case("idle", "server")],
 }

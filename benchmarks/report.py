@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+import parallel
 import targets
 from figures import markdown_table
 from groups import GROUPS, rank
@@ -111,6 +112,7 @@ def markdown(results: Results) -> str:
         "One call in the leader: real time, ns": call_table(results, "calls"),
         "One call in a follower: CPU time, ns": call_table(results, "followers"),
         "Computation, start-up and idling": program_table(results),
+        "Parallel threads, on two cores": parallel.table(results),
     }
     methods = dict.fromkeys(f"{series.method}.\n" for series in results.values())
     tables = (f"### {title}\n\n{table}" for title, table in sections.items() if table)

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import calls
+import parallel
 import programs
 import recovery
 import servers
@@ -24,6 +25,7 @@ RUNNERS: dict[str, Callable[[Settings, str], Sample]] = {
     "startup": programs.run_true,
     "crash": recovery.run_crashes,
     "idle": servers.run_idle,
+    **parallel.RUNNERS,
     **{name: functools.partial(servers.run_loaded, name) for name in WORKLOADS},
 }
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import parallel
 from figures import Figure, markdown_table
 from groups import PAUSED
 from results import Case, Results
@@ -101,6 +102,11 @@ def failover_ms(results: Results) -> Figure:
     return results[Case("crash", "guarded+failover")].above_native("leader_ms")
 
 
+def parallel_target(case: Case) -> Target:
+    what = f"`{case.subject}`, parallel, {case.replicas} replica(s): time, of the best case"
+    return Target(what, parallel.reading(case), 1 / 0.9 if case.replicas == 1 else 1.15)
+
+
 TARGETS = [
     *map(throughput_target, THROUGHPUT),
     Target("relaxed `close(-1)`: ns added", added_by_relaxed(BAD_CLOSE), 250, spec=".0f"),
@@ -114,6 +120,7 @@ TARGETS = [
     Target("monitor memory a connection: 10,000 over 1,000", growth(connection_memory), 1),
     Target("failover with 50 connections: ms added", failover_ms, 5, spec=".1f"),
     Target("nginx: learned policy over `guarded`", gain_from_learning, 1, is_floor=True),
+    *map(parallel_target, parallel.CASES),
 ]
 
 

@@ -13,7 +13,9 @@ namespace tandem::broker {
 // numbers, which no kernel uses, so they travel through the stream like any call.
 inline constexpr uint32_t kReadTimestamp = 1000;  // rdtsc and rdtscp: returns the counter.
 inline constexpr uint32_t kSpinYield = 1001;      // pause: offers the turn to a waiting task.
-inline constexpr uint32_t kNumberLimit = 1002;
+inline constexpr uint32_t kOrder = 1002;          // See broker/order.h.
+inline constexpr uint32_t kReplicate = 1003;      // tandem_replicate.
+inline constexpr uint32_t kNumberLimit = 1004;
 
 inline constexpr size_t kMaxRows = 1024;
 

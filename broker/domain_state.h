@@ -25,6 +25,7 @@ inline constexpr uint32_t kOffered = 1U << 18U;    // Free, but only for a task 
 // What a follower does about an empty stream. Only the follower writes this.
 enum class Rest : uint32_t {
   Working,
+  Queued,   // It has a record, but waits for other parallel tasks.
   Napping,  // It will look again by itself.
   Asleep,   // It must be rung for the next record.
 };
@@ -34,6 +35,7 @@ struct FollowerState {
   alignas(kCacheLine) std::atomic<Rest> rest;
   // One more than the cursor, if a task has made a call there that the leader has not made yet.
   std::atomic<uint64_t> awaits_call;
+  std::atomic<uint32_t> spurious_steps;                                    // Of a parallel task.
   alignas(kCacheLine) std::array<std::atomic<uint32_t>, kMaxTasks> bells;  // A futex for each task.
 };
 
@@ -73,6 +75,7 @@ struct DomainState {
   std::atomic<uint32_t> tasks;
   std::atomic<uint32_t> turn_timeouts;  // Grows while a task waits for the turn in vain.
   uint16_t stream;
+  uint32_t tid;  // Of a lane's task.
 
   // 0, or one more than the position up to which a recorder has copied the stream.
   alignas(kCacheLine) std::atomic<uint64_t> recorded;

@@ -14,5 +14,7 @@
 #define CELL_RAX 16   // Registers that `wrpkru` needs, while the key turns.
 #define CELL_RCX 24
 #define CELL_RDX 32
+#define CELL_ORDERS_FUNCTIONS 40  // A byte each: whether these stubs have to tell the agent.
+#define CELL_ORDERS_ATOMICS 41
 #define CELL_MAILBOX 64  // For what ghumvee injects while the key is closed.
 #define CELL_BYTES 128

@@ -28,6 +28,7 @@ inline constexpr std::array kOwnCalls{
     OwnCall{SYS_getrandom},                         // Temporal draws.
     OwnCall{SYS_getsockopt, {1, ~0U, SOL_SOCKET}},  // Deferred output.
     OwnCall{SYS_poll},
+    OwnCall{SYS_clock_gettime},  // The CPU time of a parallel task.
 };
 
 }  // namespace tandem::broker

@@ -12,6 +12,7 @@ enum class RecordType : uint8_t {
   Enter,   // Payload: the compared arguments, then a PieceHeader and its bytes for each input.
   Result,  // Payload: a 64-bit length and its bytes for each output.
   Signal,  // Payload: the siginfo_t that every replica got here.
+  Order,   // A parallel task has taken the clock `row`. The value is a Ticket of broker/wall.h.
 };
 
 // A payload that does not fit continues in the task's next record, which repeats the header.
@@ -30,7 +31,7 @@ struct RecordHeader {
   uint8_t flags = 0;
   Route route = Route::Lockstep;
   FdKinds kinds = 0;
-  uint16_t reserved = 0;
+  uint16_t predecessor = 0;  // Order: the task that had the clock before.
   int64_t value = 0;  // Enter: the portable address of the call site. Result: what it returned.
 };
 inline constexpr size_t kRecordAlignment = 32;

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 
+#include "broker/agent_state.h"
 #include "broker/consultation.h"
 #include "broker/domain_state.h"
 #include "broker/hidden_layout.h"
@@ -54,6 +55,8 @@ struct ProcessState {
   Unlikeness unlikeness;
   std::array<uint64_t, 32> mailbox;  // For the calls that ghumvee injects.
   uint32_t highest_fd;               // That IP-MON has looked up in the file map.
+  uint32_t lane_count;               // The lanes that are mapped, counting that of task 0.
+  uint32_t ending_pid;               // The other tasks of this process make no more calls.
 };
 static_assert(sizeof(ProcessState) <= hidden::kDeferred);
 
@@ -77,6 +80,12 @@ struct TaskState {
   bool keeps_turn;      // With Request::TakeOver.
   bool leader_is_near;  // It has just waited for this follower, so its next record is due.
   bool has_own_files;   // A vfork child shares its parent's memory, but not the descriptors.
+  bool confirms_next;   // The program has asked for that.
+  bool has_lane;
+  bool is_parallel;    // Other tasks of the domain may be running,
+  bool replays_order;  // and there are followers to repeat that.
+  AgentState agent;
 };
+static_assert(hidden::kSlotTask + sizeof(TaskState) <= hidden::kSlotScratch.start);
 
 }  // namespace tandem::broker

@@ -40,9 +40,11 @@ int64_t call_through_signals(uint32_t number, const Arguments& arguments, int64_
 Context::Context(broker::TaskState& state)
     : task(state),
       process(*state.process),
-      domain(*hidden<broker::DomainState>(broker::hidden::kDomain)),
-      ring{hidden<std::byte>(broker::hidden::kDomain + broker::kDomainStateBytes),
-           process.lead.buffer_bytes} {}
+      domain(state.has_lane ? lane(state.id) : shared()),
+      ring(state.has_lane ? ring_of(state.id)
+                          : broker::Ring{hidden<std::byte>(broker::hidden::kDomain +
+                                                           broker::kDomainStateBytes),
+                                         process.lead.buffer_bytes}) {}
 
 int64_t Context::fast_call(const Row& row, Arguments arguments) const {
   arguments = with_token(row, arguments, process.token);
@@ -83,8 +85,22 @@ bool Context::wait(std::atomic<uint32_t>& word, uint32_t value, long timeout_ns)
   return own_call(SYS_futex, {address_of(&word), FUTEX_WAIT, value, timeout_address}) == -ETIMEDOUT;
 }
 
-bool Context::wake(std::atomic<uint32_t>& word) const {
-  return own_call(SYS_futex, {address_of(&word), FUTEX_WAKE, 1}) > 0;
+bool Context::wake(std::atomic<uint32_t>& word, int count) const {
+  return own_call(SYS_futex, {address_of(&word), FUTEX_WAKE, static_cast<uint64_t>(count)}) > 0;
+}
+
+void Context::doze() const {
+  constexpr long kDozeNs = 100'000;
+  std::atomic<uint32_t> silent = 0;
+  wait(silent, 0, kDozeNs);
+}
+
+void Context::end_nap(uint16_t id, uint32_t replica) const {
+  if (id >= lane_count()) return;
+  broker::FollowerState& follower = lane(id).follower[replica];
+  if (follower.rest.load() < broker::Rest::Napping) return;
+  follower.bells[id].fetch_add(1);
+  wake(follower.bells[id]);
 }
 
 }  // namespace tandem::ipmon

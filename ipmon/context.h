@@ -30,7 +30,25 @@ struct Context {
     return __atomic_load_n(&task.signal_held, __ATOMIC_RELAXED) != 0;
   }
 
-  [[nodiscard]] broker::CallNote& note() const { return domain.notes[task.id]; }
+  [[nodiscard]] broker::CallNote& note() const { return shared().notes[task.id]; }
+
+  // What holds for the whole domain, also where `domain` is the task's lane.
+  [[nodiscard]] broker::DomainState& shared() const {
+    return *hidden<broker::DomainState>(broker::hidden::kDomain);
+  }
+  [[nodiscard]] uint32_t lane_count() const {
+    return __atomic_load_n(&process.lane_count, __ATOMIC_ACQUIRE);
+  }
+  [[nodiscard]] broker::DomainState& lane(uint16_t id) const {
+    return *hidden<broker::DomainState>(broker::hidden::kLanes + broker::lanes::state(id));
+  }
+  [[nodiscard]] broker::Ring ring_of(uint16_t id) const {
+    return {hidden<std::byte>(broker::hidden::kLanes + broker::lanes::ring(id)),
+            broker::lanes::ring_bytes(process.lead.buffer_bytes)};
+  }
+  [[nodiscard]] broker::Wall& wall() const {
+    return *hidden<broker::Wall>(broker::hidden::kLanes + broker::lanes::wall(process.replica));
+  }
 
   // A call of the program. It gives kRestartAlways, unrun, if a signal is held.
   [[nodiscard]] int64_t fast_call(const Row& row, Arguments arguments) const;
@@ -46,7 +64,11 @@ struct Context {
   // True if it timed out. It may return early for no reason.
   bool wait(std::atomic<uint32_t>& word, uint32_t value, long timeout_ns = 0) const;
   // True if a task was waiting.
-  bool wake(std::atomic<uint32_t>& word) const;
+  bool wake(std::atomic<uint32_t>& word, int count = 1) const;
+  // A short sleep, between looks at something that rings no bell.
+  void doze() const;
+  // Makes a parallel task of a follower look at its lane now.
+  void end_nap(uint16_t id, uint32_t replica) const;
 
   // Looks for a short while, if ghumvee has found that there are cores to spare.
   template <typename Condition>

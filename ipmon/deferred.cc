@@ -41,7 +41,7 @@ void Deferred::enqueue(Capture& call, int64_t result, uint64_t now) {
     queue_.since = now;
     ++queue_.batch;
     advance(0, 0);
-    context_.domain.deferring.fetch_add(1);
+    context_.shared().deferring.fetch_add(1);
   }
   Item& item = *item_at(queue_.used);
   item = {static_cast<uint32_t>(broker::index_of(*call.row)),
@@ -156,7 +156,7 @@ void Deferred::release() {
   queue_.used = 0;
   if (!queue_.appended_files.empty()) queue_.appended_files = {};
   queue_.may_come_back = queue_.closes_socket = false;
-  context_.domain.deferring.fetch_sub(1);
+  context_.shared().deferring.fetch_sub(1);
 }
 
 void Deferred::advance(uint64_t item, uint64_t sent) {

@@ -3,13 +3,16 @@
 #include "broker/capture.h"
 #include "broker/results.h"
 #include "broker/scratch.h"
+#include "ipmon/call_order.h"
 #include "ipmon/continuation.h"
 #include "ipmon/entry.h"
 #include "ipmon/epoll_shadow.h"
 #include "ipmon/follower.h"
 #include "ipmon/leader.h"
 #include "ipmon/local_memory.h"
+#include "ipmon/regions.h"
 #include "ipmon/rehearsal.h"
+#include "ipmon/routing.h"
 #include "ipmon/unlike.h"
 
 namespace tandem::ipmon {
@@ -43,6 +46,12 @@ Outcome run_to_the_end(const Context& context, broker::Capture& call, LocalMemor
   }
 }
 
+// No kernel fills the output of this call: it is what the leader's buffer holds.
+void stage_replicated_bytes(broker::Capture& call, LocalMemory& memory) {
+  for (const broker::Output& output : call.outputs)
+    memory.read(output.address, output.data, output.capacity);
+}
+
 Outcome replicate(const Context& context, const Row& row, broker::Fault fault) {
   const broker::Window window = context.process.window;
   LocalMemory memory(window);
@@ -53,9 +62,13 @@ Outcome replicate(const Context& context, const Row& row, broker::Fault fault) {
   }
 
   if (fault == broker::Fault::Flip) flip_first_byte(call);
+  if (row.number == broker::kReplicate) stage_replicated_bytes(call, memory);
+  const bool is_parallel = context.task.is_parallel;
+  const ClockHold during(context, is_parallel ? clock_during(call) : broker::clocks::kNone);
   Outcome outcome = run_to_the_end(context, call, memory);
 
   broker::make_outputs_local(call, window);
+  const ClockHold after(context, is_parallel ? clock_after(call) : broker::clocks::kNone);
   apply_epoll_shadow(context, call, outcome.result);
   if (!broker::deliver_outputs(call, memory)) outcome.result = -EFAULT;
   if (context.task.spill.size > kMaxKeptSpill) context.request(Request::Spill, 0);
@@ -71,6 +84,15 @@ void handle_call(const Context& context) {
     return release_deferred(context);
   }
 
+  Regions regions(context);
+  if (task.number == broker::kOrder && regions.step()) return;
+  if (task.number == broker::kSpinYield && task.is_parallel && !regions.is_in_one() &&
+      !Clocks(context).holds(broker::clocks::kSections)) {
+    // How long it spins is its own affair.
+    task.frame.rax = context.own_call(SYS_sched_yield, {});
+    return;
+  }
+
   broker::Fault fault = due_fault(context);
   if (fault == broker::Fault::Crash || fault == broker::Fault::Hang) return derail(context, fault);
 
@@ -78,11 +100,16 @@ void handle_call(const Context& context) {
   for (bool is_done = false; !is_done;) {
     const bool is_extra = fault == broker::Fault::ExtraCall;
     task.number = is_extra ? SYS_getppid : static_cast<uint32_t>(task.frame.rax);
-    outcome = replicate(context, broker::find_row(task.number, task.frame.arguments()), fault);
+    const Row& row = broker::find_row(task.number, task.frame.arguments());
+    if (task.replays_order) regions.before_call(row);
+    outcome = replicate(context, row, fault);
+    if (task.confirms_next && !broker::is_restart(outcome.result) && can_be_confirmed(row))
+      task.confirms_next = false;
     is_done = !is_extra && (!broker::is_restart(outcome.result) || outcome.signal_follows);
     if (is_extra) fault = broker::Fault::None;
   }
   task.frame.rax = outcome.result;
+  if (task.replays_order) regions.after_call(outcome.signal_follows);
 
   // A handler must find the program's registers and a closed key, so IP-MON is left first.
   if (outcome.signal_follows) {

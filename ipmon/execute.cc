@@ -34,7 +34,10 @@ uint64_t vdso_function(const Context& context, const broker::Capture& call) {
 int64_t execute_in_process(const Context& context, const broker::Capture& call) {
   const uint32_t number = call.row->number;
   if (number == broker::kReadTimestamp) return static_cast<int64_t>(ticks() & INT64_MAX);
-  if (number == broker::kSpinYield) return 0;
+  if (number == broker::kSpinYield && context.task.is_parallel)
+    return context.own_call(SYS_sched_yield, {});
+  if (number == broker::kSpinYield || number == broker::kOrder) return 0;
+  if (number == broker::kReplicate) return static_cast<int64_t>(call.compared[1]);
   if (number == SYS_getpid) return context.task.pid;
   if (number == SYS_gettid) return context.task.tid;
   if (const uint64_t function = vdso_function(context, call);

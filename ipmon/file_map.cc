@@ -112,7 +112,7 @@ bool FileMap::may_block(const broker::Capture& call) {
 bool FileMap::writes_mapped_file(const broker::Capture& call) {
   const bool is_second = call.row->number == SYS_copy_file_range || call.row->number == SYS_splice;
   const FileEntry& entry = classified(call.compared[is_second ? 2 : 0]);
-  const uint64_t word = context_.domain.mapped_files[entry.file_hash / 64];
+  const uint64_t word = context_.shared().mapped_files[entry.file_hash / 64];
   return entry.kind == FdKind::File && (word >> entry.file_hash % 64 & 1U) != 0;
 }
 

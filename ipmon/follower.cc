@@ -4,8 +4,10 @@
 
 #include "broker/results.h"
 #include "broker/scratch.h"
+#include "ipmon/call_order.h"
 #include "ipmon/leader.h"
 #include "ipmon/routing.h"
+#include "ipmon/spurious.h"
 #include "ipmon/stream_reader.h"
 
 namespace tandem::ipmon {
@@ -39,6 +41,9 @@ class Follower {
       : context_(context), call_(call), pairing_(pairing) {}
 
   Outcome run() {
+    if (context_.task.replays_order) {
+      if (const std::optional<Outcome> outcome = Spurious(context_).answer(call_)) return *outcome;
+    }
     if (!read_record([this] { return check_call(); })) return lead_instead();
     context_.task.leader_is_near = enter_.route >= Route::Confirm;
     if (enter_.route >= Route::Lockstep) return join_lockstep();
@@ -69,6 +74,7 @@ class Follower {
   }
 
   void begin_result() {
+    if (context_.task.replays_order) pass_tickets_of_call(context_);
     const RecordHeader& result = reader_.begin(RecordType::Result, context_.task.leader_is_near);
     outcome_ = {result.value, (result.flags & broker::kSignalFollows) != 0,
                 (result.flags & broker::kCallContinues) != 0, result.time_ms - enter_.time_ms};

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "broker/results.h"
+#include "ipmon/call_order.h"
 #include "ipmon/continuation.h"
 #include "ipmon/deferred.h"
 #include "ipmon/execute.h"
@@ -30,8 +31,11 @@ class Leader {
   Outcome run() {
     plan();
     context_.task.result = broker::kRestartAlways;
+    if (context_.task.replays_order) CallOrder(context_, call_).before_enter();
     publish_enter();
+    if (context_.task.replays_order) CallOrder(context_, call_).before_execution(header_.route);
     const int64_t result = execute();
+    if (context_.task.replays_order) CallOrder(context_, call_).after_execution(result);
     context_.task.result = result;
     // If a signal has put the call off, it is made again in lockstep, where ghumvee decides
     // whether the signal interrupts it or comes first.
@@ -67,10 +71,17 @@ class Leader {
     return __atomic_load_n(&context_.task.was_woken, __ATOMIC_RELAXED) != 0;
   }
 
+  [[nodiscard]] ClockId file_map_lock() const {
+    const bool has_no_descriptor =
+        row_.call_class == broker::Class::Time || row_.call_class == broker::Class::Wait;
+    return has_no_descriptor ? broker::clocks::kNone : broker::clocks::kFileMap;
+  }
+
   void plan() {
     context_.task.was_woken = 0;
     writer_.bound_lead(header_.time_ms);
     if (!deferred_.empty() && deferred_.names_closed_fd(call_)) deferred_.release();
+    const ClockHold hold(context_, file_map_lock());
     header_.route = choose_route(context_, files_, call_, header_.time_ms);
     header_.kinds = context_.note().kinds;
     if (header_.route == Route::Deferred) {
@@ -111,8 +122,14 @@ class Leader {
     const bool is_lockstep = header_.route >= Route::Lockstep;
     if (header_.route == Route::Confirm) writer_.await_followers(writer_.head());
     if (is_lockstep) writer_.urge_followers();
-    const int64_t late_error = is_lockstep ? 0 : deferred_.take_late_error(call_);
+    const int64_t late_error = is_lockstep ? 0 : take_late_error();
     if (late_error != 0 && row_.effect != broker::Effect::Closes) return late_error;
+
+    // Another task may be given the number before this one is back.
+    if (context_.task.is_parallel && row_.effect != broker::Effect::None) {
+      const ClockHold hold(context_, file_map_lock());
+      files_.update(call_, -EBADF);
+    }
 
     int64_t result = looks_first_ ? take_ready_events()
                      : is_lockstep
@@ -123,7 +140,9 @@ class Leader {
       deferred_.release();
     }
     if (result == broker::kRestartAlways) return result;
+    const ClockHold hold(context_, file_map_lock());
     if (row_.call_class == broker::Class::Open && !is_lockstep && result >= 0) {
+      if (context_.task.is_parallel) files_.forget(result, result);
       FileEntry& entry = files_.classified(result);
       entry.is_read_only = true;
       if (entry.is_suspect) result = judged_by_ghumvee(result);
@@ -134,6 +153,11 @@ class Leader {
       deferred_.observe(call_, result);
     }
     return late_error != 0 ? late_error : result;
+  }
+
+  int64_t take_late_error() {
+    const ClockHold hold(context_, file_map_lock());
+    return deferred_.take_late_error(call_);
   }
 
   int64_t take_ready_events() {
@@ -224,6 +248,9 @@ class Leader {
 
 void start_leading(const Context& context) {
   Turn(context).take();
+  // Parallel threads of the parent may have changed the map while the kernel copied descriptors.
+  if (context.task.has_lane && context.task.pid == context.task.tid)
+    FileMap(context).forget(0, UINT32_MAX);
   StreamWriter writer(context);
   writer.begin({.time_ms = context.process.ticks.to_ms(ticks()), .type = RecordType::Start}, 0);
   writer.finish();

@@ -22,7 +22,7 @@ bool needs_kinds(const Row& row, const RowRoutes& routes) {
 bool wins_exemption(const Context& context, uint16_t row, uint32_t now_ms) {
   const auto [site, kinds] = context.note();
   const broker::Exemption& exemption =
-      context.domain.exemptions[broker::exemption_index(row, site)];
+      context.shared().exemptions[broker::exemption_index(row, site)];
   if (exemption.site != site || exemption.row != row || exemption.kinds != kinds ||
       !exemption.is_open(now_ms, context.process.temporal)) {
     return false;
@@ -47,6 +47,10 @@ Route choose_route(const Context& context, FileMap& files, const broker::Capture
       context.signal_held() || call.names_monitor ||
       (call.row->call_class == Class::Write && files.writes_mapped_file(call));
   if (needs_ghumvee) return std::max(route, Route::Lockstep);
+  if (context.task.confirms_next && can_be_confirmed(*call.row))
+    return std::max(route, Route::Confirm);
+  // The queue keeps the order of one task's output, but not of several.
+  if (route == Route::Deferred && context.task.is_parallel) return Route::Confirm;
   if (routes.may_be_exempt(kinds) && wins_exemption(context, row, now_ms)) return Route::Relaxed;
   return route;
 }

@@ -6,6 +6,12 @@
 
 namespace tandem::ipmon {
 
+// tandem_confirm_next passes over the calls that libc makes on the way to the one that is meant.
+inline bool can_be_confirmed(const Row& row) {
+  return row.call_class != broker::Class::Time && row.call_class != broker::Class::Wait &&
+         row.call_class != broker::Class::Memory;
+}
+
 // The leader's choice. It also fills in the task's note.
 broker::Route choose_route(const Context& context, FileMap& files, const broker::Capture& call,
                            uint32_t now_ms);

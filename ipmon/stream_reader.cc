@@ -35,6 +35,11 @@ bool StreamReader::peek(broker::RecordHeader& enter) {
   return is_call;
 }
 
+const broker::RecordHeader& StreamReader::upcoming(RecordType awaited) {
+  find_fragment(awaited, context_.task.leader_is_near);
+  return header_;
+}
+
 void StreamReader::await_rest() const {
   constexpr long kNapNs = 50'000;
   auto& bell = state_.bells[context_.task.id];

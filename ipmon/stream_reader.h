@@ -33,6 +33,9 @@ class StreamReader {
   // Until the other fragments of this record are there too, if it is small enough to be judged.
   void await_rest() const;
 
+  // For a lane: waits for the next record, which would be of the type `awaited` if not a ticket.
+  const broker::RecordHeader& upcoming(broker::RecordType awaited = broker::RecordType::Enter);
+
   // Before this task stops in ghumvee: the others must not depend on it to watch the stream.
   void step_aside();
 

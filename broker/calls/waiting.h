@@ -92,6 +92,8 @@ inline constexpr auto kWaits = std::to_array({
     call(NAMED(SYS_pause), Wait, {}, Always),
     call(NAMED(SYS_sched_yield), Wait, {}, Always),
     call(kSpinYield, "spin_yield", Wait, {}, Always).noting("the pause instruction"),
+    call(kOrder, "order", Wait, {}, Never)
+        .noting("a lock function of parallel threads, if a signal has to be delivered there"),
 });
 
 }  // namespace tandem::broker::calls

@@ -22,6 +22,7 @@ int run_scenarios(const Given& given) {
   request.disabled_guards = split_at_commas(given.all("--disable-guard"));
   request.protection_keys = given.find("--protection-keys").value_or(request.protection_keys);
   request.on_divergence = given.find("--on-divergence").value_or(request.on_divergence);
+  request.threads = given.find("--threads").value_or(request.threads);
   request.time_limit = given.find("--time-limit").value_or(request.time_limit);
   request.json_file = given.text("--json");
   request.junit_file = given.text("--junit");
@@ -45,6 +46,7 @@ Command redteam_command() {
             "Switch off a defence, to see its scenarios fail; repeatable", Many},
            {"--protection-keys", "on|off", "As for run (default: on)"},
            {"--on-divergence", "stop|vote", "A vote runs three replicas (default: stop)"},
+           {"--threads", "serial|parallel", "As for run (default: serial)"},
            {"--time-limit", "DURATION", "For each run (default: 20s)"},
            {"--json", "FILE", "Also write the matrix as JSON"},
            {"--junit", "FILE", "Also write the matrix as JUnit XML"},

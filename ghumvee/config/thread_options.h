@@ -2,6 +2,10 @@
 
 namespace tandem::config {
 
-struct ThreadOptions {};
+struct ThreadOptions {
+  bool are_parallel = false;
+  // Shared memory does not make processes one domain.
+  bool has_independent_processes = false;
+};
 
 }  // namespace tandem::config

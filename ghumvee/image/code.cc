@@ -76,6 +76,18 @@ std::vector<uint64_t> Code::possible_inputs() const {
   return addresses;
 }
 
+std::vector<uint64_t> Code::possible_atomics_and_calls() const {
+  std::vector<uint64_t> addresses;
+  search_pairs(
+      from(span_.start),
+      [](Lanes first, Lanes second) {
+        return (first == 0xf0) | (((first & 0xfe) == 0x86) & (second < 0xc0)) |
+               ((first == 0x0f) & (second == 0x05));
+      },
+      [&](size_t offset) { addresses.push_back(span_.start + offset); });
+  return addresses;
+}
+
 std::vector<uint64_t> Code::occurrences_of(uint64_t constant) const {
   const ByteView bytes = from(span_.start);
   const uint8_t low = constant;

@@ -33,6 +33,9 @@ class Code {
   // Addresses whose bytes could be the opcode of a hidden input. Many are parts of operands.
   [[nodiscard]] std::vector<uint64_t> possible_inputs() const;
 
+  // Likewise for an atomic instruction or `syscall`.
+  [[nodiscard]] std::vector<uint64_t> possible_atomics_and_calls() const;
+
   [[nodiscard]] std::vector<uint64_t> occurrences_of(uint64_t constant) const;
 
   // Whether any bytes read as a jump or call with a 32-bit distance that leads to `address`.

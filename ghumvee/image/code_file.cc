@@ -66,13 +66,16 @@ struct CodeFiles::Cache {
   }
 
   std::vector<Detour> detours;
+  Synchronisation synchronisation = Synchronisation::Keep;
   std::list<Entry> entries;  // The most recently used comes first.
   size_t bytes = 0;
 };
 
-CodeFiles::CodeFiles(std::vector<Detour> detours) : cache_(std::make_unique<Cache>()) {
+CodeFiles::CodeFiles(std::vector<Detour> detours, Synchronisation synchronisation)
+    : cache_(std::make_unique<Cache>()) {
   std::ranges::for_each(detours, check);
   cache_->detours = std::move(detours);
+  cache_->synchronisation = synchronisation;
 }
 
 CodeFiles::~CodeFiles() = default;
@@ -86,7 +89,8 @@ std::shared_ptr<CodeFile> CodeFiles::analyse(int fd) {
   auto code = elf ? Code::copy_from(*elf) : std::nullopt;
   if (!code) return nullptr;
   const size_t bytes = code->memory_bytes();
-  auto file = std::make_shared<PlannedFile>(Planner(std::move(*code), *elf, cache_->detours));
+  auto file = std::make_shared<PlannedFile>(
+      Planner(std::move(*code), *elf, cache_->detours, cache_->synchronisation));
   cache_->add({*version, file, bytes});
   return file;
 }

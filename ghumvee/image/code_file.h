@@ -40,6 +40,9 @@ struct Rewrite {
 
 enum class Gadgets : uint8_t { Remove, Keep };
 
+// With parallel threads, their synchronisation is rewritten too.
+enum class Synchronisation : uint8_t { Keep, Order };
+
 // Where a part of a file is mapped.
 struct Placement {
   broker::Span span;
@@ -66,7 +69,8 @@ inline constexpr size_t kMaxSyscallStubBytes = 96;
 // Analyses each file once, however often it is mapped.
 class CodeFiles {
  public:
-  explicit CodeFiles(std::vector<Detour> detours);
+  explicit CodeFiles(std::vector<Detour> detours,
+                     Synchronisation synchronisation = Synchronisation::Keep);
   ~CodeFiles();
 
   // Null unless it is an x86-64 ELF file with all of its code, up to 512 MiB. The descriptor is not

@@ -61,6 +61,10 @@ bool ControlFlow::may_be_entered(uint64_t address) {
       (address == function->span.start || family_has_unknown_entries(*function))) {
     return true;
   }
+  return is_jump_target(address);
+}
+
+bool ControlFlow::is_jump_target(uint64_t address) {
   return code_.is_possible_far_target(address) || is_short_jump_target(address);
 }
 

@@ -21,6 +21,9 @@ class ControlFlow {
   // Whether control might arrive at `address` other than from the instruction before it.
   bool may_be_entered(uint64_t address);
 
+  // Whether it might arrive by a direct jump or call.
+  bool is_jump_target(uint64_t address);
+
   // The no-ops that start at `address` and never run, because they follow a jump or a return.
   broker::Span dead_padding_at(uint64_t address);
 

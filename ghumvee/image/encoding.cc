@@ -11,6 +11,12 @@ using Kind = Instruction::Kind;
 constexpr uint8_t kOperandSize = 0x66;
 constexpr uint8_t kAddressSize = 0x67;
 constexpr uint8_t kRepeat = 0xf3;
+constexpr uint8_t kLock = 0xf0;
+constexpr uint8_t kFs = 0x64;
+constexpr uint8_t kGs = 0x65;
+
+// A no-op whose operand holds the bytes of `rdtsc`, so the search for inputs finds it at no cost.
+constexpr uint64_t kAnnotation = 0x4d54'310f'0084'1f0f;
 
 // A stub lies within 1 GiB, so a target as near as this is still in reach from there.
 constexpr int64_t kMaxMovableDistance = 1 << 29;
@@ -59,6 +65,7 @@ std::optional<Instruction> Encoding::as_hidden_input() const {
   };
   if (code[0] == 0x90 && has_prefix(kRepeat) && (rex_ & 1) == 0) return sized(1, Kind::Pause);
   if (code[0] != kEscape) return std::nullopt;
+  if (load<uint64_t>(bytes_, 0) == kAnnotation) return sized(sizeof kAnnotation, Kind::Annotation);
   if (code[1] == 0x31) return sized(2, Kind::Rdtsc);
   if (code[1] == 0xa2) return sized(2, Kind::Cpuid);
   if (code[1] == 0x01 && code[2] == 0xf9) return sized(3, Kind::Rdtscp);
@@ -70,6 +77,35 @@ std::optional<Instruction> Encoding::as_hidden_input() const {
   input.destination_bytes = has_prefix(kOperandSize) ? 2 : 4;
   if (is_wide()) input.destination_bytes = 8;
   return input;
+}
+
+bool Encoding::is_landing_mark() const { return load<uint32_t>(bytes_, 0) == 0xfa1e'0ff3; }
+
+bool Encoding::is_test() const {
+  const uint8_t modrm = (*this)[1];
+  return ((*this)[0] == 0x85 && modrm >= 0xc0) ||
+         ((*this)[0] == 0x83 && ((modrm & 0xf8) == 0xf8 || (modrm & 0xf8) == 0xe8));
+}
+
+bool Encoding::is_compare_and_swap() const {
+  return (*this)[0] == kEscape && ((*this)[1] & 0xfe) == 0xb0;
+}
+
+std::optional<Instruction> Encoding::as_atomic(uint64_t address) const {
+  const uint8_t modrm = (*this)[modrm_at()];
+  const bool is_exchange = ((*this)[0] & 0xfe) == 0x86;
+  if ((!has_prefix(kLock) && !is_exchange) || modrm >= 0xc0 || has_prefix(kFs) || has_prefix(kGs) ||
+      has_prefix(kAddressSize) ||
+      prefixes_ + modrm_at() + operand_bytes(modrm_at()) > bytes_.size()) {
+    return std::nullopt;
+  }
+  Instruction atomic{
+      .address = address, .size = static_cast<uint8_t>(bytes_.size()), .kind = Kind::Atomic};
+  if ((modrm & 0xc7) != 5) return atomic;
+  atomic.displacement_at = prefixes_ + modrm_at() + 1;
+  const int64_t distance = load<int32_t>(bytes_, atomic.displacement_at);
+  atomic.target = atomic.end() + distance;
+  return std::abs(distance) > kMaxMovableDistance ? std::nullopt : std::optional(atomic);
 }
 
 bool Encoding::loads_constant() const {

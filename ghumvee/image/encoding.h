@@ -22,6 +22,18 @@ class Encoding {
   // Whether it is `mov $CONSTANT,%REGISTER` with 32 bits.
   [[nodiscard]] bool loads_constant() const;
 
+  // endbr64, which means nothing without indirect branch tracking.
+  [[nodiscard]] bool is_landing_mark() const;
+  // Of a register against itself or a small constant. Compilers also use `sub` for that.
+  [[nodiscard]] bool is_test() const;
+  [[nodiscard]] bool is_compare_and_swap() const;
+  // Of the few instructions that can be atomic: where ModRM is, and the size of the operand's code.
+  [[nodiscard]] size_t modrm_at() const { return (*this)[0] == kEscape ? 2 : 1; }
+  [[nodiscard]] size_t operand_bytes(size_t modrm_at) const;
+
+  // For the bytes of exactly one instruction. Those on a thread's own storage are left out.
+  [[nodiscard]] std::optional<Instruction> as_atomic(uint64_t address) const;
+
   // Capstone 4 takes rdpid for rdseed.
   [[nodiscard]] std::optional<Instruction> as_hidden_input() const;
 
@@ -40,7 +52,6 @@ class Encoding {
   struct Shape;
 
   [[nodiscard]] bool has_prefix(uint8_t prefix) const;
-  [[nodiscard]] size_t operand_bytes(size_t modrm_at) const;
   [[nodiscard]] std::optional<Shape> one_byte_shape() const;
   [[nodiscard]] std::optional<Shape> two_byte_shape() const;
 

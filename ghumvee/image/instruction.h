@@ -11,6 +11,8 @@ namespace tandem::image {
 inline constexpr size_t kMaxInstructionBytes = 15;
 inline constexpr size_t kJumpBytes = 5;
 inline constexpr size_t kShortJumpBytes = 2;
+inline constexpr size_t kWrapperEntryBytes = 1 + kJumpBytes;
+inline constexpr uint8_t kPushStackPointer = 0x54;
 inline constexpr uint8_t kInt3 = 0xcc;
 inline constexpr uint8_t kEscape = 0x0f;  // The first byte of a longer opcode.
 
@@ -21,6 +23,7 @@ struct Instruction {
   enum class Kind : uint8_t {
     // These can run from a stub.
     Movable,
+    Atomic,  // Only where the planner has asked `Encoding::as_atomic`.
     Padding,
     Branch,  // A conditional jump.
     Jump,
@@ -40,6 +43,7 @@ struct Instruction {
     Rdpid,
     Random,
     Pause,
+    Annotation,  // Of tandem.h.
     Cpuid,
   };
 

@@ -47,7 +47,8 @@ class MappedSegment {
 // An input at the edge of a mapping can still be trapped.
 Site without_neighbours(const Site& site) {
   const auto input = std::ranges::find_if(site.instructions, [](const Instruction& instruction) {
-    return instruction.is_hidden_input() || instruction.opens_key();
+    return instruction.is_hidden_input() || instruction.opens_key() ||
+           instruction.kind == Instruction::Kind::Atomic;
   });
   return input != site.instructions.end() ? site_of(*input) : site;
 }

@@ -17,10 +17,12 @@ bool has_room(const Site& site) { return site.window.size >= kJumpBytes; }
 
 }  // namespace
 
-Planner::Planner(Code code, const ElfFile& file, std::span<const Detour> detours)
+Planner::Planner(Code code, const ElfFile& file, std::span<const Detour> detours,
+                 Synchronisation synchronisation)
     : code_(std::move(code)) {
   plan_detours(file, detours);
   ControlFlow flow(code_);
+  const bool is_libc = synchronisation == Synchronisation::Order && plan_wrappers(flow, file);
   for (const uint64_t address : code_.possible_inputs()) {
     const Instruction* instruction = flow.instruction_over(address);
     if (instruction != nullptr && instruction->is_hidden_input()) plan_input(flow, *instruction);
@@ -32,6 +34,7 @@ Planner::Planner(Code code, const ElfFile& file, std::span<const Detour> detours
     gadgets_.push_back(code_.span().start + offset);
     plan_gadget(flow, {gadgets_.back(), kGadgetBytes});
   }
+  if (is_libc) plan_atomics_and_calls(flow);
 }
 
 void Planner::plan_detours(const ElfFile& file, std::span<const Detour> detours) {
@@ -119,7 +122,8 @@ Site Planner::site_around(ControlFlow& flow, const Instruction& instruction) con
 const Site* Planner::syscall_at(uint64_t address) {
   auto found = syscalls_.find(address);
   if (found == syscalls_.end()) {
-    auto site = plan_syscall(address);
+    ControlFlow flow(code_);
+    auto site = plan_syscall(flow, address);
     if (!site) return nullptr;
     claim(*site);
     found = syscalls_.emplace(address, std::move(*site)).first;
@@ -127,8 +131,7 @@ const Site* Planner::syscall_at(uint64_t address) {
   return &found->second;
 }
 
-std::optional<Site> Planner::plan_syscall(uint64_t address) {
-  ControlFlow flow(code_);
+std::optional<Site> Planner::plan_syscall(ControlFlow& flow, uint64_t address) {
   const Instruction* call = flow.instruction_over(address);
   if (call == nullptr || call->address != address || call->kind != Kind::Syscall) {
     return std::nullopt;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ghumvee/image/code.h"
+#include "ghumvee/image/code_file.h"
 #include "ghumvee/image/control_flow.h"
 #include "ghumvee/image/site.h"
 
@@ -16,7 +17,8 @@ namespace tandem::image {
 class Planner {
  public:
   // Plans the hidden inputs, the detours and the key gadgets at once.
-  Planner(Code code, const ElfFile& file, std::span<const Detour> detours);
+  Planner(Code code, const ElfFile& file, std::span<const Detour> detours,
+          Synchronisation synchronisation = Synchronisation::Keep);
 
   [[nodiscard]] const Code& code() const { return code_; }
   [[nodiscard]] const std::vector<Site>& inputs() const { return inputs_; }
@@ -31,7 +33,11 @@ class Planner {
   void plan_seeds(const ElfFile& file, Replacement replacement, const Elf64_Sym& symbol);
   void plan_input(ControlFlow& flow, const Instruction& input);
   void plan_gadget(ControlFlow& flow, broker::Span gadget);
-  std::optional<Site> plan_syscall(uint64_t address);
+  std::optional<Site> plan_syscall(ControlFlow& flow, uint64_t address);
+  // True if the file holds the C library.
+  bool plan_wrappers(ControlFlow& flow, const ElfFile& file);
+  void plan_atomic(ControlFlow& flow, const Instruction& atomic);
+  void plan_atomics_and_calls(ControlFlow& flow);
 
   [[nodiscard]] Site site_around(ControlFlow& flow, const Instruction& instruction) const;
   [[nodiscard]] bool moving_removes(const Instruction& instruction, broker::Span gadget) const;

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "broker/order.h"
 #include "broker/window.h"
 #include "ghumvee/image/detour.h"
 #include "ghumvee/image/instruction.h"
@@ -22,6 +23,8 @@ struct Site {
   // that is the site's purpose. Or else the work of a whole function.
   std::vector<Instruction> instructions;
   std::optional<Detour> detour;
+  // The window starts a function, which is to run as a region of this kind.
+  std::optional<broker::Order> order;
   bool removes_gadget = false;  // And has no other purpose.
   // Or there is no stub, and the window is one byte that becomes this.
   std::optional<uint8_t> new_byte;

@@ -15,7 +15,18 @@ using Kind = Instruction::Kind;
 constexpr size_t kMaxPadding = 3;
 
 bool starts_with(const Site& site, Kind kind) {
-  return !site.detour && site.instructions.front().kind == kind;
+  return !site.detour && !site.order && site.instructions.front().kind == kind;
+}
+
+// See kWrapFunction. Where there is no room, these two instructions are the stub's first.
+bool returns_to_its_entry(const Site& site) {
+  return site.order && site.window.size >= kWrapperEntryBytes;
+}
+
+// The bytes that lead to the stub.
+Span entrance(const Site& site) {
+  return returns_to_its_entry(site) ? Span{site.window.start + 1, site.window.size - 1}
+                                    : site.window;
 }
 
 Bytes stub_for(const Site& site, const Code& code, uint64_t address) {
@@ -24,7 +35,13 @@ Bytes stub_for(const Site& site, const Code& code, uint64_t address) {
     stub.fill_with_random_bytes(*site.detour);
     return stub.bytes();
   }
+  if (returns_to_its_entry(site)) {
+    stub.wrap_function(*site.order, entrance(site).start);
+  } else if (site.order) {
+    stub.wrap_function(*site.order);
+  }
   for (const Instruction& instruction : site.instructions) {
+    if (site.order && instruction.kind == Kind::Call) stub.push_return_address(instruction.end());
     stub.stand_in_for(instruction, code.from(instruction.address));
   }
   const Kind last = site.instructions.back().kind;
@@ -39,7 +56,7 @@ Patch filled(Span window, Bytes bytes) {
 
 // None if there is no room for a jump. Addresses are the file's own.
 std::vector<Patch> jumps_to(uint64_t stub, const Site& site) {
-  const Span window = site.window;
+  const Span window = entrance(site);
   if (starts_with(site, Kind::Call)) {  // After its prefixes, if it has any.
     Patch call{window.end() - kJumpBytes, jump(window.end() - kJumpBytes, stub)};
     call.bytes[0] = 0xe8;
@@ -92,7 +109,9 @@ Diversion divert(const Site& site, const Code& code, uint64_t stub_address) {
 
 void add_site(Rewrite& rewrite, const Site& site, const Code& code, uint64_t bias,
               uint64_t stub_address) {
-  const Span window{site.window.start + bias, site.window.size};
+  const Span window{entrance(site).start + bias, entrance(site).size};
+  if (returns_to_its_entry(site))
+    rewrite.patches.push_back({site.window.start + bias, {kPushStackPointer}});
   if (site.new_byte) return rewrite.patches.push_back({window.start, {*site.new_byte}});
   if (starts_with(site, Kind::Wrpkru)) {
     return rewrite.patches.push_back(filled(window, faulting_instruction()));

@@ -11,7 +11,7 @@ namespace {
 
 using Kind = Instruction::Kind;
 
-enum Register : uint8_t { Rax = 0, Rcx = 1, Rdx = 2, Rsi = 6, Rdi = 7, R8 = 8, R9 = 9 };
+enum Register : uint8_t { Rax = 0, Rcx = 1, Rdx = 2, Rbx = 3, Rsi = 6, Rdi = 7, R8, R9, R10, R11 };
 constexpr std::array<Register, kRegisterArguments> kArguments{Rdi, Rsi, Rdx, Rcx, R8, R9};
 
 int32_t narrow(uint64_t distance) {
@@ -32,6 +32,8 @@ void StubWriter::jump(uint64_t target) {
 void StubWriter::stand_in_for(const Instruction& instruction, ByteView encoding) {
   switch (instruction.kind) {
     case Kind::Movable: relocate(instruction, encoding); break;
+    case Kind::Atomic: order_atomic(instruction, encoding); break;
+    case Kind::Annotation: append(kAnnotate); break;
     case Kind::Padding: break;
     case Kind::Xrstor: restore_all_but_key(instruction, encoding); break;
     case Kind::Call:  // The call itself stays, and leads here.
@@ -103,20 +105,65 @@ void StubWriter::relocate(const Instruction& instruction, ByteView encoding) {
   store(bytes_, start + instruction.displacement_at, narrow(instruction.target - here()));
 }
 
+// Of the memory operand, in a stub that has moved the stack pointer down by `frame_bytes`.
+void StubWriter::load_address(int reg, const Instruction& instruction, ByteView encoding,
+                              int32_t frame_bytes) {
+  const Encoding code(encoding);
+  const size_t at = code.modrm_at();
+  opcode({0x48 | (code.rex() & 3), 0x8d, (code[at] & 0xc7) | reg << 3});  // lea OPERAND,%REG
+  if (instruction.displacement_at != 0) {
+    distance_to(instruction.target);
+  } else {
+    append(encoding.subspan(code.prefixes() + at + 1, code.operand_bytes(at) - 1));
+  }
+  const bool is_on_stack = (code[at] & 7) == 4 && (code[at + 1] & 7) == 4 && (code.rex() & 1) == 0;
+  if (is_on_stack) {
+    opcode({0x48, 0x8d, 0x80 | reg << 3 | reg});  // lea DISTANCE(%REG),%REG
+    immediate(frame_bytes);
+  }
+}
+
+void StubWriter::load_into_r11(uint64_t address) {
+  opcode({0x4c, 0x8d, 0x1d});  // lea DISTANCE(%rip),%r11
+  distance_to(address);
+}
+
+void StubWriter::push_return_address(uint64_t address) {
+  load_into_r11(address);
+  push(R11);
+}
+
+void StubWriter::wrap_function(broker::Order order) {
+  opcode({kPushStackPointer});
+  wrap_function(order, here());
+}
+
+void StubWriter::wrap_function(broker::Order order, uint64_t entrance) {
+  load_into_r11(entrance);
+  set_register(R10, static_cast<int32_t>(order));
+  append(kWrapFunction);
+}
+
+// A compare-and-swap is told from others by what it expects. So one that fails in a follower alone,
+// because the load before it was early, does not use up the leader's place in the order.
+void StubWriter::order_atomic(const Instruction& atomic, ByteView encoding) {
+  append(kSaveForAtomic);
+  load_address(Rdi, atomic, encoding, ATOMIC_FRAME_BYTES);
+  if (Encoding(encoding).is_compare_and_swap()) {
+    opcode({0x0f, 0xb6, 0xc0 | Rbx << 3 | Rax});  // movzbl %al,%ebx
+  } else {
+    set_register(Rbx, 0);
+  }
+  append(kBeginAtomic);
+  relocate(atomic, encoding);
+  break_up_gadget();
+  append(kEndAtomic);
+}
+
 void StubWriter::restore_all_but_key(const Instruction& xrstor, ByteView encoding) {
   const Encoding code(encoding);
   append(kBeforeXrstor);
-  opcode({0x48 | (code.rex() & 3), 0x8d, (code[2] & 0xc7) | Rsi << 3});  // lea OPERAND,%rsi
-  if (xrstor.displacement_at != 0) {
-    distance_to(xrstor.target);
-  } else {
-    append(encoding.first(xrstor.size).subspan(code.prefixes() + 3));
-  }
-  const bool is_on_stack = (code[2] & 7) == 4 && (code[3] & 7) == 4 && (code.rex() & 1) == 0;
-  if (is_on_stack) {
-    opcode({0x48, 0x8d, 0xb6});  // lea DISTANCE(%rsi),%rsi
-    immediate(XRSTOR_FRAME_BYTES);
-  }
+  load_address(Rsi, xrstor, encoding, XRSTOR_FRAME_BYTES);
   append(kMaskKeyState);
   if (code.is_wide()) opcode({0x48});
   append(kCheckedXrstor);

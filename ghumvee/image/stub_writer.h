@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <initializer_list>
 
+#include "broker/order.h"
 #include "ghumvee/image/detour.h"
 #include "ghumvee/image/instruction.h"
 #include "ghumvee/image/templates.h"
@@ -26,6 +27,13 @@ class StubWriter {
   // Does what an instruction does in its own place, but with calls and inputs through the gate.
   void stand_in_for(const Instruction& instruction, ByteView encoding);
 
+  // To be followed by the function's first instructions. `entrance` is its second byte.
+  void wrap_function(broker::Order order, uint64_t entrance);
+  // The same, for a function that just jumps here. An unwinder does not get past it.
+  void wrap_function(broker::Order order);
+  // It changes r11, as any call may.
+  void push_return_address(uint64_t address);
+
   // Whole functions.
   void fill_with_random_bytes(const Detour& detour);
   void make_call(uint32_t number);
@@ -39,6 +47,10 @@ class StubWriter {
   void distance_to(uint64_t target);
 
   void relocate(const Instruction& instruction, ByteView encoding);
+  void load_into_r11(uint64_t address);
+  void order_atomic(const Instruction& atomic, ByteView encoding);
+  void load_address(int reg, const Instruction& instruction, ByteView encoding,
+                    int32_t frame_bytes);
   void restore_all_but_key(const Instruction& xrstor, ByteView encoding);
   void break_up_gadget();
   void set_register_in_two_steps(int reg, uint32_t value);

@@ -3,6 +3,7 @@
 #include <asm/unistd.h>
 
 #include "broker/gate.h"
+#include "broker/order.h"
 #include "ghumvee/image/templates.h"
 
 #define RED_ZONE 128
@@ -161,6 +162,74 @@ template kAfterXrstor
     restore rsi, rax
     popf
     lea RED_ZONE(%rsp), %rsp
+end_template
+
+// An annotation, whose code in tandem.h sets the registers as for a call.
+template kAnnotate
+    gate
+end_template
+
+.macro tell_agent
+    mov $CALL_ORDER, %eax
+    gate
+.endm
+
+// Runs a function as a region. The function now starts with `push %rsp` and a jump to here, whose
+// address is in r11. The Order is in r10, and the function's first instructions follow.
+//
+// The function returns to that same jump, by way of two frames that hold nothing but its address.
+// An unwinder takes them for the function at its first byte, so exceptions and cancellation pass.
+template kWrapFunction
+    cmp %r11, (%rsp)
+    lea 8(%rsp), %rsp
+    je 1f
+    cmp %r11, (%rsp)                    // A loop that leads back to the first instruction.
+    je 3f
+    cmpb $0, %gs:CELL_ORDERS_FUNCTIONS
+    je 3f
+    save rax, rcx, rbx, r11
+    mov 32(%rsp), %rbx
+    tell_agent
+    restore r11, rbx, rcx, rax
+    push %r11
+    call 2f                             // Keeps the predictor of returns in step.
+1:  or $ORDER_ENDS, %r10d
+    save rax, rcx, rbx, r11
+    mov %eax, %ebx
+    tell_agent
+    restore r11, rbx, rcx, rax
+    ret
+2:  mov %r11, (%rsp)
+3:
+end_template
+
+// An atomic instruction: these three in order. rdi and rbx are set after the first, and the
+// instruction follows the second. Nothing here changes a flag.
+.macro save_for_atomic
+    lea -RED_ZONE(%rsp), %rsp
+    save rax, rcx, rbx, rdi, r10, r11
+.endm
+
+.macro tell_agent_of_atomic order
+    movzbl %gs:CELL_ORDERS_ATOMICS, %ecx
+    jrcxz 1f
+    mov $\order, %r10d
+    tell_agent
+1:  restore r11, r10, rdi, rbx, rcx, rax
+    lea RED_ZONE(%rsp), %rsp
+.endm
+
+template kSaveForAtomic
+    save_for_atomic
+end_template
+
+template kBeginAtomic
+    tell_agent_of_atomic ORDER_ATOMIC
+end_template
+
+template kEndAtomic
+    save_for_atomic
+    tell_agent_of_atomic (ORDER_ATOMIC|ORDER_ENDS)
 end_template
 
     .section .note.GNU-stack, "", @progbits

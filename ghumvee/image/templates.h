@@ -4,18 +4,21 @@
 #define CALL_READ_TIMESTAMP 1000
 #define CALL_SPIN_YIELD 1001
 #define XRSTOR_FRAME_BYTES 152  // How far kBeforeXrstor moves the stack pointer.
+#define ATOMIC_FRAME_BYTES 176  // And kSaveForAtomic.
+#define ORDER_ATOMIC 12
 
 #ifndef __ASSEMBLER__
 
 #include <cstddef>
 #include <cstdint>
 
-#include "broker/call_table.h"
+#include "broker/order.h"
 
 namespace tandem::image {
 
 static_assert(CALL_READ_TIMESTAMP == broker::kReadTimestamp);
 static_assert(CALL_SPIN_YIELD == broker::kSpinYield);
+static_assert(ORDER_ATOMIC == static_cast<int>(broker::Order::Atomic));
 
 // Code that works at any address.
 struct Template {
@@ -25,7 +28,7 @@ struct Template {
 
 extern "C" const Template kEnterGate, kCallAndReturn, kAskTimestamp, kCountSpin, kPushRandom,
     kDropRandom, kWidenLength, kFillRandom, kBeforeXrstor, kMaskKeyState, kCheckedXrstor,
-    kAfterXrstor;
+    kAfterXrstor, kAnnotate, kWrapFunction, kSaveForAtomic, kBeginAtomic, kEndAtomic;
 
 }  // namespace tandem::image
 

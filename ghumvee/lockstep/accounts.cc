@@ -121,7 +121,7 @@ std::string signal_name(int signal) {
 std::vector<Account> gather_accounts(Task& task, Offenders offenders, const std::string& remark) {
   const uint32_t first_offender = std::countr_zero(offenders);
   const bool leader_offends = (offenders & bit_of(task.leader())) != 0;
-  const tasks::Domain* domain = task.process.domain.get();
+  const tasks::Domain* domain = task.stream().get();
   std::vector<Account> accounts;
   for (Twin* twin : task.crew) {
     const uint32_t replica = twin->replica.index;

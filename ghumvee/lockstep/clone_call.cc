@@ -9,6 +9,7 @@
 #include "ghumvee/lockstep/handlers.h"
 #include "ghumvee/lockstep/rendezvous.h"
 #include "ghumvee/space/ipmon_image.h"
+#include "ghumvee/tasks/parallel.h"
 #include "ghumvee/tasks/signal_arrival.h"
 #include "ghumvee/tasks/startup.h"
 
@@ -140,6 +141,8 @@ class Clone {
       if (raw(tid) != 0) adopt(child, *follower, tid);
     }
     give_memory(child);
+    if (child.process.domain == call_.process.domain && (parent_.is_parallel || !has(CLONE_VFORK)))
+      tasks::run_side_by_side(call_.world, parent_, child);
     child.signal_mask = parent_.signal_mask;
     if (has(CLONE_CHILD_CLEARTID)) child.clear_tid = request_.child_tid;
     copy_kernel_words(child);
@@ -168,7 +171,11 @@ class Clone {
     }
     process.space = std::make_shared<space::AddressSpace>(*parent.space);
     process.space->hidden.keep_only(child.slot = parent_.slot);
-    if (!process.space->layout.has_shared_memory()) {
+    process.space->patcher.keep_call_sites(false);
+    if (parent_.is_parallel) process.space->hidden.drop_spills(child.crew);
+    const bool shares_memory = process.space->layout.has_shared_memory();
+    if (!shares_memory || call_.world.options.threads.has_independent_processes) {
+      call_.world.may_have_races |= shares_memory;
       process.domain = tasks::open_domain(call_.world, child.crew, process.space->hidden);
     }
     if (process.domain) {
@@ -181,7 +188,8 @@ class Clone {
   // What the kernel has written for the new task must be the leader's in every replica.
   void copy_kernel_words(Task& child) {
     const auto store = [](const Task& task, uint64_t address, int32_t word) {
-      for (Twin* twin : task.crew) twin->tracee.memory().store(task.process.space->counterpart_in(*twin, address), word);
+      for (Twin* twin : task.crew)
+        twin->tracee.memory().store(task.process.space->counterpart_in(*twin, address), word);
     };
     Twin& leader = parent_.leader();
     if (has(CLONE_PARENT_SETTID)) store(parent_, request_.parent_tid, raw(child.tid()));

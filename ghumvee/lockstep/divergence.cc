@@ -47,6 +47,7 @@ void conclude(World& world, Task& task, Reason reason, Offenders offenders, cons
   divergence.reason = refined(reason, accounts);
   divergence.accounts = std::move(accounts);
   divergence.leader = static_cast<int>(world.leader().index);
+  divergence.may_be_race = world.may_have_races && reason != Reason::Violation;
   incident.cause = remark;
   if (world.journal.is_open()) {
     divergence.find_backtraces();
@@ -60,7 +61,7 @@ void conclude(World& world, Task& task, Reason reason, Offenders offenders, cons
 // A kill makes anything seem to differ.
 bool has_just_been_killed(Task& task) {
   return task.arrival_of(task.leader()) != tasks::Arrival::None && task.leader().tracee.is_gone() &&
-         task.process.domain->followers_have_reached(task.process.domain->head());
+         task.stream()->followers_have_reached(task.stream()->head());
 }
 
 Verdict judge(const World& world, Task& task, Reason reason, Offenders offenders) {
@@ -93,7 +94,7 @@ bool diverge(World& world, Task& task, Reason reason, Offenders offenders) {
 }
 
 void diverge_at_record(World& world, Task& task, const tasks::Twin& follower) {
-  const auto record = task.process.domain->next_record(follower.replica.index);
+  const auto record = task.stream()->next_record(follower.replica.index);
   const bool is_at_call = record && record->header.type == broker::RecordType::Enter;
   diverge(world, task, is_at_call ? Reason::Arguments : Reason::Result, bit_of(follower));
 }

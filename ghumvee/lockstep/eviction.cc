@@ -55,7 +55,7 @@ tasks::Eviction eviction_of(const tasks::World& world, Task& task, Twin& twin) {
 
 void evict_replicas(tasks::World& world, tasks::Incident& incident, Task& task,
                     Offenders replicas) {
-  if (const tasks::Domain* domain = task.process.domain.get()) {
+  if (const tasks::Domain* domain = task.stream().get()) {
     uint64_t position = domain->head();
     for (const Twin* follower : task.followers())
       position = std::min(position, domain->cursor(follower->replica.index));

@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 
 #include "ghumvee/lockstep/handlers.h"
+#include "ghumvee/tasks/parallel.h"
 #include "ghumvee/tasks/startup.h"
 
 namespace tandem::lockstep {
@@ -46,6 +47,7 @@ void leave_old_program(World& world, Task& task) {
   while (process.tasks.size() > 1) {
     world.remove(&process.tasks.front() == &task ? process.tasks.back() : process.tasks.front());
   }
+  tasks::close_lane(world, task);
   process.domain->remove_task(task.id);
   process.domain->release_turn(std::exchange(task.id, 0));
   process.domain->rouse_followers();

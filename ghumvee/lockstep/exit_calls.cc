@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "ghumvee/lockstep/handlers.h"
+#include "ghumvee/tasks/parallel.h"
 #include "ghumvee/tasks/thread_words.h"
 
 namespace tandem::lockstep {
@@ -34,6 +35,7 @@ Co<Outcome> handle_exit(Call& call) {
   for (Twin* twin : task.crew) twin->tracee.start_call(call.number, {call.arg(0)});
   // The other threads of an exiting process must not get the turn, so its death releases that.
   if (!process.is_exiting) process.domain->release_turn(task.id);
+  if (!process.is_exiting) tasks::release_clocks(call.world, task);
   co_return std::nullopt;
 }
 

@@ -99,7 +99,11 @@ void carry_outputs(Call& call, int64_t result) {
 
 Co<Outcome> run_in_leader(Call& call) {
   if (call.number == broker::kReadTimestamp) co_return tasks::TickClock::ticks() & INT64_MAX;
-  if (call.number == broker::kSpinYield) co_return 0;
+  if (call.number == broker::kSpinYield || call.number == broker::kOrder) co_return 0;
+  if (call.number == broker::kReplicate) {
+    carry_outputs(call, static_cast<int64_t>(call.arg(1)));
+    co_return call.arg(1);
+  }
   if (const Outcome served = serve_procfs(call)) co_return served;
 
   name_real_pids(call);

@@ -44,9 +44,9 @@ Co<Outcome> handle_sigreturn(Call& call) {
     }
   }
   task.signal_mask = task.witness().tracee.signal_mask();
-  call.process.domain->append_for_all({.task = task.id,
-                                       .row = static_cast<uint16_t>(index_of(call.row())),
-                                       .type = broker::RecordType::Result});
+  task.stream()->append_for_all({.task = task.id,
+                                 .row = static_cast<uint16_t>(index_of(call.row())),
+                                 .type = broker::RecordType::Result});
   deliver_pending(call.world, task);
   co_return std::nullopt;
 }

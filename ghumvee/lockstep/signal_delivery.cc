@@ -104,8 +104,8 @@ bool deliver_held(World& world, Task& task, SignalSet mask) {
       task.state_address(leader) + offsetof(broker::TaskState, signal_held), uint32_t{0});
   const siginfo_t portable =
       translated(info, leader.replica.window, {broker::kPortableWindow.start});
-  task.process.domain->append_for_all({.task = task.id, .type = broker::RecordType::Signal},
-                                      std::as_bytes(std::span(&portable, 1)));
+  task.stream()->append_for_all({.task = task.id, .type = broker::RecordType::Signal},
+                                std::as_bytes(std::span(&portable, 1)));
 
   const Disposition disposition = task.process.actions->disposition(signal);
   if (disposition == Disposition::Handle) {

@@ -7,6 +7,7 @@
 #include "ghumvee/base/read_file.h"
 #include "ghumvee/lockstep/accounts.h"
 #include "ghumvee/recovery/evidence.h"
+#include "ghumvee/tasks/parallel.h"
 #include "ghumvee/tasks/signal_arrival.h"
 #include "ghumvee/tasks/thread_words.h"
 
@@ -152,7 +153,8 @@ bool settle_deaths(World& world) {
   std::vector<Process*> ended;
   for (auto& [pid, process] : world.processes) {
     if (process.drain_to &&
-        (!process.domain || process.domain->followers_have_reached(*process.drain_to))) {
+        (!process.domain || process.domain->followers_have_reached(*process.drain_to)) &&
+        tasks::are_lanes_checked(process)) {
       kill_followers(world, process);
     }
     is_draining = is_draining || process.drain_to;

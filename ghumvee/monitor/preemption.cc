@@ -33,7 +33,7 @@ void preempt_for_signal(tasks::World& world, Task& task) {
     if (!pause_in_program(world, task, *twin)) break;
     paused.push_back(twin);
   }
-  const tasks::Domain& domain = *task.process.domain;
+  const tasks::Domain& domain = *task.stream();
   if (paused.size() == task.crew.size() && domain.followers_have_reached(domain.head())) {
     world.journal.note(task, recording::PreemptionNote{});
     return lockstep::deliver_pending(world, task);

@@ -6,6 +6,7 @@
 
 #include "ghumvee/lockstep/divergence.h"
 #include "ghumvee/monitor/preemption.h"
+#include "ghumvee/tasks/lanes.h"
 
 namespace tandem::monitor {
 namespace {
@@ -54,8 +55,9 @@ void Watchdog::look() {
   bool is_cloning = false;
   std::erase_if(domains_, [](const auto& entry) { return entry.first.expired(); });
   for (auto& [pid, process] : world_.processes) {
-    if (process.domain) domains_.try_emplace(process.domain);
+    if (process.domain && process.domain->lanes) process.domain->lanes->pass_orphans();
     for (Task& task : process.tasks) {
+      if (task.stream()) domains_.try_emplace(task.stream());
       is_cloning = is_cloning || (task.waiter && std::ranges::any_of(task.crew, [](Twin* twin) {
                                     return twin->tracee.is_calling();
                                   }));
@@ -70,7 +72,7 @@ void Watchdog::watch_task(Task& task, Duration elapsed) {
   watch_crash(task);
   watch_ballot(task);
   if (!is_running(task) || world_.succession) return;
-  const Domain& domain = *task.process.domain;
+  const Domain& domain = *task.stream();
 
   // While a follower has records to check, its lag is judged with the domain.
   lockstep::Offenders apart = 0;
@@ -92,13 +94,14 @@ void Watchdog::watch_task(Task& task, Duration elapsed) {
   // A fatal signal is held only until deferred output has left.
   const bool is_fatal = task.process.actions->disposition(task.held_signal->si_signo) ==
                         tasks::Disposition::Terminate;
-  if (task.signal_held_for > kPatienceForSignals || (is_fatal && domain.state().deferring == 0))
+  if (task.signal_held_for > kPatienceForSignals ||
+      (is_fatal && task.process.domain->state().deferring == 0))
     preempt_for_signal(world_, task);
 }
 
 // One replica has crashed where another has gone on to a call.
 void Watchdog::watch_crash(Task& task) {
-  const Domain& domain = *task.process.domain;
+  const Domain& domain = *task.stream();
   const bool leader_crashed =
       task.arrival_of(task.leader()) == Arrival::Fault && !world_.succession;
   lockstep::Offenders offenders = 0;
@@ -150,6 +153,8 @@ void Watchdog::watch_follower(Domain& domain, uint32_t replica, FollowerWatch& w
   Task* task = nullptr;
   if (const std::optional<tasks::Record> record = domain.next_record(replica)) {
     task = task_of(domain, record->header.task);
+    // The task that it waits for is judged instead.
+    if (task != nullptr && waits_for_another_lane(*task, replica)) return;
   } else if (state.awaits_call == watch.cursor + 1 && !world_.succession) {
     task = task_of(domain, domain.turn_holder());
     if (task != nullptr && !(is_running(*task) && is_in_program(*task))) task = nullptr;
@@ -183,11 +188,25 @@ void Watchdog::watch_turn(Task& holder, DomainWatch& watch, Duration elapsed) {
 
 Task* Watchdog::task_of(const Domain& domain, tasks::TaskId id) const {
   for (auto& [pid, process] : world_.processes) {
-    if (process.domain.get() != &domain || id == 0) continue;
-    const auto found = std::ranges::find(process.tasks, id, &Task::id);
-    if (found != process.tasks.end()) return &*found;
+    for (Task& task : process.tasks) {
+      if (id != 0 && task.id == id && task.stream().get() == &domain) return &task;
+    }
   }
   return nullptr;
+}
+
+bool Watchdog::waits_for_another_lane(const Task& task, uint32_t replica) const {
+  const auto is_queued = [replica](const Task& other) {
+    return other.stream()->state().follower.at(replica).rest == broker::Rest::Queued;
+  };
+  const auto can_go_on = [&](const Task& other) {
+    const tasks::Domain* lane = other.lane.get();
+    return lane != nullptr && other.process.domain == task.process.domain && !is_queued(other) &&
+           lane->cursor(replica) < lane->head();
+  };
+  return is_queued(task) && std::ranges::any_of(world_.processes, [&](const auto& entry) {
+           return std::ranges::any_of(entry.second.tasks, can_go_on);
+         });
 }
 
 }  // namespace tandem::monitor

@@ -40,6 +40,7 @@ class Watchdog {
                       Duration elapsed);
   void watch_turn(tasks::Task& holder, DomainWatch& watch, Duration elapsed);
   [[nodiscard]] tasks::Task* task_of(const tasks::Domain& domain, tasks::TaskId id) const;
+  [[nodiscard]] bool waits_for_another_lane(const tasks::Task& task, uint32_t replica) const;
 
   tasks::World& world_;
   std::chrono::steady_clock::time_point last_look_ = std::chrono::steady_clock::now();

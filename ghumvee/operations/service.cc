@@ -77,7 +77,9 @@ std::set<const tasks::Domain*> Service::domains() const {
   std::set<const tasks::Domain*> domains;
   if (world_ == nullptr) return domains;
   for (const auto& [pid, process] : world_->processes) {
-    if (process.domain) domains.insert(process.domain.get());
+    for (const tasks::Task& task : process.tasks) {
+      if (task.stream()) domains.insert(task.stream().get());
+    }
   }
   return domains;
 }

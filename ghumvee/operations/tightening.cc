@@ -8,6 +8,7 @@
 #include <set>
 
 #include "broker/names.h"
+#include "ghumvee/base/read_file.h"
 
 namespace tandem::operations {
 namespace {
@@ -39,6 +40,14 @@ bool is_cloning(const Task& task) {
   if (!leader.is_calling()) return false;
   const uint64_t number = leader.registers().orig_rax;
   return number == SYS_clone || number == SYS_clone3 || number == SYS_fork || number == SYS_vfork;
+}
+
+// A parallel task may never make another call. One that sleeps has no unpublished record.
+bool is_at_rest(const Task& task) {
+  const std::string status = read_file(task.leader().tracee.proc_path("status"));
+  const bool is_awake = status.find("\nState:\tR") != std::string::npos;
+  return (!is_awake || task.state_in(task.leader()).busy == 0) &&
+         task.lane->followers_have_reached(task.lane->head());
 }
 
 }  // namespace
@@ -112,9 +121,17 @@ bool Tightening::advance(const Process& process, const RouteTable& routes, bool 
     write(&task->leader());
     std::atomic_thread_fence(std::memory_order_seq_cst);
     mark = {process.domain, leader, process.domain->head()};
+    for (const Task& each : process.tasks) {
+      if (each.lane) mark.lanes[each.id] = each.lane->head();
+    }
   }
   // The holder of the turn may have routed one more call already, whose record starts at the mark.
-  if (!process.domain->followers_have_reached(mark.head + 1)) return false;
+  if (!task->lane && !process.domain->followers_have_reached(mark.head + 1)) return false;
+  for (const Task& each : process.tasks) {
+    if (each.lane && !each.lane->followers_have_reached(mark.lanes[each.id] + 1) &&
+        !is_at_rest(each))
+      return false;
+  }
   std::ranges::for_each(task->followers(), write);
   return true;
 }

@@ -31,6 +31,7 @@ class Tightening {
     std::weak_ptr<tasks::Domain> domain;
     uint32_t leader = 0;
     uint64_t head = 0;
+    std::map<tasks::TaskId, uint64_t> lanes{};  // The heads of parallel tasks.
   };
 
   // True if all replicas of the process have the table.

@@ -52,6 +52,8 @@ Words options_for(const std::string& policy, const Request& request, bool has_ke
   if (yaml::choice(yaml::scalar(request.on_divergence, "--on-divergence"), "value",
                    {"stop", "vote"}) == 1)
     options.insert(options.end(), {"--on-divergence", "vote", "--replicas", "3"});
+  yaml::choice(yaml::scalar(request.threads, "--threads"), "value", {"serial", "parallel"});
+  options.insert(options.end(), {"--threads", request.threads});
   std::string guards;
   for (const std::string& guard : request.disabled_guards) {
     yaml::choice(yaml::scalar(guard, "--disable-guard"), "guard", config::guard_names());

@@ -15,6 +15,7 @@ struct Request {
   std::vector<std::string> disabled_guards;
   std::string protection_keys = "on";
   std::string on_divergence = "stop";
+  std::string threads = "serial";
   std::string time_limit = "20s";
   std::string json_file;
   std::string junit_file;

@@ -39,6 +39,7 @@ struct Divergence {
 
   Reason reason = Reason::Call;
   std::vector<Account> accounts;
+  bool may_be_race = false;  // Tasks that share memory have run at the same time.
   bool shows_payloads = true;
   int leader = 0;
 };

@@ -53,6 +53,12 @@ class Writer {
     if (row != nullptr) add_tables();
     add_first_difference();
     add_backtraces();
+    if (!divergence.may_be_race) return;
+    lines_.emplace_back();
+    lines_.emplace_back(
+        "  A data race may be the cause, since tasks that share memory ran at the same time.");
+    lines_.emplace_back(
+        "  With --threads serial and --processes linked, the defaults, no race causes one.");
   }
 
   Lines take() { return std::move(lines_); }

@@ -146,6 +146,7 @@ std::string divergence_event(const Divergence& divergence) {
   if (const auto difference = comparison.first_difference()) {
     fields["difference"] = difference_json(*difference);
   }
+  if (divergence.may_be_race) fields["may_be_race"] = true;
   fields["replicas"] = Json::array();
   for (size_t index = 0; index < divergence.accounts.size(); ++index) {
     fields["replicas"].push_back(account_json(divergence.accounts[index], comparison, index));

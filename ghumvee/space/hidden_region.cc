@@ -141,6 +141,34 @@ void HiddenRegion::let_write_ring(Twin& heir, uint64_t ring_bytes) const {
   });
 }
 
+void HiddenRegion::reserve_lanes(const Crew& crew,
+                                 const std::array<uint64_t, broker::kMaxReplicas>& fds,
+                                 uint64_t offset) {
+  call_in_all(crew, SYS_mmap, "map the lanes of parallel threads", [&](Twin& twin) {
+    return Arguments{base(twin) + hidden::kLanes, broker::lanes::kBytes,      PROT_NONE,
+                     MAP_SHARED | MAP_FIXED,      fds.at(twin.replica.index), offset};
+  });
+  call_in_all(crew, SYS_madvise, "keep the lanes out of core files", [&](Twin& twin) {
+    return Arguments{base(twin) + hidden::kLanes, broker::lanes::kBytes, MADV_DONTDUMP};
+  });
+  lane_count_ = 0;
+}
+
+// As with the domain's own stream, followers cannot write to the rings.
+void HiddenRegion::open_lanes_up_to(const Crew& crew, uint16_t task) {
+  namespace lanes = broker::lanes;
+  constexpr uint32_t kAtOnce = 8;
+  if (task < lane_count_) return;
+  lane_count_ = broker::align_up(task + 1U, kAtOnce);
+  protect(crew, {hidden::kLanes, lanes::state(lane_count_)}, kReadWrite, kReadWrite);
+  protect(crew, {hidden::kLanes + lanes::ring(0), lane_count_ * lanes::kMaxRingBytes}, kReadWrite,
+          PROT_READ);
+  for (Twin* twin : crew) {
+    twin->tracee.memory().store(base(*twin) + offsetof(broker::ProcessState, lane_count),
+                                lane_count_);
+  }
+}
+
 uint64_t HiddenRegion::mailbox(const Twin& twin) const {
   return base(twin) + offsetof(broker::ProcessState, mailbox);
 }
@@ -178,6 +206,19 @@ void HiddenRegion::keep_only(Slot slot) {
   slots_.at(slot).is_taken = true;
 }
 
+void HiddenRegion::drop_spills(const Crew& crew) {
+  call_in_all(crew, SYS_munmap, "unmap IP-MON's memory", [&](Twin& twin) {
+    return Arguments{base(twin) + hidden::kSpills.start, hidden::kSpills.size};
+  });
+  spills_ = {};
+  for (SlotUse& use : slots_) use.spills = {};
+}
+
+void HiddenRegion::set_ordering(Twin& twin, Slot slot, bool is_on) {
+  static_assert(CELL_ORDERS_ATOMICS == CELL_ORDERS_FUNCTIONS + 1);
+  twin.tracee.memory().store(cell(twin, slot) + CELL_ORDERS_FUNCTIONS, std::array{is_on, is_on});
+}
+
 void HiddenRegion::start_task(Twin& twin, Slot slot, broker::TaskState task) {
   const Span spill = slots_.at(slot).spills.at(twin.replica.index);
   task.busy = 1;
@@ -190,6 +231,7 @@ void HiddenRegion::start_task(Twin& twin, Slot slot, broker::TaskState task) {
   const std::array<uint64_t, 2> hints{twin.replica.ipmon + ipmon_labels().gate,
                                       uint64_t{slot} << 48U};
   memory.store(cell(twin, slot), hints);
+  if (task.has_lane) set_ordering(twin, slot, task.replays_order);
 
   tracee::Registers& registers = twin.tracee.edit_registers();
   registers.rip = twin.replica.ipmon + ipmon_labels().start;

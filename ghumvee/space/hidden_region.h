@@ -29,15 +29,25 @@ class HiddenRegion {
                   uint64_t ring_bytes);
   void let_write_ring(Twin& heir, uint64_t ring_bytes) const;
 
+  // The lanes lie at `offset` in the same file. Each becomes accessible when it is first needed,
+  // so that mlockall does not fill them all.
+  void reserve_lanes(const Crew& crew, const std::array<uint64_t, broker::kMaxReplicas>& fds,
+                     uint64_t offset);
+  void open_lanes_up_to(const Crew& crew, uint16_t task);
+
   [[nodiscard]] bool has_free_slot() const;
   Slot take_slot(const Crew& crew);
   void free_slot(Slot slot) { slots_.at(slot).is_taken = false; }
   // In the child of a fork, where the other threads are gone.
   void keep_only(Slot slot);
+  // Likewise. Parallel threads may have changed theirs while the kernel copied the memory.
+  void drop_spills(const Crew& crew);
 
   // Makes the twin begin in IP-MON, and go on to the program with `task.frame` once it has the
   // turn.
   void start_task(Twin& twin, Slot slot, broker::TaskState task);
+  // Whether the twin's stubs tell the agent about locks.
+  static void set_ordering(Twin& twin, Slot slot, bool is_on);
   // Answers Request::Spill.
   void replace_spill(Twin& twin, Slot slot, uint64_t bytes);
 
@@ -52,6 +62,7 @@ class HiddenRegion {
   void map_code(const Crew& crew, bool wants_key);
 
   int64_t key_ = 0;
+  uint32_t lane_count_ = 0;
   std::array<uint64_t, broker::kMaxReplicas> bases_{};
   std::vector<SlotUse> slots_;
   std::array<Regions, broker::kMaxReplicas> spills_;

@@ -65,7 +65,7 @@ image::Rewrite Patcher::prepare(const Crew& crew, Layout& layout, const Region& 
 // The other tasks of this replica are all inside IP-MON, so none is in the code that changes.
 void Patcher::note_trapped_call(Twin& twin, const Layout& layout, uint64_t site) {
   const Region* region = layout.regions.find(site);
-  if (region == nullptr || !region->code) return;
+  if (keeps_call_sites_ || region == nullptr || !region->code) return;
   Site& state = sites_[site];
   if (state.traps <= kTrapsBeforeRewrite && ++state.traps == kTrapsBeforeRewrite) {
     StubArea* area = area_near(region->span, image::kMaxSyscallStubBytes);

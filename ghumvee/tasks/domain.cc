@@ -16,13 +16,21 @@ void ring(std::atomic<uint32_t>& bell) {
   wake(bell);
 }
 
+std::shared_ptr<std::byte> map_file(int fd, uint64_t size) {
+  const auto mapping = std::make_shared<Mapping>(size, fd);
+  return {mapping, mapping->bytes().data()};
+}
+
 }  // namespace
 
 Domain::Domain(int memory_fd, uint64_t ring_bytes, uint32_t followers, report::Stats& stats)
-    : memory_(broker::kDomainStateBytes + ring_bytes, memory_fd),
-      ring_{memory_.bytes().data() + broker::kDomainStateBytes, ring_bytes},
-      followers_(followers),
-      stats_(stats) {
+    : Domain(map_file(memory_fd, broker::kDomainStateBytes + ring_bytes), {}, followers, stats) {
+  ring_ = {memory_.get() + broker::kDomainStateBytes, ring_bytes};
+}
+
+Domain::Domain(std::shared_ptr<std::byte> memory, broker::Ring ring, uint32_t followers,
+               report::Stats& stats)
+    : memory_(std::move(memory)), ring_(ring), followers_(followers), stats_(stats) {
   state().followers = followers;
 }
 
@@ -44,8 +52,10 @@ void Domain::for_each_follower(Visit visit) const {
   }
 }
 
-// Ids go round, so that one is not reused while records may still name its last owner.
+// Ids go round, so that one is not reused while records may still name its last owner. A lane
+// ends with its task, and the lowest ones are mapped already.
 TaskId Domain::add_task() {
+  if (lanes) last_id_ = 0;
   do {
     last_id_ = (last_id_ + 1) % broker::kMaxTasks;
   } while (ids_.test(last_id_));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <bitset>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -14,6 +15,8 @@ namespace tandem::tasks {
 
 using TaskId = uint16_t;
 
+class Lanes;
+
 struct Record {
   broker::RecordHeader header;
   std::vector<uint8_t> payload;  // Of this fragment.
@@ -24,12 +27,15 @@ class Domain {
  public:
   // `stats` gets the leader's counts when the domain ends.
   Domain(int memory_fd, uint64_t ring_bytes, uint32_t followers, report::Stats& stats);
+  // A lane, whose `memory` starts with its state.
+  Domain(std::shared_ptr<std::byte> memory, broker::Ring ring, uint32_t followers,
+         report::Stats& stats);
   ~Domain();
   Domain(const Domain&) = delete;
   Domain& operator=(const Domain&) = delete;
 
   [[nodiscard]] broker::DomainState& state() const {
-    return *reinterpret_cast<broker::DomainState*>(memory_.bytes().data());
+    return *reinterpret_cast<broker::DomainState*>(memory_.get());
   }
 
   [[nodiscard]] bool is_full() const { return ids_.all(); }
@@ -61,11 +67,14 @@ class Domain {
 
   void note_mapped_file(uint64_t inode);
 
+  // With parallel threads. The domain's own stream and turn are then unused.
+  std::shared_ptr<Lanes> lanes;
+
  private:
   template <typename Visit>
   void for_each_follower(Visit visit) const;
 
-  Mapping memory_;
+  std::shared_ptr<std::byte> memory_;
   broker::Ring ring_;
   uint32_t followers_;
   report::Stats& stats_;

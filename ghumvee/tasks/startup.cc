@@ -11,6 +11,8 @@
 
 #include "ghumvee/base/read_file.h"
 #include "ghumvee/tasks/code_warnings.h"
+#include "ghumvee/tasks/lanes.h"
+#include "ghumvee/tasks/parallel.h"
 #include "ghumvee/tasks/unlikeness.h"
 #include "ghumvee/tracee/descriptors.h"
 #include "policies/bad_input.h"
@@ -110,7 +112,10 @@ std::shared_ptr<Domain> open_domain(World& world, const Crew& crew, space::Hidde
   if (!memory) throw_errno("take a descriptor from the leader with pidfd_getfd");
 
   const uint64_t ring_bytes = world.options.policy.lead.buffer_bytes;
-  checked(ftruncate(memory.get(), static_cast<off_t>(broker::kDomainStateBytes + ring_bytes)),
+  const uint64_t lanes_at = broker::kDomainStateBytes + ring_bytes;
+  const bool has_lanes = world.options.threads.are_parallel;
+  checked(ftruncate(memory.get(),
+                    static_cast<off_t>(lanes_at + (has_lanes ? broker::lanes::kBytes : 0))),
           "size the replication buffer");
   checked(fcntl(memory.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL),
           "seal the replication buffer");
@@ -124,10 +129,14 @@ std::shared_ptr<Domain> open_domain(World& world, const Crew& crew, space::Hidde
     fds.at(follower->replica.index) = fd;
   }
   hidden.map_domain(crew, fds, ring_bytes);
+  if (has_lanes) hidden.reserve_lanes(crew, fds, lanes_at);
   space::call_in_all(crew, SYS_close, "close the replication buffer",
                      [&](Twin& twin) { return broker::Arguments{fds.at(twin.replica.index)}; });
-  return std::make_shared<Domain>(memory.get(), ring_bytes,
-                                  world.live_replicas & ~(1U << world.leader().index), world.stats);
+  auto domain = std::make_shared<Domain>(
+      memory.get(), ring_bytes, world.live_replicas & ~(1U << world.leader().index), world.stats);
+  if (has_lanes)
+    domain->lanes = std::make_shared<Lanes>(memory.get(), lanes_at, ring_bytes, world.stats);
+  return domain;
 }
 
 void start_keeper(World& world, Task& task) {
@@ -138,6 +147,7 @@ void start_keeper(World& world, Task& task) {
 void start_task(Task& task, const std::function<void()>& announce,
                 const std::function<broker::Frame(Twin&)>& frame_for) {
   task.id = task.process.domain->add_task();
+  open_lane(task);
   announce();
   for (Twin* twin : task.crew) {
     broker::TaskState state{};
@@ -145,6 +155,9 @@ void start_task(Task& task, const std::function<void()>& announce,
     state.id = task.id;
     state.pid = raw(task.process.pid);
     state.tid = raw(task.tid());
+    state.has_lane = task.lane != nullptr;
+    state.is_parallel = task.is_parallel;
+    state.replays_order = task.replays_order;
     state.has_own_files = task.process.has_own_files;
     task.process.space->hidden.start_task(*twin, task.slot, state);
     twin->tracee.set_signal_mask(task.signal_mask);

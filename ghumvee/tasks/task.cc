@@ -4,6 +4,8 @@
 
 namespace tandem::tasks {
 
+const std::shared_ptr<Domain>& Task::stream() const { return lane ? lane : process.domain; }
+
 uint64_t Task::state_address(const Twin& twin) const {
   return process.space->hidden.task_state(twin, slot);
 }

@@ -42,6 +42,8 @@ struct Task {
   [[nodiscard]] Arrival arrival_of(const Twin& twin) const {
     return arrivals.at(twin.replica.index);
   }
+  // Its lane, or else the stream of its domain. Null until it has started.
+  [[nodiscard]] const std::shared_ptr<Domain>& stream() const;
   [[nodiscard]] uint64_t state_address(const Twin& twin) const;
   [[nodiscard]] broker::TaskState state_in(const Twin& twin) const;
 
@@ -69,6 +71,9 @@ struct Task {
   VisiblePid visible_tid{};
   TaskId id = 0;
   space::Slot slot = 0;
+  std::shared_ptr<Domain> lane;  // With parallel threads.
+  bool is_parallel = false;      // Others of its domain may run while it does,
+  bool replays_order = false;    // and the run has followers to repeat that.
   PerReplica<Arrival> arrivals{};
   uint32_t dead_twins = 0;  // One bit for each replica.
   bool has_exited = false;

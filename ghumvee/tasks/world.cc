@@ -4,13 +4,16 @@
 
 #include <algorithm>
 
+#include "ghumvee/tasks/parallel.h"
+
 namespace tandem::tasks {
 
 World::World(const config::RunOptions& run_options, report::Reporter& run_reporter)
     : options(run_options),
       reporter(run_reporter),
       stats(broker::rows().size()),
-      code_files(options.detours),
+      code_files(options.detours, options.threads.are_parallel ? image::Synchronisation::Order
+                                                               : image::Synchronisation::Keep),
       replicas(space::draw_replicas(options.replicas, options.layout == config::Layout::Kernel
                                                           ? space::kHighWindowZone
                                                           : space::kWindowZone)),
@@ -68,6 +71,7 @@ void World::remove(Task& task) {
     if (found != twins_.end() && found->second.twin == &twin) twins_.erase(found);
   }
   if (task.tid() != task.process.pid) pids.forget(task.tid());
+  close_lane(*this, task);
   if (task.id != 0) task.process.domain->remove_task(task.id);
   if (task.process.space) task.process.space->hidden.free_slot(task.slot);
   task.process.tasks.remove_if([&task](const Task& other) { return &other == &task; });
@@ -94,6 +98,7 @@ void World::drop(const space::Replica& replica) {
     if (real_pid != 0 && (process.dead_replicas & bit) == 0) kill(real_pid, SIGKILL);
     if (process.domain) process.domain->drop_follower(replica.index);
     for (Task& task : process.tasks) {
+      if (task.lane) task.lane->drop_follower(replica.index);
       std::erase_if(task.crew, is_dropped);
       task.arrivals.at(replica.index) = Arrival::None;
     }

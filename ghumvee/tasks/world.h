@@ -76,7 +76,8 @@ struct World {
   std::map<VisiblePid, PerReplica<RealPid>> groups;  // If followers repeat them.
   PidAliases pids;
   VisiblePid first_process{};
-  std::optional<int> status;  // The first process's, as tandem will exit with it.
+  bool may_have_races = false;  // Tasks that share memory have run at the same time.
+  std::optional<int> status;    // The first process's, as tandem will exit with it.
 
   // How often ghumvee has approved like calls, by row, site and kinds.
   std::map<std::tuple<size_t, uint64_t, broker::FdKinds>, uint32_t> approvals;

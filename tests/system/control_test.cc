@@ -6,6 +6,7 @@
 
 #include "tests/harness/operator.h"
 #include "tests/harness/procfs.h"
+#include "tests/harness/servers.h"
 
 namespace tandem::test {
 namespace {
@@ -159,6 +160,20 @@ TEST_F(Control, TightensStepByStepUnderLoad) {
 
   load.signal(SIGINT);
   EXPECT_THAT(load.finish().out, HasSubstr("\"failed\": 0,"));
+  stop_cleanly(0);
+}
+
+TEST_F(Control, CountsAndTightensParallelThreads) {
+  Site site;
+  start(Tandem{}.policy("fast").option("--threads", "parallel"), servers::memcached(site));
+  site.await_server(*run);
+  auto load = Tandem::native().start(
+      {built_file("bin/request_load"), "memcached", site.port().text(), "2", "60"});
+  run->await("relaxed calls", [&] { return status()["calls"]["relaxed"] > 2000; });
+  expect_done({"ctl", "tighten", "strict"});
+  run->await("the followers' tables", [&] { return status()["tightening"] == false; });
+  const uint64_t before = status()["calls"]["lockstep"];
+  run->await("lockstep calls", [&] { return status()["calls"]["lockstep"] > before + 500; });
   stop_cleanly(0);
 }
 

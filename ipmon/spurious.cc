@@ -1,0 +1,233 @@
+#include "ipmon/spurious.h"
+
+#include <linux/futex.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "broker/results.h"
+#include "ipmon/bytes.h"
+#include "ipmon/clocks.h"
+#include "ipmon/execute.h"
+#include "ipmon/local_memory.h"
+#include "ipmon/solo.h"
+#include "ipmon/stream_reader.h"
+
+namespace tandem::ipmon {
+namespace {
+
+using broker::Class;
+using broker::RecordHeader;
+using broker::RecordType;
+using broker::SpareResult;
+
+constexpr uint32_t kMaxStepsInARow = 256;
+constexpr int kPatienceInDozes = 100;  // For records that the leader may be about to append.
+constexpr int32_t kSpareLifeMs = 1000;
+
+// FNV-1a.
+struct CallHash {
+  void operator()(const void* data, size_t size) {
+    for (const std::byte byte : std::span(static_cast<const std::byte*>(data), size)) {
+      value = (value ^ static_cast<uint8_t>(byte)) * 0x100'0000'01b3;
+    }
+  }
+  uint64_t value;
+};
+
+// Nobody wakes a follower's futex, and its sleeps take no time. The program tests the word again.
+int64_t wait_alone(const Context& context, const broker::Capture& call) {
+  const uint64_t operation = call.compared[1] & FUTEX_CMD_MASK;
+  if (call.row->number != SYS_futex || (operation != FUTEX_WAIT && operation != FUTEX_WAIT_BITSET))
+    return 0;
+  LocalMemory memory(context.process.window);
+  for (int dozes = 0; dozes < kPatienceInDozes; ++dozes, context.doze()) {
+    uint32_t word = 0;
+    if (memory.read(context.task.frame.rdi, &word, sizeof word) != sizeof word) return -EFAULT;
+    if (word != static_cast<uint32_t>(call.compared[2])) break;
+  }
+  return -EAGAIN;
+}
+
+}  // namespace
+
+// It changes nothing, and the policy lets it run unchecked anyway.
+bool Spurious::is_harmless(const Row& row) const {
+  const Class kind = row.call_class;
+  const bool only_asks = kind == Class::Time || kind == Class::Info || kind == Class::Random ||
+                         (kind == Class::Wait && row.number != SYS_pause);
+  return only_asks && row.runs == broker::Runs::Leader && row.number != broker::kReplicate &&
+         context_.process.routes[broker::index_of(row)].route(0) == broker::Route::Relaxed;
+}
+
+bool Spurious::can_skip(const RecordHeader& header) const {
+  if (header.flags != 0 || header.size > sizeof(SpareResult::outputs)) return false;
+  if (header.type == RecordType::Order) return true;
+  return (header.type == RecordType::Enter || header.type == RecordType::Result) &&
+         header.route == broker::Route::Relaxed && header.row < broker::rows().size() &&
+         is_harmless(broker::rows()[header.row]);
+}
+
+template <typename Matches>
+std::optional<uint64_t> Spurious::look_ahead(Matches matches) const {
+  uint64_t position = state_.cursor.load();
+  int dozes = 0;
+  for (uint32_t records = 0; records < kMaxStepsInARow; ++records) {
+    for (; position >= context_.domain.head.load(); context_.doze()) {
+      if (++dozes > kPatienceInDozes) return std::nullopt;
+    }
+    const RecordHeader header = *context_.ring.header_at(position);
+    if (matches(header)) return position;
+    if (!can_skip(header)) break;
+    position += broker::record_bytes(header.size);
+  }
+  return std::nullopt;
+}
+
+template <typename Matches>
+bool Spurious::skip_to(Matches matches) {
+  if (!matches(StreamReader(context_).upcoming())) [[unlikely]] {
+    const std::optional<uint64_t> position = look_ahead(matches);
+    if (!position) return false;
+    while (state_.cursor.load() < *position) skip_step();
+  }
+  context_.task.agent.spurious_in_a_row = 0;
+  return true;
+}
+
+bool Spurious::find_ticket(uint32_t tag) {
+  const bool is_found = skip_to([tag](const RecordHeader& header) {
+    return header.type == RecordType::Order &&
+           std::bit_cast<broker::Ticket>(header.value).tag == tag;
+  });
+  if (is_found) return true;
+  count_step();
+  let_others_catch_up();
+  return false;
+}
+
+std::optional<Outcome> Spurious::answer(broker::Capture& call) {
+  const auto site =
+      static_cast<int64_t>(context_.process.window.to_portable(context_.task.frame.rip));
+  const auto is_this_call = [&](const RecordHeader& header) {
+    return header.type == RecordType::Enter && header.row == broker::index_of(*call.row) &&
+           header.value == site;
+  };
+  if (!is_harmless(*call.row)) {
+    // A call that the leader is blocked in stays at the cursor, where the watchdog sees it.
+    for (StreamReader reader(context_); can_skip(reader.upcoming()); skip_step()) {
+      if (is_this_call(reader.upcoming())) break;
+      while (!has_result(state_.cursor.load())) context_.doze();
+    }
+    context_.task.agent.spurious_in_a_row = 0;
+    return std::nullopt;
+  }
+  if (skip_to(is_this_call)) return std::nullopt;
+
+  count_step();
+  let_others_catch_up();
+  if (call.row->call_class == Class::Wait) return Outcome{wait_alone(context_, call)};
+  const bool can_run_here = call.row->call_class == Class::Time;
+  for (int dozes = can_run_here ? kPatienceInDozes : 0; dozes <= 10 * kPatienceInDozes; ++dozes) {
+    if (const std::optional<int64_t> result = take_spare(call)) return Outcome{*result};
+    if (can_run_here) break;
+    context_.doze();
+  }
+  if (!can_run_here) return std::nullopt;
+  const int64_t result = execute_in_process(context_, call);
+  broker::settle_outputs(call, result);
+  return Outcome{result};
+}
+
+bool Spurious::has_result(uint64_t enter) const {
+  const RecordHeader& header = *context_.ring.header_at(enter);
+  return header.type != RecordType::Enter ||
+         enter + broker::record_bytes(header.size) < context_.domain.head.load();
+}
+
+void Spurious::count_step() {
+  state_.spurious_steps.fetch_add(1, std::memory_order_relaxed);
+  if (++context_.task.agent.spurious_in_a_row > kMaxStepsInARow) StreamReader(context_).mismatch();
+}
+
+// A ticket, or a call with all its records.
+void Spurious::skip_step() {
+  count_step();
+  Solo solo(context_);
+  solo.end();
+  StreamReader reader(context_);
+  if (reader.upcoming().type == RecordType::Order) return Clocks(context_).pass();
+  solo.leave_program();
+
+  SpareResult spare{};
+  const RecordHeader enter = reader.begin(RecordType::Enter);
+  if (!can_skip(enter)) reader.mismatch();
+  reader.take(spare.outputs.data(), enter.size);
+  reader.finish();
+  CallHash hash{enter.row + 1U};
+  hash(spare.outputs.data(), enter.size);
+
+  while (reader.upcoming().type == RecordType::Order) Clocks(context_).pass();
+  const RecordHeader result = reader.begin(RecordType::Result);
+  if (!can_skip(result)) reader.mismatch();
+  reader.take(spare.outputs.data(), result.size);
+  spare.call = hash.value;
+  spare.value = result.value;
+  spare.time_ms = result.time_ms;
+  if (broker::rows()[enter.row].call_class != Class::Wait) {
+    const ClockHold hold(context_, broker::clocks::kSpares);
+    broker::Wall& wall = context_.wall();
+    wall.spares[wall.next_spare++ % wall.spares.size()] = spare;
+  }
+  reader.finish();
+}
+
+std::optional<int64_t> Spurious::take_spare(broker::Capture& call) const {
+  CallHash hash{broker::index_of(*call.row) + 1};
+  call.serialise(hash);
+  const uint32_t now_ms = StreamReader(context_).upcoming().time_ms;
+  const ClockHold hold(context_, broker::clocks::kSpares);
+  for (SpareResult& spare : context_.wall().spares) {
+    const bool is_stale = call.row->call_class == Class::Time &&
+                          static_cast<int32_t>(now_ms - spare.time_ms) > kSpareLifeMs;
+    if (spare.call != hash.value || is_stale) continue;
+    if (call.row->call_class != Class::Info) spare.call = 0;  // No two tasks may get it.
+    std::span<const std::byte> left = spare.outputs;
+    for (broker::Output& output : call.outputs) {
+      if (left.size() < sizeof output.filled) return std::nullopt;
+      __builtin_memcpy(&output.filled, left.data(), sizeof output.filled);
+      left = left.subspan(sizeof output.filled);
+      if (output.filled > std::min<uint64_t>(output.capacity, left.size())) return std::nullopt;
+      copy_bytes(output.data, left.data(), output.filled);
+      left = left.subspan(output.filled);
+    }
+    return spare.value;
+  }
+  return std::nullopt;
+}
+
+// The leader's task did not take this step, so it had seen what others did before its next one.
+void Spurious::let_others_catch_up() const {
+  const uint32_t until_ms = StreamReader(context_).upcoming().time_ms;
+  const uint32_t replica = context_.process.replica;
+  const auto is_behind = [&](uint16_t task) {
+    const broker::FollowerState& other = context_.lane(task).follower[replica];
+    const uint64_t cursor = other.cursor.load();
+    const broker::Rest rest = other.rest.load();
+    if (cursor >= context_.lane(task).head.load()) return false;
+    const auto ahead =
+        static_cast<int32_t>(context_.ring_of(task).header_at(cursor)->time_ms - until_ms);
+    return ahead < 0 || (ahead == 0 && rest != broker::Rest::Queued);
+  };
+  state_.rest.store(broker::Rest::Queued);
+  int dozes = 0;
+  for (uint16_t task = 1; task < context_.lane_count(); ++task) {
+    for (; task != context_.task.id && is_behind(task) && dozes < 5 * kPatienceInDozes; ++dozes) {
+      context_.end_nap(task, replica);
+      context_.doze();
+    }
+  }
+  state_.rest.store(broker::Rest::Working);
+}
+
+}  // namespace tandem::ipmon
