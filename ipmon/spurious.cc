@@ -22,6 +22,9 @@ using broker::RecordType;
 using broker::SpareResult;
 
 constexpr uint32_t kMaxStepsInARow = 256;
+// A task that polls a flag may see it set early, and pass over all that the leader did meanwhile.
+constexpr uint32_t kMaxPollingRecords = 65536;
+constexpr uint32_t kMaxPollingMs = 1000;
 constexpr int kPatienceInDozes = 100;  // For records that the leader may be about to append.
 constexpr int32_t kSpareLifeMs = 1000;
 
@@ -72,13 +75,15 @@ template <typename Matches>
 std::optional<uint64_t> Spurious::look_ahead(Matches matches) const {
   uint64_t position = state_.cursor.load();
   int dozes = 0;
-  for (uint32_t records = 0; records < kMaxStepsInARow; ++records) {
+  uint32_t tickets = 0;
+  for (uint32_t records = 0; records < kMaxPollingRecords && tickets < kMaxStepsInARow; ++records) {
     for (; position >= context_.domain.head.load(); context_.doze()) {
       if (++dozes > kPatienceInDozes) return std::nullopt;
     }
     const RecordHeader header = *context_.ring.header_at(position);
     if (matches(header)) return position;
     if (!can_skip(header)) break;
+    if (header.type == RecordType::Order && !broker::clocks::is_kept(header.row)) ++tickets;
     position += broker::record_bytes(header.size);
   }
   return std::nullopt;
@@ -115,8 +120,10 @@ std::optional<Outcome> Spurious::answer(broker::Capture& call) {
   };
   if (!is_harmless(*call.row)) {
     // A call that the leader is blocked in stays at the cursor, where the watchdog sees it.
-    for (StreamReader reader(context_); can_skip(reader.upcoming()); skip_step()) {
-      if (is_this_call(reader.upcoming())) break;
+    StreamReader reader(context_);
+    const uint32_t since_ms = reader.upcoming().time_ms;
+    for (uint32_t steps = 0; can_skip(reader.upcoming()); ++steps, skip_step()) {
+      if (steps > kMaxStepsInARow && reader.upcoming().time_ms - since_ms > kMaxPollingMs) break;
       while (!has_result(state_.cursor.load())) context_.doze();
     }
     context_.task.agent.spurious_in_a_row = 0;
@@ -152,7 +159,7 @@ void Spurious::count_step() {
 
 // A ticket, or a call with all its records.
 void Spurious::skip_step() {
-  count_step();
+  state_.spurious_steps.fetch_add(1, std::memory_order_relaxed);
   Solo solo(context_);
   solo.end();
   StreamReader reader(context_);

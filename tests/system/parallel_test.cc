@@ -97,6 +97,13 @@ TEST(Parallel, SpuriousCallsAreTolerated) {
   EXPECT_GT(rounds_with_any, 0);
 }
 
+TEST(Parallel, AThreadMayPollAFlag) {
+  for (int round = 0; round < short_or_full(4, 200); ++round) {
+    const auto run = in_parallel().replicas(2 + round % 2).run(fixture("polled_flag"));
+    ASSERT_EQ(run.status, 0) << "in round " << round << ": " << run;
+  }
+}
+
 TEST(Parallel, LockFreeCodeDivergesAndTheReportSaysWhy) {
   Outcome run;
   for (int round = 0; round < 20 && run.status == 0; ++round)
