@@ -17,13 +17,14 @@
 #include <span>
 #include <string_view>
 #include <thread>
+#include <utility>
 #include <vector>
 
 namespace {
 
 using Complex = std::complex<double>;
 
-// Hands out the items of one phase after another to whichever thread is free.
+// Hands out the items of one phase after another, in batches, to whichever thread is free.
 class Team {
  public:
   explicit Team(unsigned size) : size_(size) { pthread_barrier_init(&barrier_, nullptr, size); }
@@ -36,15 +37,19 @@ class Team {
 
   // Every thread calls this, and it returns when all items are done.
   void share(size_t items, const std::function<void(size_t)>& work) {
-    for (size_t item = next_item(); item < items; item = next_item()) work(item);
+    for (size_t first = next_batch(); first < items; first = next_batch()) {
+      for (size_t item = first; item < std::min(first + kBatch, items); ++item) work(item);
+    }
     if (pthread_barrier_wait(&barrier_) != 0) next_ = 0;
     pthread_barrier_wait(&barrier_);
   }
 
  private:
-  size_t next_item() {
+  static constexpr size_t kBatch = 16;
+
+  size_t next_batch() {
     const std::scoped_lock lock(mutex_);
-    return next_++;
+    return std::exchange(next_, next_ + kBatch);
   }
 
   unsigned size_;

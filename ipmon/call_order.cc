@@ -102,7 +102,7 @@ void CallOrder::after_execution(int64_t result) {
 }
 
 void CallOrder::await_all_lanes() const {
-  for (uint16_t task = 1; task < context_.lane_count(); ++task) {
+  for (uint32_t task = 1; task < context_.lane_count(); ++task) {
     if (task == context_.task.id) continue;
     const broker::DomainState& lane = context_.lane(task);
     const uint64_t head = lane.head.load();

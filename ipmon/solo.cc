@@ -13,7 +13,7 @@ using broker::clocks::kSections;
 
 void Solo::end() {
   if (!std::exchange(state_.is_solo, false)) return;
-  for (uint16_t task = 1; task < context_.lane_count(); ++task) {
+  for (uint32_t task = 1; task < context_.lane_count(); ++task) {
     if (task != context_.task.id) clocks_.release_if_held(kPersonal + task);
   }
 }
@@ -39,7 +39,7 @@ void Solo::draw_clocks(bool goes_solo) {
     const bool awaits_sections = clocks_.holds(kSections) && Sections(context_).tell_of_tangle();
     state_.is_solo = goes_solo || awaits_sections;
     if (!state_.is_solo) clocks_.draw_unless_hogged(own_clock());
-    for (uint16_t task = 1; state_.is_solo && task < context_.lane_count(); ++task) {
+    for (uint32_t task = 1; state_.is_solo && task < context_.lane_count(); ++task) {
       if (context_.lane(task).tasks.load() != 0)
         clocks_.draw_unless_hogged(kPersonal + task, awaits_sections);
     }

@@ -228,7 +228,7 @@ void Spurious::let_others_catch_up() const {
   };
   state_.rest.store(broker::Rest::Queued);
   int dozes = 0;
-  for (uint16_t task = 1; task < context_.lane_count(); ++task) {
+  for (uint32_t task = 1; task < context_.lane_count(); ++task) {
     for (; task != context_.task.id && is_behind(task) && dozes < 5 * kPatienceInDozes; ++dozes) {
       context_.end_nap(task, replica);
       context_.doze();
