@@ -24,7 +24,7 @@ using replay::Finding;
 
 constexpr int kStreamFd = 0;
 constexpr int kFindingsFd = 1;
-constexpr int kLowestPriority = 19;
+constexpr int kNiceness = 5;
 constexpr size_t kLongestLine = 1 << 20;
 
 void send_to_ghumvee(const ordered_json& message) {
@@ -61,7 +61,7 @@ void follow_stream(replay::Build build) {
   // The service comes first: a task of this class never preempts another.
   const sched_param no_priority{};
   sched_setscheduler(0, SCHED_BATCH, &no_priority);
-  setpriority(PRIO_PROCESS, 0, kLowestPriority);
+  setpriority(PRIO_PROCESS, 0, kNiceness);
   const int moved = fcntl(findings, F_DUPFD, kFindingsFd + 1);
   dup2(stream, kStreamFd);
   dup2(moved, kFindingsFd);
@@ -82,7 +82,8 @@ Observer::Observer(tasks::World& world, size_t index)
       index_(index),
       findings_(checked(memfd_create("tandem-findings", MFD_CLOEXEC), "start an observer")) {
   const config::RecordingOptions& options = world.options.recording;
-  replay::Build build(options.observers.at(index - 1), {});
+  replay::Build build(options.observers.at(index - 1), world.options.variants.rules);
+  build.code_files = std::make_shared<image::CodeFiles>(world.options.detours);
   name_ = build.name();
   std::array<int, 2> ends{};
   checked(pipe2(ends.data(), O_CLOEXEC), "start an observer");
@@ -116,7 +117,7 @@ void Observer::pass_on(const std::string& line) {
   if (message.contains("finished")) {
     has_finished_ = true;
   } else if (message.contains("rule")) {
-    std::ignore = who;
+    world_.reporter.rule_used(message["rule"], who);
   } else {
     replay::report_finding(world_.reporter, index_, name_,
                            {message["kind"], message["record"], message["tid"], message["text"],

@@ -1,15 +1,13 @@
 #include "ghumvee/replay/build.h"
 
-#include <elf.h>
 #include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <sstream>
 
+#include "ghumvee/replay/unlike_code.h"
 #include "ghumvee/report/text.h"
-#include "ghumvee/space/initial_stack.h"
-#include "ghumvee/space/kernel_image.h"
 #include "policies/rules/reader.h"
 
 namespace tandem::replay {
@@ -111,18 +109,8 @@ std::unique_ptr<Thread> Build::start(Sandbox& sandbox, broker::Window recorded,
 
   auto thread = std::make_unique<Thread>(sandbox, kNoWindow, sandbox.spawn(launch, program),
                                          report::printable(executable));
-  prepare_auxiliary_vector(*thread);
+  prepare_program(*thread, *code_files);
   return thread;
-}
-
-void prepare_auxiliary_vector(Thread& thread) {
-  const space::InitialStack stack(thread.twin(),
-                                  space::KernelImage(thread.twin()).stack.span.end());
-  tracee::RemoteMemory memory = thread.tracee().memory();
-  const broker::Span entries = stack.auxiliary_vector();
-  for (uint64_t at = entries.start; at < entries.end(); at += sizeof(Elf64_auxv_t)) {
-    if (memory.load<uint64_t>(at) == AT_SYSINFO_EHDR) memory.store<uint64_t>(at, AT_IGNORE);
-  }
 }
 
 }  // namespace tandem::replay

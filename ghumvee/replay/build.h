@@ -1,6 +1,7 @@
 // An unlike build that follows a recording, and what is found out about it.
 #pragma once
 
+#include "ghumvee/image/code_file.h"
 #include "ghumvee/replay/thread.h"
 #include "policies/rules/rule.h"
 
@@ -38,11 +39,10 @@ struct Build {
   std::vector<std::string> command;
   std::string executable;
   rules::RuleSet rules;
+  std::shared_ptr<image::CodeFiles> code_files =
+      std::make_shared<image::CodeFiles>(image::default_detours());
   std::function<void(const Finding&)> tell;
   std::function<void(const std::string& rule)> count_rule = [](const std::string&) {};
 };
-
-// After each exec. It takes the vDSO away, so that clocks are read by calls.
-void prepare_auxiliary_vector(Thread& thread);
 
 }  // namespace tandem::replay

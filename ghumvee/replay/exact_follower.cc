@@ -47,7 +47,7 @@ bool ExactFollower::on_result(const Record& record, int64_t result) {
   if (!thread().take_outputs(record.payload)) return false;
   if (result != broker::kRestartAlways) {
     if (thread().number() == SYS_rt_sigreturn) {
-      thread().tracee().call(SYS_rt_sigreturn, {});
+      thread().call(SYS_rt_sigreturn, {});
       thread().tracee().keep_registers_of_call();
       thread().let_through();
       return true;
@@ -71,7 +71,6 @@ bool ExactFollower::on_result(const Record& record, int64_t result) {
 
 // Only what changes the thread's own memory or signal handling runs. All else just gets its result.
 void ExactFollower::repeat(int64_t result) {
-  tracee::Tracee& tracee = thread().tracee();
   const uint64_t number = thread().number();
   Arguments arguments = thread().arguments();
   const uint64_t address = thread().twin().local(result);
@@ -81,7 +80,7 @@ void ExactFollower::repeat(int64_t result) {
                                  (changes_signal_handling(thread().row()) && result == -EFAULT);
   int64_t own_result = 0;
   if (!has_worked) {
-    if (has_partly_worked) tracee.call(number, arguments);
+    if (has_partly_worked) thread().call(number, arguments);
   } else if (number == SYS_mmap) {
     own_result = repeat_mmap(address);
   } else if (number == SYS_brk) {
@@ -90,12 +89,12 @@ void ExactFollower::repeat(int64_t result) {
     const uint64_t moves = MREMAP_MAYMOVE | MREMAP_FIXED;
     arguments[3] = address == arguments[0] ? arguments[3] & ~moves : arguments[3] | moves;
     arguments[4] = address;
-    own_result = tracee.call(number, arguments);
+    own_result = thread().call(number, arguments);
   } else if (number == SYS_set_tid_address || number == SYS_set_robust_list) {
     thread().note_thread_word();
   } else if (number == SYS_munmap || number == SYS_mprotect || number == SYS_arch_prctl ||
              number == SYS_madvise || changes_signal_handling(thread().row())) {
-    if (thread().row().runs != broker::Runs::Never) tracee.call(number, arguments);
+    if (thread().row().runs != broker::Runs::Never) thread().call(number, arguments);
   }
   space::require(thread().twin(), own_result, std::string("repeat ") + thread().row().name);
 }
@@ -110,8 +109,8 @@ int64_t ExactFollower::repeat_mmap(uint64_t address) {
       thread().sandbox().files.add_name(*slot, std::exchange(last_opened_, {}));
     return thread().map_file(*slot, arguments);
   }
-  return thread().tracee().call(
-      SYS_mmap, {address, arguments[1], arguments[2], arguments[3] | MAP_ANONYMOUS});
+  return thread().call(SYS_mmap,
+                       {address, arguments[1], arguments[2], arguments[3] | MAP_ANONYMOUS});
 }
 
 int64_t ExactFollower::repeat_brk(uint64_t heap_end) {
@@ -120,9 +119,9 @@ int64_t ExactFollower::repeat_brk(uint64_t heap_end) {
       twin.local(align_up(std::exchange(thread().memory().heap_end, heap_end), kPageBytes));
   const uint64_t top = twin.local(align_up(heap_end, kPageBytes));
   if (top == old_top) return 0;
-  if (top < old_top) return thread().tracee().call(SYS_munmap, {top, old_top - top});
-  return thread().tracee().call(SYS_mmap, {old_top, top - old_top, PROT_READ | PROT_WRITE,
-                                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED});
+  if (top < old_top) return thread().call(SYS_munmap, {top, old_top - top});
+  return thread().call(SYS_mmap, {old_top, top - old_top, PROT_READ | PROT_WRITE,
+                                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED});
 }
 
 bool ExactFollower::on_fault(const recording::FaultNote& fault) {
@@ -159,7 +158,6 @@ bool ExactFollower::on_other(const Record& record) {
 std::unique_ptr<Follower> ExactFollower::clone(const recording::CloneNote& child) {
   if (!is_in_step_ || !makes_task(thread().number())) return nullptr;
   auto born = std::make_unique<Thread>(thread(), child);
-  give_cell(*born, child.task);
   return std::make_unique<ExactFollower>(std::move(born), least_patience());
 }
 

@@ -45,10 +45,8 @@ void Files::add(const recording::FileNote& note) {
   if (note.slot >= recording::kFileSlots) throw Error("the recording is damaged: too many files");
   const std::string name = fmt::format("{}/{}", note.slot, last_name(note.path));
   UniqueFd content(checked(memfd_create(name.c_str(), MFD_CLOEXEC), "hold a file in memory"));
-  slots_[note.slot] = {std::move(content),
-                       note.path,
-                       fmt::format("/memfd:{} (deleted)", name),
-                       {last_name(note.path)}};
+  slots_[note.slot] = {
+      std::move(content), note.path, fmt::format("/memfd:{}", name), {last_name(note.path)}};
   write({note.slot, note.size, 0, {}});
 }
 

@@ -9,7 +9,11 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "broker/call_table.h"
+#include "broker/results.h"
+#include "ghumvee/base/read_file.h"
 #include "ghumvee/recording/calls.h"
+#include "ghumvee/replay/unlike_code.h"
 #include "ghumvee/replay/weight.h"
 
 namespace tandem::replay {
@@ -31,8 +35,13 @@ std::string descriptor_path(Thread& thread, uint64_t fd) {
   return thread.tracee().proc_path(fmt::format("fd/{}", fd));
 }
 
-// Opening a pipe or a device can already have an effect. Major 1 is /dev/null and its kin.
-bool is_harmless_to_open(const std::string& path) {
+// Opening a pipe or a device can already have an effect. Major 1 is /dev/null and its kin. The
+// build runs on hostile input, so it must not look into other processes.
+bool is_harmless_to_open(const std::string& path, RealPid own) {
+  constexpr std::string_view kProc = "/proc/";
+  const std::string target = read_link(path);
+  const long pid = target.starts_with(kProc) ? std::strtol(&target[kProc.size()], nullptr, 10) : 0;
+  if (pid != 0 && pid != raw(own)) return false;
   struct stat status {};
   return stat(path.c_str(), &status) == 0 &&
          (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode) ||
@@ -54,8 +63,8 @@ void serve_own(Thread& thread, int32_t tid) {
 
 }  // namespace
 
-OwnCalls::OwnCalls(const recording::ProgramNote& program, const rules::RuleSet& rules)
-    : rules_(rules), first_private_(descriptor_limit_for(program) - kPrivateDescriptors) {}
+OwnCalls::OwnCalls(const recording::ProgramNote& program, const Build& build)
+    : build_(build), first_private_(descriptor_limit_for(program) - kPrivateDescriptors) {}
 
 OwnCalls::Descriptors OwnCalls::descriptors_of(Thread& thread, const rules::Call& call) const {
   Descriptors found = Descriptors::None;
@@ -86,8 +95,9 @@ bool OwnCalls::serve(Thread& thread, const rules::Call& call, int32_t pid, int32
   } else if (path.starts_with(kReportPath) && opens_file(number)) {
     open_scratch(thread, true);
   } else if (call.row->call_class == Class::Filesystem && !path.empty() &&
-             rules_.find_private(rules::Side::Follower,
-                                 std::filesystem::absolute(path).lexically_normal()) != nullptr) {
+             build_.rules.find_private(rules::Side::Follower,
+                                       std::filesystem::absolute(path).lexically_normal()) !=
+                 nullptr) {
     opens_file(number) ? open_scratch(thread, false) : thread.answer(0);
   } else {
     return false;
@@ -104,8 +114,8 @@ void OwnCalls::serve_private(Thread& thread, const rules::Call& call) {
     case Class::Close: report_fds_.erase(call.arguments[0]); return thread.let_through();
     case Class::Read:
     case Class::Lookup:
-    case Class::Query:
-    case Class::Memory: return thread.let_through();
+    case Class::Query: return thread.let_through();
+    case Class::Memory: return map_privately(thread);
     case Class::Open: return open_privately(thread, call);
     case Class::Descriptor: break;
     case Class::Control:
@@ -116,8 +126,8 @@ void OwnCalls::serve_private(Thread& thread, const rules::Call& call) {
   const uint64_t least = number == SYS_fcntl ? call.arguments[2] : 0;
   const int64_t copy = number != SYS_dup && number != SYS_fcntl
                            ? -EPERM
-                           : thread.tracee().call(SYS_fcntl, {call.arguments[0], F_DUPFD_CLOEXEC,
-                                                              std::max(least, first_private_)});
+                           : thread.call(SYS_fcntl, {call.arguments[0], F_DUPFD_CLOEXEC,
+                                                     std::max(least, first_private_)});
   if (copy >= 0 && report_fds_.contains(call.arguments[0])) report_fds_.insert(copy);
   thread.answer(copy);
 }
@@ -128,11 +138,19 @@ void OwnCalls::run(Thread& thread, const rules::Call& call) {
   if (descriptors_of(thread, call) == Descriptors::Recorded) {
     return thread.answer(call_class == Class::Close ? 0 : number == SYS_ioctl ? -ENOTTY : -EBADF);
   }
+  if (number == broker::kReadTimestamp)
+    return thread.answer(static_cast<int64_t>(__builtin_ia32_rdtsc() & INT64_MAX));
   if (call_class == Class::Open) return open_privately(thread, call);
   if (number == SYS_pipe || number == SYS_pipe2) return make_pipe(thread);
   if (runs_program(number)) {
-    if (thread.exec() == 0) prepare_auxiliary_vector(thread);
+    if (thread.exec() == 0) prepare_program(thread, *build_.code_files);
     return;
+  }
+  // It knows itself by recorded ids, which mean other processes here.
+  if (call_class == Class::Info && call.row->args[0].kind == broker::Kind::Pid) {
+    Arguments arguments = thread.arguments();
+    arguments[0] = 0;
+    return thread.answer(thread.call(number, arguments));
   }
   const bool only_asks = call_class == Class::Time || call_class == Class::Info ||
                          call_class == Class::Random || call_class == Class::Lookup;
@@ -148,8 +166,8 @@ void OwnCalls::run(Thread& thread, const rules::Call& call) {
 int64_t OwnCalls::out_of_the_way(Thread& thread, int64_t fd) const {
   if (fd < 0) return fd;
   const auto low = static_cast<uint64_t>(fd);
-  const int64_t high = thread.tracee().call(SYS_fcntl, {low, F_DUPFD_CLOEXEC, first_private_});
-  thread.tracee().call(SYS_close, {low});
+  const int64_t high = thread.call(SYS_fcntl, {low, F_DUPFD_CLOEXEC, first_private_});
+  thread.call(SYS_close, {low});
   return high;
 }
 
@@ -157,29 +175,41 @@ void OwnCalls::open_privately(Thread& thread, const rules::Call& call) {
   const bool has_folder = call.row->number != SYS_open;
   const Arguments& arguments = thread.arguments();
   const uint64_t flags = call.row->number == SYS_openat2 ? 0 : arguments[has_folder ? 2 : 1];
-  const int64_t path = thread.tracee().call(
+  const int64_t path = thread.call(
       SYS_openat, {has_folder ? arguments[0] : static_cast<uint64_t>(AT_FDCWD),
                    arguments[has_folder ? 1 : 0], O_PATH | (flags & (O_DIRECTORY | O_NOFOLLOW))});
   if (path < 0) return thread.answer(path);
   int64_t fd = -EACCES;
-  if (is_harmless_to_open(descriptor_path(thread, path))) {
-    fd = thread.tracee().call(
-        SYS_open, {thread.post(fmt::format("/proc/self/fd/{}", path)), O_RDONLY | O_NONBLOCK});
+  if (is_harmless_to_open(descriptor_path(thread, path), thread.twin().process)) {
+    fd = thread.call(SYS_open,
+                     {thread.post(fmt::format("/proc/self/fd/{}", path)), O_RDONLY | O_NONBLOCK});
   }
-  thread.tracee().call(SYS_close, {static_cast<uint64_t>(path)});
+  thread.call(SYS_close, {static_cast<uint64_t>(path)});
   thread.answer(out_of_the_way(thread, fd));
 }
 
 void OwnCalls::open_scratch(Thread& thread, bool is_report) {
   const int64_t fd =
-      out_of_the_way(thread, thread.tracee().call(SYS_memfd_create, {thread.post("scratch")}));
+      out_of_the_way(thread, thread.call(SYS_memfd_create, {thread.post("scratch")}));
   if (is_report && fd >= 0) report_fds_.insert(fd);
   thread.answer(fd);
 }
 
+void OwnCalls::map_privately(Thread& thread) const {
+  const auto [hint, size, protection, flags, fd, offset] = thread.arguments();
+  if ((protection & PROT_EXEC) == 0) return thread.let_through();
+  const int64_t start = thread.call(SYS_mmap, thread.arguments());
+  if (!broker::is_error(start)) {
+    rewrite_code(
+        thread, *build_.code_files, descriptor_path(thread, fd),
+        {{static_cast<uint64_t>(start), broker::align_up(size, broker::kPageBytes)}, offset});
+  }
+  thread.answer(start);
+}
+
 void OwnCalls::make_pipe(Thread& thread) const {
   const uint64_t address = thread.arguments()[0];
-  const int64_t result = thread.tracee().call(thread.number(), thread.arguments());
+  const int64_t result = thread.call(thread.number(), thread.arguments());
   if (result == 0) {
     auto ends = thread.tracee().memory().load<std::array<int32_t, 2>>(address);
     for (int32_t& end : ends) end = static_cast<int32_t>(out_of_the_way(thread, end));
@@ -191,6 +221,7 @@ void OwnCalls::make_pipe(Thread& thread) const {
 void OwnCalls::report(Thread& thread, const rules::Call& call) {
   const std::string* text = rules::written_by(call);
   if (text == nullptr) return thread.answer(-EINVAL);
+  if (text->empty()) return thread.answer(0);
   if (!report_) report_.emplace();
   report_->text += text->substr(0, kMaxReportBytes - report_->text.size());
   // A sanitizer that needs a child process to name functions has only offsets here.

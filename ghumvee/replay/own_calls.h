@@ -13,7 +13,7 @@ inline constexpr std::string_view kReportPath = "/tandem-report";
 // One for each process. Every function is about the thread's pending call, and ends that.
 class OwnCalls {
  public:
-  OwnCalls(const recording::ProgramNote& program, const rules::RuleSet& rules);
+  OwnCalls(const recording::ProgramNote& program, const Build& build);
 
   // False, with nothing done, unless it is never the recording's business.
   bool serve(Thread& thread, const rules::Call& call, int32_t pid, int32_t tid);
@@ -32,10 +32,11 @@ class OwnCalls {
   [[nodiscard]] Descriptors descriptors_of(Thread& thread, const rules::Call& call) const;
   void serve_private(Thread& thread, const rules::Call& call);
   void open_privately(Thread& thread, const rules::Call& call);
+  void map_privately(Thread& thread) const;
   void make_pipe(Thread& thread) const;
   int64_t out_of_the_way(Thread& thread, int64_t fd) const;
 
-  const rules::RuleSet& rules_;
+  const Build& build_;
   // Private descriptors have real numbers, above those that the recorded program is likely to use.
   uint64_t first_private_;
   std::set<uint64_t> report_fds_;

@@ -64,6 +64,9 @@ class Replay {
   void add_observer(const std::vector<std::string>& command) {
     const size_t index = observers_.size() + 1;
     Build build(command, request_.rules);
+    build.count_rule = [this, index](const std::string& rule) {
+      reporter_.rule_used(rule, fmt::format("observer {}", index));
+    };
     const auto tell = [this, index, name = build.name()](const Finding& finding) {
       report_finding(reporter_, index, name, finding);
     };

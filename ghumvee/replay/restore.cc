@@ -8,10 +8,9 @@
 
 #include <algorithm>
 
-#include "broker/domain_state.h"
-#include "broker/gate.h"
 #include "broker/hidden_layout.h"
 #include "ghumvee/image/elf_file.h"
+#include "ghumvee/replay/gate.h"
 #include "ghumvee/space/code_memory.h"
 #include "ghumvee/space/initial_stack.h"
 
@@ -26,9 +25,9 @@ using broker::Span;
 constexpr uint64_t kAnonymousHere = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED;
 
 // The program that every process starts as. It lies where the recorded one could map nothing, and
-// holds the gate, a mailbox and the cells.
+// becomes the gate's area.
 constexpr uint64_t kBlankStart = broker::kHiddenZone.start;
-constexpr uint64_t kBlankCells = kBlankStart + kPageBytes;
+constexpr uint64_t kBlankEnd = kBlankStart + kGateAreaBytes;
 
 struct Blank {
   Elf64_Ehdr header{{ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
@@ -45,18 +44,9 @@ struct Blank {
                     0,
                     0,
                     0};
-  Elf64_Phdr segment{PT_LOAD,
-                     PF_R | PF_W | PF_X,
-                     0,
-                     kBlankStart,
-                     kBlankStart,
-                     sizeof(Blank),
-                     kPageBytes + broker::kMaxTasks* CELL_BYTES,
-                     kPageBytes};
-  // mov %rcx, %gs:CELL_RCX; syscall
-  std::array<uint8_t, 11> gate{0x65, 0x48, 0x89, 0x0c, 0x25, CELL_RCX, 0, 0, 0, 0x0f, 0x05};
+  Elf64_Phdr segment{PT_LOAD,       PF_R | PF_W | PF_X, 0,         kBlankStart, kBlankStart,
+                     sizeof(Blank), kGateAreaBytes,     kPageBytes};
 };
-constexpr uint64_t kBlankGate = kBlankStart + offsetof(Blank, gate);
 
 std::string path_of_blank() {
   static const UniqueFd kFile = [] {
@@ -70,10 +60,9 @@ std::string path_of_blank() {
 
 void map_zeros(Thread& thread, Span span, uint64_t protection, uint64_t flags = 0) {
   if (span.size == 0) return;
-  space::require(
-      thread.twin(),
-      thread.tracee().call(SYS_mmap, {span.start, span.size, protection, kAnonymousHere | flags}),
-      "lay out the program");
+  space::require(thread.twin(),
+                 thread.call(SYS_mmap, {span.start, span.size, protection, kAnonymousHere | flags}),
+                 "lay out the program");
 }
 
 uint64_t protection_for(const Elf64_Phdr& segment) {
@@ -126,11 +115,11 @@ std::string map_object(Thread& thread, const recording::ProgramNote::Object& obj
 void describe_to_kernel(Thread& thread, uint64_t stack_end) {
   const space::InitialStack stack(thread.twin(), stack_end);
   const prctl_mm_map description{.start_code = kBlankStart,
-                                 .end_code = kBlankCells,
-                                 .start_data = kBlankCells,
-                                 .end_data = kBlankCells,
-                                 .start_brk = kBlankCells,
-                                 .brk = kBlankCells,
+                                 .end_code = kBlankEnd,
+                                 .start_data = kBlankEnd,
+                                 .end_data = kBlankEnd,
+                                 .start_brk = kBlankEnd,
+                                 .brk = kBlankEnd,
                                  .start_stack = stack.span().start,
                                  .arg_start = stack.arguments().start,
                                  .arg_end = stack.arguments().end(),
@@ -140,7 +129,7 @@ void describe_to_kernel(Thread& thread, uint64_t stack_end) {
                                  .auxv_size = static_cast<uint32_t>(stack.auxiliary_vector().size),
                                  .exe_fd = ~0U};
   thread.tracee().memory().store(thread.mailbox(), description);
-  thread.tracee().call(SYS_prctl, {PR_SET_MM, PR_SET_MM_MAP, thread.mailbox(), sizeof description});
+  thread.call(SYS_prctl, {PR_SET_MM, PR_SET_MM_MAP, thread.mailbox(), sizeof description});
 }
 
 void restore_stack(Thread& thread, const recording::ProgramNote& program) {
@@ -162,10 +151,9 @@ std::unique_ptr<Thread> restore_program(Sandbox& sandbox, const space::Replica& 
                                         const recording::ProgramNote& program, uint16_t task) {
   auto thread = std::make_unique<Thread>(
       sandbox, replica, sandbox.spawn({{"replica"}, path_of_blank()}, program), "a replica");
-  thread->memory().gate = kBlankGate + Blank{}.gate.size();
+  open_gate(*thread, kBlankStart);
   thread->memory().heap_end = program.heap_start;
   thread->memory().executable = sandbox.files.path(program.objects.at(0).slot);
-  thread->tracee().inject_at(thread->memory().gate - tracee::kSyscallBytes);
 
   std::string loader;
   for (const recording::ProgramNote::Object& object : program.objects) {
@@ -181,20 +169,13 @@ std::unique_ptr<Thread> restore_program(Sandbox& sandbox, const space::Replica& 
   return thread;
 }
 
-void give_cell(Thread& thread, uint16_t task) {
-  static_assert(CELL_GATE == 0 && CELL_SPINS == 8);
-  const uint64_t cell = kBlankCells + task % broker::kMaxTasks * CELL_BYTES;
-  thread.tracee().memory().store(cell, std::array<uint64_t, 2>{kBlankGate, 0});
-  thread.tracee().edit_registers().gs_base = cell;
-}
-
 void apply_rewrite(Thread& thread, const recording::RewriteNote& rewrite) {
   const space::Twin& twin = thread.twin();
   const uint64_t stubs = twin.local(rewrite.stubs.address);
   // Earlier stubs may lie on the first page.
   const uint64_t first_page = align_down(stubs, kPageBytes);
-  thread.tracee().call(SYS_mmap, {first_page, kPageBytes, PROT_READ | PROT_EXEC,
-                                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE});
+  thread.call(SYS_mmap, {first_page, kPageBytes, PROT_READ | PROT_EXEC,
+                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE});
   const uint64_t rest = first_page + kPageBytes;
   const uint64_t end = std::max(align_up(stubs + rewrite.stubs.bytes.size(), kPageBytes), rest);
   map_zeros(thread, {rest, end - rest}, PROT_READ | PROT_EXEC);

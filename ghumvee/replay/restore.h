@@ -9,9 +9,6 @@ namespace tandem::replay {
 std::unique_ptr<Thread> restore_program(Sandbox& sandbox, const space::Replica& replica,
                                         const recording::ProgramNote& program, uint16_t task);
 
-// Gives a new thread of such a process the cell through which stubs find the gate.
-void give_cell(Thread& thread, uint16_t task);
-
 void apply_rewrite(Thread& thread, const recording::RewriteNote& rewrite);
 
 }  // namespace tandem::replay

@@ -8,8 +8,10 @@
 
 #include "broker/gate.h"
 #include "broker/results.h"
+#include "ghumvee/base/read_file.h"
 #include "ghumvee/image/cpuid.h"
 #include "ghumvee/lockstep/accounts.h"
+#include "ghumvee/replay/weight.h"
 
 namespace tandem::replay {
 namespace {
@@ -94,7 +96,7 @@ void Thread::on_call() {
   captured_.reset();
   // Through a 32-bit entry the number would mean another call.
   if (!tracee().is_native_call()) return answer(-ENOSYS);
-  if (memory_->gate == 0) tracee().inject_at(registers.rip - tracee::kSyscallBytes);
+  if (memory_->gate == 0) inject_at(registers.rip - tracee::kSyscallBytes);
   if (registers.rip == memory_->gate) {
     registers.rip = registers.rcx = tracee().memory().load<uint64_t>(registers.gs_base + CELL_RCX);
     tracee().edit_registers() = registers;
@@ -165,6 +167,21 @@ void Thread::answer(int64_t result) {
   halt_ = Halt::Ready;
 }
 
+void Thread::inject_at(uint64_t address) { tracee().inject_at(injection_site_ = address); }
+
+// Other code at that address could make any call, which would be taken for the injected one.
+void Thread::start_call(uint64_t number, const Arguments& arguments) {
+  constexpr uint16_t kSyscall = 0x050f;
+  if (tracee().memory().load<uint16_t>(injection_site_) != kSyscall && !tracee().is_gone())
+    throw Error("the replayed program has overwritten the gate");
+  tracee().start_call(number, arguments);
+}
+
+int64_t Thread::call(uint64_t number, const Arguments& arguments) {
+  start_call(number, arguments);
+  return tracee().finish_call();
+}
+
 uint64_t Thread::mailbox() {
   constexpr uint64_t kBelowRedZone = 512;
   return memory_->gate != 0 ? broker::align_up(memory_->gate, kBelowRedZone)
@@ -178,18 +195,26 @@ uint64_t Thread::post(const std::string& text) {
 
 int64_t Thread::map_file(uint32_t slot, Arguments arguments) {
   const std::string path = sandbox_.files.proc_path(slot);
-  const int64_t fd = tracee().call(SYS_open, {post(path), O_RDONLY});
+  const int64_t fd = call(SYS_open, {post(path), O_RDONLY});
   if (fd < 0) return fd;
   arguments[4] = fd;
-  const int64_t result = tracee().call(SYS_mmap, arguments);
-  tracee().call(SYS_close, {arguments[4]});
+  const int64_t result = call(SYS_mmap, arguments);
+  call(SYS_close, {arguments[4]});
   return result;
 }
 
 std::vector<std::string> Thread::backtrace() {
   if (halt_ == Halt::Gone) return {};
+  tracee::Registers registers = tracee().registers();
+  // libc's unwind table ends before the instruction that makes a thread.
+  if (halt_ == Halt::Call && makes_task(number_)) registers.rip -= tracee::kSyscallBytes + 1;
+  // libdw ignores files that the map calls deleted, as it does all in memory.
+  std::string maps = read_file(tracee().proc_path("maps"));
+  constexpr std::string_view kDeleted = " (deleted)";
+  for (size_t at = 0; (at = maps.find(kDeleted, at)) != std::string::npos;)
+    maps.erase(at, kDeleted.size());
   return report::backtrace(
-      raw(tracee().tid()), tracee().registers(),
+      raw(tracee().tid()), std::move(maps), registers,
       [this](uint64_t address, uint64_t& word) {
         return tracee().memory().read(address, &word, sizeof word) == sizeof word;
       },

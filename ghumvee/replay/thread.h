@@ -74,6 +74,10 @@ class Thread {
   void accept_signal(int signal);
   void drop_signal() { halt_ = Halt::Ready; }
 
+  // Makes a call in its name, from the `syscall` instruction at this address.
+  void inject_at(uint64_t address);
+  void start_call(uint64_t number, const Arguments& arguments);
+  int64_t call(uint64_t number, const Arguments& arguments);
   // Maps a file of the recording with these arguments, whatever their descriptor.
   int64_t map_file(uint32_t slot, Arguments arguments);
   // Memory that injected calls can use.
@@ -96,6 +100,7 @@ class Thread {
   space::Twin twin_;
   Halt halt_ = Halt::Ready;
 
+  uint64_t injection_site_ = 0;
   uint64_t number_ = 0;
   Arguments arguments_{};
   std::optional<lockstep::Captured> captured_;

@@ -7,7 +7,7 @@
 
 #include "broker/results.h"
 #include "ghumvee/base/read_file.h"
-#include "ghumvee/replay/thread.h"
+#include "ghumvee/replay/gate.h"
 #include "ghumvee/tasks/thread_words.h"
 
 namespace tandem::replay {
@@ -26,7 +26,7 @@ constexpr int kSignalCarrier = SIGSTKFLT;
 RealPid start_clone(Thread& parent) {
   const clone_args request = parent.clone_request();
   tracee::Tracee& tracee = parent.tracee();
-  tracee.start_call(SYS_clone, {(request.flags & kKeptFlags) | CLONE_PARENT,
+  parent.start_call(SYS_clone, {(request.flags & kKeptFlags) | CLONE_PARENT,
                                 request.stack + request.stack_size, 0, 0, request.tls});
   uint64_t child = 0;
   while (const std::optional<tracee::Stop> stop = tracee.wait()) {
@@ -71,7 +71,9 @@ Thread::Thread(Thread& parent, const recording::CloneNote& child)
   registers.rsp = born.rsp;
   registers.fs_base = born.fs_base;
   answer(0);
-  tracee().inject_at((memory_->gate != 0 ? memory_->gate : registers.rip) - tracee::kSyscallBytes);
+  inject_at((memory_->gate != 0 ? memory_->gate : registers.rip) - tracee::kSyscallBytes);
+
+  give_cell(*this, child.task);
 
   if (has(CLONE_PARENT_SETTID)) parent.tracee().memory().store(request.parent_tid, child.tid);
   if (has(CLONE_PIDFD)) parent.tracee().memory().store(request.pidfd, child.pidfd);
@@ -96,7 +98,9 @@ clone_args Thread::clone_request() {
 }
 
 int64_t Thread::exec() {
-  tracee().inject_at(0);
+  // It is at the call, so no site is needed, and a tracee with one takes an exec for another
+  // thread's.
+  inject_at(0);
   tracee().start_call(number_, arguments_);
   while (const std::optional<tracee::Stop> stop = tracee().wait()) {
     if (!tracee().advance_call(*stop)) continue;
@@ -105,6 +109,7 @@ int64_t Thread::exec() {
   }
   const int64_t result = tracee().finish_call();
   if (result == 0) tracee().keep_registers_of_call();
+  if (result != 0 && memory_->gate != 0) inject_at(memory_->gate - tracee::kSyscallBytes);
   answer(result);
   return result;
 }
@@ -122,7 +127,7 @@ void Thread::release_thread_words(int32_t tid) {
 void Thread::exit() {
   if (clear_tid_ != 0) tracee().memory().store(clear_tid_, uint32_t{0});
   if (halt_ != Halt::Call || tracee().tid() == process_->pid) return;
-  tracee().start_call(SYS_exit, {});
+  start_call(SYS_exit, {});
   for (;;) {
     const tracee::Stop stop = sandbox_.reaper.wait_for(tracee().tid());
     if (stop.is_death()) break;

@@ -29,7 +29,7 @@ std::unique_ptr<Follower> UnlikeFollower::start(Sandbox& sandbox, Build& build,
   const broker::Span loader = program.objects.size() > 1 ? program.objects[1].span : broker::Span{};
   return std::make_unique<UnlikeFollower>(
       build.start(sandbox, recorded, program),
-      std::make_shared<Shared>(Shared{build, pid, loader, OwnCalls(program, build.rules)}), pid);
+      std::make_shared<Shared>(Shared{build, pid, loader, OwnCalls(program, build)}), pid);
 }
 
 UnlikeFollower::UnlikeFollower(std::unique_ptr<Thread> thread, std::shared_ptr<Shared> shared,
@@ -55,8 +55,13 @@ std::unique_ptr<Follower> UnlikeFollower::clone(const recording::CloneNote& chil
     shared->threads.clear();
     shared->running = nullptr;
   }
-  return std::make_unique<UnlikeFollower>(std::make_unique<Thread>(thread(), child), shared,
-                                          child.tid);
+  auto born = std::make_unique<Thread>(thread(), child);
+  // The child may run before the call's Result record, and a sanitizer makes it wait for its
+  // parent.
+  thread().answer(child.tid);
+  expected_.reset();
+  is_in_step_ = false;
+  return std::make_unique<UnlikeFollower>(std::move(born), shared, child.tid);
 }
 
 Weight UnlikeFollower::weigh(const rules::Call& call) const {
@@ -112,6 +117,7 @@ void UnlikeFollower::keep_books(const Exchange& exchange) {
     }
   }
   if (call.row->call_class == Class::Time || call.row->call_class == Class::Info) {
+    shared_->clocks.note(call, exchange.result, exchange.outputs);
     if (shared_->latest_answers.size() == kMostLatestAnswers) shared_->latest_answers.clear();
     shared_->latest_answers.insert_or_assign({call.row, call.arguments}, exchange);
   }

@@ -6,6 +6,7 @@
 
 #include <deque>
 
+#include "ghumvee/replay/clocks.h"
 #include "ghumvee/replay/follower.h"
 #include "ghumvee/replay/own_calls.h"
 #include "ghumvee/replay/weight.h"
@@ -37,6 +38,7 @@ class UnlikeFollower final : public Follower {
     std::set<uint64_t> input_files{};         // Those that are open for reading only.
     std::set<uint64_t> leaders_files{};       // Those of private paths.
     std::map<std::pair<const broker::Row*, Arguments>, Exchange> latest_answers{};
+    Clocks clocks{};
     std::vector<UnlikeFollower*> threads{};
     UnlikeFollower* running = nullptr;
   };
@@ -67,6 +69,7 @@ class UnlikeFollower final : public Follower {
   bool answer_from_unused(const rules::Call& call);
   void improvise(const rules::Call& call);
   void give(const Exchange& exchange);
+  void give(const rules::Call& call, const rules::Result& result);
   void give_signal(const siginfo_t& info);
 
   void tell(Finding::Kind kind, std::string text);

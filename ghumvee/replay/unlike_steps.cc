@@ -54,7 +54,7 @@ bool waits_for_another_thread(const rules::Call& call) {
 
 // The files and functions of the innermost frames, which read as "#0 name+0x1 (file+0x2)".
 std::vector<std::string> callers_in(const std::vector<std::string>& backtrace) {
-  constexpr size_t kFrames = 4;
+  constexpr size_t kFrames = 6;
   std::vector<std::string> names;
   for (const std::string& frame : std::span(backtrace).first(std::min(kFrames, backtrace.size()))) {
     for (size_t start = frame.find(' ') + 1, end = 0;
@@ -104,7 +104,8 @@ UnlikeFollower::Step UnlikeFollower::on_halt(Urge& urge) {
   if (urge == Urge::Waits) return Step::Stays;
   if (weigh(call) == Weight::Effect) {
     // Only a rule that applies always can take it before the recording has come to an effect.
-    return expected_ && !matcher_.must_see(*call.row) ? Step::Stays : on_effect(call);
+    const bool is_early = expected_ || urge == Urge::Once;
+    return is_early && !matcher_.must_see(*call.row) ? Step::Stays : on_effect(call);
   }
   if (urge == Urge::Once) urge = Urge::Waits;
   if (urge == Urge::Insists && waits_for_another_thread(call)) {
@@ -162,6 +163,14 @@ UnlikeFollower::Step UnlikeFollower::on_effect(rules::Call& call) {
   } else if (number == SYS_exit_group) {
     tell(Finding::Kind::Parting, fmt::format("exits with status {}", call.arguments[0] & 0xffU));
     return Step::IsLost;
+  } else if (const std::string* extra = rules::written_by(call)) {
+    // A line more or less in a log changes no later input.
+    tell_difference(Finding::Kind::Difference);
+    thread().answer(std::ssize(*extra));
+  } else if (expected_->call.row->call_class == Class::Write) {
+    tell_difference(Finding::Kind::Difference);
+    is_skipped_ = true;
+    return Step::Stays;
   } else {
     tell_difference(Finding::Kind::Parting);
     return Step::IsLost;
@@ -181,22 +190,16 @@ std::optional<UnlikeFollower::Step> UnlikeFollower::ask_rules(rules::Call& call)
   };
   call.libraries = [this] { return callers_in(thread().backtrace()); };
   const rules::Verdict verdict = matcher_.next(&recorded, call);
+  // Where the leader has written there too, it is the program's own message.
+  if (verdict.action == rules::Action::Report && has_same_descriptors(call, recorded))
+    return std::nullopt;
   if (verdict.used != nullptr) shared_->build.count_rule(verdict.used->name);
   switch (verdict.action) {
     case rules::Action::Agree: is_in_step_ = true; return Step::Stays;
     case rules::Action::Skip: is_skipped_ = true; return Step::Stays;
     case rules::Action::Report: shared_->own.report(thread(), call); break;
     case rules::Action::Run: shared_->own.run(thread(), call); break;
-    case rules::Action::Answer: {
-      recording::Bytes outputs;
-      for (const std::string& output : verdict.result.outputs) {
-        uint64_t size = output.size();
-        recording::pack(outputs, size);
-        outputs.insert(outputs.end(), output.begin(), output.end());
-      }
-      give({.call = call, .result = verdict.result.value, .outputs = outputs});
-      break;
-    }
+    case rules::Action::Answer: give(call, verdict.result); break;
     default: return std::nullopt;
   }
   return Step::GoesOn;
@@ -213,9 +216,21 @@ bool UnlikeFollower::answer_from_unused(const rules::Call& call) {
 }
 
 void UnlikeFollower::improvise(const rules::Call& call) {
+  if (const std::optional<rules::Result> time = shared_->clocks.answer(call))
+    return give(call, *time);
   const auto latest = shared_->latest_answers.find({call.row, call.arguments});
   if (latest != shared_->latest_answers.end()) return give(latest->second);
   shared_->own.run(thread(), call);
+}
+
+void UnlikeFollower::give(const rules::Call& call, const rules::Result& result) {
+  recording::Bytes outputs;
+  for (const std::string& output : result.outputs) {
+    uint64_t size = output.size();
+    recording::pack(outputs, size);
+    outputs.insert(outputs.end(), output.begin(), output.end());
+  }
+  give({.call = call, .result = result.value, .outputs = outputs});
 }
 
 void UnlikeFollower::give(const Exchange& exchange) {
@@ -225,7 +240,7 @@ void UnlikeFollower::give(const Exchange& exchange) {
     Arguments arguments = thread().arguments();
     arguments[3] |= exchange.file ? 0 : MAP_ANONYMOUS;
     return thread().answer(exchange.file ? thread().map_file(*exchange.file, arguments)
-                                         : thread().tracee().call(SYS_mmap, arguments));
+                                         : thread().call(SYS_mmap, arguments));
   }
   if (!thread().take_outputs(exchange.outputs) && own.row->call_class == Class::Read) {
     tell(Finding::Kind::Difference,
@@ -233,8 +248,7 @@ void UnlikeFollower::give(const Exchange& exchange) {
     result = own.outputs.size() == 0 ? 0 : std::min<int64_t>(result, own.outputs[0].filled);
   }
   if (result == 0) note_epoll_cookie(exchange.entered);
-  if (result == 0 && own.row->number == SYS_chdir)
-    thread().tracee().call(SYS_chdir, thread().arguments());
+  if (result == 0 && own.row->number == SYS_chdir) thread().call(SYS_chdir, thread().arguments());
   const std::string* recorded = rules::written_by(exchange.call);
   if (recorded != nullptr && own.input_of(1) != nullptr) {
     const int64_t size = own.input_of(1)->size;
