@@ -34,6 +34,8 @@ GROUPS = {
     "connections": [Case("redis", "server", connections=count) for count in (50, 1000, 10_000)],
     "modes": [Case("redis", preset, replicas=3) for preset in MODES],
     "crash": cases(["crash"], ["guarded+failover", "server+failover"]),
+    "record": [Case("recorded", "fast", replicas=1)],
+    "observer": [Case("observed", "fast", replicas=1, connections=4)],
     "xz": [Case("xz", "guarded")],
     "parallel": parallel.CASES,
     "startup": [Case("startup", "guarded")],

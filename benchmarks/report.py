@@ -27,6 +27,7 @@ LOAD_COLUMNS: list[Column] = [
     median("ghumvee, MB", "ghumvee_mb", ".1f"),
     ("failed", lambda series: f"{sum(sample['failed'] for sample in series.samples):.0f}"),
 ]
+RECORDED = median("file, bytes a request", "recorded_bytes", ".0f")
 MONITOR_MEMORY: Column = (
     "ghumvee and leader beyond native, MB",
     lambda series: f"{series.above_native('ghumvee_and_leader_mb').median:.1f}",
@@ -88,6 +89,15 @@ def crash_table(results: Results) -> str:
     return markdown_table(["preset", "the leader crashes", "a follower"], rows) if rows else ""
 
 
+def follower_table(results: Results, subject: str, columns: Sequence[Column]) -> str:
+    rows = [
+        [name, *(cell(each) for _, cell in columns)]
+        for case, series in about(results, [subject]).items()
+        for name, each in ((NATIVE, series.baseline()), (case.preset, series))
+    ]
+    return markdown_table(["preset", *(title for title, _ in columns)], rows) if rows else ""
+
+
 def markdown(results: Results) -> str:
     servers = about(results, WORKLOADS)
 
@@ -109,6 +119,8 @@ def markdown(results: Results) -> str:
         "Connections": load_table(connections, [*LOAD_COLUMNS, MONITOR_MEMORY]),
         "Recovery modes": load_table(modes, LOAD_COLUMNS),
         "Added to a request that crashes a replica: ms": crash_table(results),
+        "Redis, recorded": follower_table(results, "recorded", [*LOAD_COLUMNS, RECORDED]),
+        "lighttpd with an ASan observer": follower_table(results, "observed", LOAD_COLUMNS),
         "One call in the leader: real time, ns": call_table(results, "calls"),
         "One call in a follower: CPU time, ns": call_table(results, "followers"),
         "Computation, start-up and idling": program_table(results),

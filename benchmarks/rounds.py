@@ -12,6 +12,7 @@ from pathlib import Path
 import calls
 import parallel
 import programs
+import recording
 import recovery
 import servers
 from launch import NATIVE, Settings
@@ -24,6 +25,8 @@ RUNNERS: dict[str, Callable[[Settings, str], Sample]] = {
     "xz": programs.run_xz,
     "startup": programs.run_true,
     "crash": recovery.run_crashes,
+    "recorded": recording.run_recorded,
+    "observed": recording.run_observed,
     "idle": servers.run_idle,
     **parallel.RUNNERS,
     **{name: functools.partial(servers.run_loaded, name) for name in WORKLOADS},

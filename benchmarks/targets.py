@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import parallel
 from figures import Figure, markdown_table
-from groups import PAUSED
-from results import Case, Results
+from groups import GROUPS, PAUSED
+from results import Case, Results, about
 from servers import LEARNED
+from workloads import WORKLOADS
 
 # Throughput, as a share of native.
 THROUGHPUT = {
@@ -69,7 +70,7 @@ def startup_ms(results: Results) -> Figure:
 
 
 def largest_ghumvee_mb(results: Results) -> Figure:
-    sizes = [each.figure("ghumvee_mb") for each in results.values() if "failed" in each.samples[0]]
+    sizes = [each.figure("ghumvee_mb") for each in about(results, WORKLOADS).values()]
     if not sizes:
         raise KeyError("no server has been run")
     return max(sizes, key=lambda size: size.median)
@@ -107,6 +108,14 @@ def parallel_target(case: Case) -> Target:
     return Target(what, parallel.reading(case), 1 / 0.9 if case.replicas == 1 else 1.15)
 
 
+def recorded_throughput(results: Results) -> Figure:
+    return results[GROUPS["record"][0]].of_native()
+
+
+def observed_latency(results: Results) -> Figure:
+    return results[GROUPS["observer"][0]].of_native("p50_us")
+
+
 TARGETS = [
     *map(throughput_target, THROUGHPUT),
     Target("relaxed `close(-1)`: ns added", added_by_relaxed(BAD_CLOSE), 250, spec=".0f"),
@@ -119,6 +128,8 @@ TARGETS = [
     Target("CPU a request, of native: 10,000 over 1,000 connections", growth(request_cost), 1),
     Target("monitor memory a connection: 10,000 over 1,000", growth(connection_memory), 1),
     Target("failover with 50 connections: ms added", failover_ms, 5, spec=".1f"),
+    Target("redis, recorded: throughput, of native", recorded_throughput, 0.85, is_floor=True),
+    Target("lighttpd with an ASan observer: median latency, of native", observed_latency, 1.1),
     Target("nginx: learned policy over `guarded`", gain_from_learning, 1, is_floor=True),
     *map(parallel_target, parallel.CASES),
 ]

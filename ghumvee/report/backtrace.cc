@@ -130,10 +130,8 @@ std::string frame_text(Dwfl* dwfl, Frame frame) {
   if (module == nullptr) return fmt::format("{:#x} (in no file)", frame.pc);
 
   Dwarf_Addr start = 0;
-  std::string_view path =
+  const std::string_view path =
       dwfl_module_info(module, nullptr, &start, nullptr, nullptr, nullptr, nullptr, nullptr);
-  constexpr std::string_view kDeleted = " (deleted)";
-  if (path.starts_with("/memfd:") && path.ends_with(kDeleted)) path.remove_suffix(kDeleted.size());
   std::string text =
       fmt::format("{}+{:#x}", name_text(path.substr(path.rfind('/') + 1)), frame.pc - start);
 
