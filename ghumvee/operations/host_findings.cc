@@ -118,7 +118,7 @@ Finding examine_memory() {
   }
   if (kernel_setting("vm/overcommit_memory") == 2) {
     return {"memory", Warning, "overcommit is off, so IP-MON's unused reserves count in full",
-            "Run `sysctl vm.overcommit_memory=0`, or allow some 60 MiB a process and replica."};
+            "Run `sysctl vm.overcommit_memory=0`, or raise the commit limit."};
   }
   return {"memory", Ok, "address space is not limited"};
 }

@@ -14,6 +14,13 @@ namespace tandem::report {
 namespace {
 
 constexpr size_t kLatestEvents = 20;
+constexpr size_t kLongestKeptEvent = 128U << 10U;
+
+std::string kept_form(const std::string& line) {
+  if (line.size() <= kLongestKeptEvent) return line;
+  const std::string_view name = name_in(line);
+  return std::string(line.data(), name.data() + name.size()) + R"(","too_large":true})";
+}
 
 int severity_of(std::string_view event) {
   if (event == "divergence" || event == "eviction" || event == "failover") return LOG_ERR;
@@ -49,7 +56,7 @@ void EventLog::write_line(const std::string& line) {
   const std::string name(name_in(line));
   ++counts_[name];
   if (latest_.size() == kLatestEvents) latest_.pop_front();
-  latest_.push_back(line);
+  latest_.push_back(kept_form(line));
   file_.write_line(line);
   if (syslog_)
     syslog_->add(fmt::format("<{}>tandem[{}]: {}", LOG_DAEMON | severity_of(name), getpid(), line));

@@ -86,6 +86,17 @@ TEST_F(Control, StatusTellsOfReplicasCallsAndEvents) {
   EXPECT_FALSE(folder.has("control"));
 }
 
+TEST_F(Control, StatusStaysSmall) {
+  Command command = shell("read");
+  command.insert(command.end(), 3, std::string(100'000, 'x'));
+  start(Tandem{}, command);
+  const auto reply = run_tandem({"status", "--json", "--control", socket});
+  EXPECT_LT(reply.out.size(), 10'000);
+  EXPECT_EQ(json::parse(reply.out)["last_events"][0]["too_large"], true);
+  EXPECT_EQ(run_tandem({"ctl", "--control", socket, "reopen"}).out,
+            "the events file is reopened\n");
+}
+
 TEST_F(Control, StatusShowsTheLagOfAStoppedFollower) {
   start(Tandem{}.policy("fast"), {"cat"});
   echo("one\n");
