@@ -52,8 +52,9 @@ int show_status(const Given& given) {
 }
 
 int evict(const Given& given) {
-  const uint64_t replica = yaml::integer(yaml::scalar(given.text("REPLICA"), "REPLICA"), {0, 255});
-  return order(given, {{"command", "evict"}, {"replica", replica}});
+  const uint64_t number = yaml::integer(yaml::scalar(given.text("NUMBER"), "NUMBER"), {0, 255});
+  return order(given,
+               {{"command", "evict"}, {given.has("--observer") ? "observer" : "replica", number}});
 }
 
 int tighten(const Given& given) {
@@ -95,7 +96,8 @@ std::vector<Command> control_commands() {
       .subcommands = {
           {.name = "evict",
            .help = "Drop a replica; the others go on",
-           .parameters = {{"REPLICA", "", "Its number, as `tandem status` shows it", Required},
+           .parameters = {{"NUMBER", "", "As `tandem status` shows it", Required},
+                          {"--observer", "", "Drop the observer of that number instead", Nothing},
                           control},
            .action = evict},
           {.name = "tighten",

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <csignal>
 #include <cstring>
 #include <nlohmann/json.hpp>
 
@@ -60,6 +62,9 @@ Json status_of(const Service& service) {
                                   {"lag_bytes", replica.lag_bytes},
                                   {"lag_ms", replica.lag_ms}});
   }
+  status["observers"] = Json::array();
+  for (const auto& [number, pid, program] : now.observers)
+    status["observers"].push_back({{"observer", number}, {"pid", pid}, {"program", program}});
   for (size_t route = now.calls.size(); route-- > 0;)
     status["calls"][std::string(name_of(static_cast<broker::Route>(route)))] = now.calls.at(route);
   report::EventLog& log = service.reporter.events();
@@ -121,6 +126,8 @@ std::string ControlServer::answer(std::string_view line, const ucred& peer) {
 
 std::string ControlServer::obey(const Json& request, const ucred& peer) {
   const auto command = request.at("command").get<std::string>();
+  if (command == "evict" && request.contains("observer"))
+    return evict_observer(request.at("observer").get<uint64_t>());
   if (command == "evict") return evict(request.at("replica").get<uint64_t>());
   if (command == "tighten") return tighten(request);
   if (command == "stop") return signal_program(SIGTERM, peer);
@@ -144,6 +151,16 @@ std::string ControlServer::evict(uint64_t replica) {
     throw Refusal(error.what());
   }
   return fmt::format("replica {} is evicted", replica);
+}
+
+// The recording finds it gone, and reports that.
+std::string ControlServer::evict_observer(uint64_t number) {
+  const Snapshot now(service_);
+  const auto observer = std::ranges::find(now.observers, number, &Snapshot::Observer::number);
+  if (observer == now.observers.end())
+    throw Refusal(fmt::format("observer {} is not running", number));
+  kill(observer->pid, SIGKILL);
+  return fmt::format("observer {} is evicted", number);
 }
 
 // The client has read the files, so that the monitor never waits for one.

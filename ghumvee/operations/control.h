@@ -26,6 +26,7 @@ class ControlServer {
   // Returns what it has done, in words.
   std::string obey(const Json& request, const ucred& peer);
   std::string evict(uint64_t replica);
+  std::string evict_observer(uint64_t number);
   std::string tighten(const Json& request);
   std::string signal_program(int signal, const ucred& peer);
 

@@ -61,6 +61,7 @@ void add_replicas(Exposition& out, const Service& service) {
   const Snapshot now(service);
   out.single("replicas", "Replicas that are running.", now.replicas.size());
   out.single("replicas_configured", "Replicas that a set starts with.", service.options.replicas);
+  out.single("observers", "Observers that are running.", now.observers.size());
   out.single("processes", "The program's processes.", now.processes);
   out.single("tasks", "The program's threads, in all of its processes.", now.tasks);
   const auto for_followers = [&](auto value_of) {

@@ -1,5 +1,7 @@
 #include "ghumvee/operations/snapshot.h"
 
+#include <sys/wait.h>
+
 #include <algorithm>
 
 namespace tandem::operations {
@@ -20,6 +22,13 @@ void add_lag(Snapshot::Replica& replica, const tasks::Domain& domain, uint32_t n
   }
 }
 
+// Only this thread reaps, so until it does, the pid of a living child stays that child's.
+bool is_running_observer(const tasks::World& world, pid_t pid) {
+  siginfo_t end{};
+  return waitid(P_PID, pid, &end, WEXITED | WNOHANG | WNOWAIT) == 0 && end.si_pid == 0 &&
+         getpgid(pid) == pid && !world.find(tracee::RealPid{pid});
+}
+
 }  // namespace
 
 Snapshot::Snapshot(const Service& service) {
@@ -33,6 +42,12 @@ Snapshot::Snapshot(const Service& service) {
   if (world == nullptr || world->processes.empty()) return;
   processes = world->processes.size();
   for (const auto& [pid, process] : world->processes) tasks += process.tasks.size();
+
+  for (size_t index = 0; index < world->observer_groups.size(); ++index) {
+    const pid_t pid = world->observer_groups[index];
+    if (is_running_observer(*world, pid))
+      observers.push_back({index + 1, pid, service.options.recording.observers.at(index).front()});
+  }
 
   const std::set<const tasks::Domain*> domains = service.domains();
   for (const space::Replica& member : world->replicas) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -19,9 +20,16 @@ struct Snapshot {
     uint32_t lag_ms = 0;
   };
 
+  struct Observer {
+    size_t number = 0;  // From 1.
+    pid_t pid = 0;
+    std::string program;
+  };
+
   explicit Snapshot(const Service& service);
 
-  std::vector<Replica> replicas;  // The leader is first.
+  std::vector<Replica> replicas;    // The leader is first.
+  std::vector<Observer> observers;  // Those that are running.
   size_t processes = 0;
   size_t tasks = 0;
   std::array<uint64_t, broker::kRouteCount> calls{};  // By route, over all sets.

@@ -59,7 +59,7 @@ std::string status_text(const Json& status) {
   text += fmt::format("events  {}", counts_text(status.at("event_counts")));
   if (status.at("events_lost") != 0) text += fmt::format("; {} lost", field("events_lost"));
 
-  text += fmt::format("\n\n{:<9}{:<10}{:<9}{}\n", "replica", "role", "pid", "lag");
+  text += fmt::format("\n\n{:<9}{:<10}{:<9}{}\n", "number", "role", "pid", "lag");
   for (const Json& replica : status.at("replicas")) {
     const std::string lag = replica.at("role") == "leader"
                                 ? "-"
@@ -67,6 +67,11 @@ std::string status_text(const Json& status) {
                                               plain(replica.at("lag_bytes")));
     text += fmt::format("{:<9}{:<10}{:<9}{}\n", plain(replica.at("replica")),
                         plain(replica.at("role")), plain(replica.at("pid")), lag);
+  }
+
+  for (const Json& observer : status.at("observers")) {
+    text += fmt::format("{:<9}{:<10}{:<9}({})\n", plain(observer.at("observer")), "observer",
+                        plain(observer.at("pid")), plain(observer.at("program")));
   }
 
   text += "\nlast events:\n";

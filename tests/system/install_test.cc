@@ -61,7 +61,7 @@ TEST_F(Installed, HasAManPageForEachCommand) {
             "");
   EXPECT_THAT(output_of("MANPATH=$PWD/share/man man tandem tandem-run tandem-ctl"),
               AllOf(HasSubstr("tandem-doctor(1)"), HasSubstr("--restart-limit N"),
-                    HasSubstr("tandem ctl evict [OPTIONS] REPLICA")));
+                    HasSubstr("tandem ctl evict [OPTIONS] NUMBER")));
 }
 
 TEST_F(Installed, CompletesInBash) {

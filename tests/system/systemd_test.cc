@@ -54,6 +54,17 @@ TEST_F(Systemd, HearsRedisThroughTandem) {
   EXPECT_EQ(heard("READY=1"), 1);
 }
 
+TEST_F(Systemd, HearsTheNextLeaderToo) {
+  start({"--on-divergence", "failover", "--pid-file", "pid", "--", "redis-server",
+         site.configure("redis.conf"), "--supervised", "auto"});
+  await("READY=1");
+  kill(leader(), SIGKILL);
+  EXPECT_EQ(site.port().ask("PING\r\n"), "+PONG\r\n");
+  run->signal(SIGTERM);
+  EXPECT_EQ(run->finish().status, 0);
+  EXPECT_THAT(manager.received(), HasSubstr(fmt::format("\n{} STOPPING=1", run->pid())));
+}
+
 TEST_F(Systemd, HearsHaproxyReloadButNotItsPid) {
   const Port unused;
   site.define("BACKEND_PORT", unused.text());
