@@ -16,7 +16,7 @@ install(DIRECTORY ${PROJECT_BINARY_DIR}/libexec/ DESTINATION libexec USE_SOURCE_
 install(DIRECTORY ${generated}/ DESTINATION share)
 install(DIRECTORY include/ DESTINATION include OPTIONAL)
 install(DIRECTORY configs schemas DESTINATION share/tandem)
-install(DIRECTORY policies DESTINATION share/tandem FILES_MATCHING PATTERN *.yaml)
+install(DIRECTORY policies DESTINATION share/tandem FILES_MATCHING PATTERN *.yaml PATTERN *.rules)
 install(FILES configs/systemd/tandem@.service DESTINATION lib/systemd/system)
 install(FILES README.md DESTINATION share/doc/tandem)
 install(DIRECTORY docs DESTINATION share/doc/tandem)

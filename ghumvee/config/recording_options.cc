@@ -1,5 +1,4 @@
 #include <fmt/core.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 #include <utility>
@@ -16,24 +15,7 @@ using yaml::Node;
 constexpr yaml::Range<uint64_t> kRecordingBytes{64 << 10, 1ULL << 50U};
 constexpr yaml::Range<uint64_t> kObserverBufferBytes{64 << 10, 64ULL << 30U};
 
-// What these copy to a standard stream is in no record, so ghumvee must see them.
-void route_copies_to_ghumvee(policies::Policy& policy) {
-  for (const broker::Row& row : broker::rows()) {
-    const auto raise = [&](broker::FdKind kind) {
-      broker::Route& route = policy.routes.at(index_of(row)).by_kind.at(static_cast<size_t>(kind));
-      route = std::max(route, broker::Route::Lockstep);
-    };
-    if (row.number == SYS_copy_file_range) raise(broker::FdKind::File);
-    if (row.number != SYS_sendfile) continue;
-    raise(broker::FdKind::Pipe);
-    raise(broker::FdKind::Device);
-  }
-}
-
-void store_record(const Node& value, RunOptions& run) {
-  run.recording.file = yaml::path(value);
-  route_copies_to_ghumvee(run.policy);
-}
+void store_record(const Node& value, RunOptions& run) { run.recording.file = yaml::path(value); }
 
 void store_record_limit(const Node& value, RunOptions& run) {
   if (run.recording.file.empty()) value.fail("there is no recording to limit; add --record FILE");

@@ -1,8 +1,6 @@
 #include <fmt/core.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cstring>
 
 #include "ghumvee/config/options.h"
@@ -13,24 +11,6 @@ namespace {
 using policies::yaml::Node;
 
 constexpr int kFewestVoters = 3;
-constexpr std::array<std::string_view, 6> kOperationsWithPids{
-    "F_GETOWN", "F_GETOWN_EX", "F_GETLK", "FIOGETOWN", "SIOCGPGRP", "TIOCGPGRP"};
-
-// ghumvee must know a process's timers to set them again, and must translate pids.
-void keep_in_lockstep(policies::Policy& policy) {
-  for (const broker::Row& row : broker::rows()) {
-    const bool sets_timer =
-        row.call_class == broker::Class::Timer && row.args[0].kind != broker::Kind::Fd;
-    const bool has_pids =
-        std::ranges::count(row.args, broker::Kind::Pid, &broker::Arg::kind) != 0 ||
-        row.number == SYS_getppid || row.number == SYS_getpgrp ||
-        std::ranges::count(kOperationsWithPids, row.operation) != 0;
-    if (!sets_timer && !has_pids) continue;
-    broker::RowRoutes& routes = policy.routes.at(index_of(row));
-    routes.temporal = 0;
-    for (broker::Route& route : routes.by_kind) route = std::max(route, broker::Route::Lockstep);
-  }
-}
 
 void store_mode(const Node& value, RunOptions& run) {
   run.recovery.mode = static_cast<OnDivergence>(policies::yaml::choice(
@@ -40,7 +20,6 @@ void store_mode(const Node& value, RunOptions& run) {
     value.fail(
         fmt::format("a vote needs {} replicas or more, not {}", kFewestVoters, run.replicas));
   }
-  if (run.recovery.replaces_leader()) keep_in_lockstep(run.policy);
   run.recovery.min_replicas = votes ? 2 : 1;  // A replica that is alone is not checked.
 }
 

@@ -1,5 +1,6 @@
 #include "ghumvee/config/resolve.h"
 
+#include "ghumvee/config/needed_routes.h"
 #include "ghumvee/config/options.h"
 
 namespace tandem::config {
@@ -54,6 +55,7 @@ RunOptions resolve(const Request& request) {
     }
   }
   check_variants(run);
+  raise_needed_routes(run, run.policy);
   if (const Node* command = config.find("command")) run.command = read_command(*command);
   if (!request.command.empty()) run.command = request.command;
   if (run.command.empty()) {

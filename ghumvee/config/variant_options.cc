@@ -61,26 +61,12 @@ void store_variants(const Node& value, RunOptions& run) {
   }
 }
 
-// A leader that ran ahead could close a descriptor before a rule has asked for its path.
-void keep_descriptors_in_step(policies::Policy& policy) {
-  for (const broker::Row& row : broker::rows()) {
-    if (row.effect != broker::Effect::Closes && row.effect != broker::Effect::ClosesRange &&
-        row.effect != broker::Effect::Replaces) {
-      continue;
-    }
-    broker::RowRoutes& routes = policy.routes.at(index_of(row));
-    for (broker::Route& route : routes.by_kind) route = std::max(route, broker::Route::Lockstep);
-    routes.temporal = 0;
-  }
-}
-
 void store_rules(const Node& value, RunOptions& run) {
   std::vector<rules::Reference> references;
   for (const Node& entry : entries_of(value)) {
     references.push_back({entry.text("the name of a built-in set or a file"), entry.where()});
   }
   run.variants.rules = rules::read_referenced_rules(references);
-  if (run.variants.rules.asks_for_paths(rules::Role::Voter)) keep_descriptors_in_step(run.policy);
 }
 
 schema::Json variants_schema() {

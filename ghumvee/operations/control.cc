@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "broker/names.h"
+#include "ghumvee/config/needed_routes.h"
 #include "ghumvee/lockstep/accounts.h"
 #include "ghumvee/lockstep/divergence.h"
 #include "ghumvee/operations/control_protocol.h"
@@ -170,6 +171,7 @@ std::string ControlServer::tighten(const Json& request) {
       compile(policies::read_policy_text(request.at("policy").get<std::string>(), name));
   const policies::Policy& present = service_.options.policy;
   policy.name = name;
+  config::raise_needed_routes(service_.options, policy);
   if (const auto loosening = first_loosening(present.routes, policy.routes)) {
     if (!request.value("keep_stricter", false)) {
       throw Refusal(fmt::format("{} is looser: {}. --keep-stricter takes only what it tightens",

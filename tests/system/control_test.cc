@@ -144,6 +144,31 @@ TEST_F(Control, EvictsALeaderWhoseSuccessorKeepsTheTightenedPolicy) {
   stop_cleanly(128 + SIGTERM);
 }
 
+TEST_F(Control, TighteningKeepsWhatOtherOptionsNeedInLockstep) {
+  start(Tandem{}.policy("fast").option("--on-divergence", "failover"),
+        {"perl", "-e", "$| = 1; while (<STDIN>) { getppid for 1 .. 1000; print }"});
+  expect_done({"ctl", "tighten", "guarded"});
+  EXPECT_EQ(status()["policy"], "guarded");
+  const uint64_t before = status()["calls"]["lockstep"];
+  echo("one\n");
+  EXPECT_GE(status()["calls"]["lockstep"], before + 1000);
+}
+
+TEST_F(Control, ShowsAndEvictsAnObserver) {
+  start(Tandem{}.option("--observer", "cat").option("--observer", "/bin/cat"), {"cat"});
+  echo("one\n");
+  EXPECT_THAT(ask({"status"}).out, ContainsRegex("2 +observer +[0-9]+ +\\(/bin/cat\\)"));
+  expect_done({"ctl", "evict", "--observer", "1"});
+  run->await("the event", [&] { return !run->so_far().events("observer").empty(); });
+  EXPECT_EQ(run->so_far().events("observer").at(0)["kind"], "dropped");
+  expect_refused({"ctl", "evict", "--observer", "1"}, "observer 1 is not running");
+  const json after = status();
+  ASSERT_EQ(after["observers"].size(), 1);
+  EXPECT_EQ(after["observers"][0]["observer"], 2);
+  EXPECT_EQ(after["replicas"].size(), 2);
+  echo("two\n");
+}
+
 TEST_F(Control, TightensStepByStepUnderLoad) {
   Site site;
   start(for_nginx().policy("fast"), servers::nginx(site));

@@ -91,7 +91,7 @@ TEST_F(Fleet, ADivergenceFailsOnlyTheRequestsInFlight) {
 TEST_F(Fleet, OneRequestInTwentyIsSampled) {
   constexpr size_t kRequests = 400;
   a.start(for_nginx());
-  b.start(for_nginx().policy("strict"));
+  b.start(for_nginx().option("--observer", "/usr/sbin/nginx"));
   start_haproxy("sampling.cfg");
   // On one connection, so that it is requests that are counted.
   const auto client = Tandem::native().run(
@@ -99,6 +99,7 @@ TEST_F(Fleet, OneRequestInTwentyIsSampled) {
   EXPECT_EQ(client.out.size(), kRequests * a.site.page().size());
   EXPECT_TRUE(eventually([&] { return a.served() + b.served() == kRequests; }));
   EXPECT_EQ(b.served(), kRequests / 20);
+  EXPECT_EQ(metric(b.metrics, "tandem_observers"), 1) << b.run->so_far();
 }
 
 }  // namespace

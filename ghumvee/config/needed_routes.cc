@@ -1,0 +1,65 @@
+#include "ghumvee/config/needed_routes.h"
+
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <array>
+
+namespace tandem::config {
+namespace {
+
+constexpr std::array<std::string_view, 6> kOperationsWithPids{
+    "F_GETOWN", "F_GETOWN_EX", "F_GETLK", "FIOGETOWN", "SIOCGPGRP", "TIOCGPGRP"};
+
+// ghumvee must know a process's timers to set them again, and must translate pids.
+void keep_in_lockstep(policies::Policy& policy) {
+  for (const broker::Row& row : broker::rows()) {
+    const bool sets_timer =
+        row.call_class == broker::Class::Timer && row.args[0].kind != broker::Kind::Fd;
+    const bool has_pids =
+        std::ranges::count(row.args, broker::Kind::Pid, &broker::Arg::kind) != 0 ||
+        row.number == SYS_getppid || row.number == SYS_getpgrp ||
+        std::ranges::count(kOperationsWithPids, row.operation) != 0;
+    if (!sets_timer && !has_pids) continue;
+    broker::RowRoutes& routes = policy.routes.at(index_of(row));
+    routes.temporal = 0;
+    for (broker::Route& route : routes.by_kind) route = std::max(route, broker::Route::Lockstep);
+  }
+}
+
+// A leader that ran ahead could close a descriptor before a rule has asked for its path.
+void keep_descriptors_in_step(policies::Policy& policy) {
+  for (const broker::Row& row : broker::rows()) {
+    if (row.effect != broker::Effect::Closes && row.effect != broker::Effect::ClosesRange &&
+        row.effect != broker::Effect::Replaces) {
+      continue;
+    }
+    broker::RowRoutes& routes = policy.routes.at(index_of(row));
+    for (broker::Route& route : routes.by_kind) route = std::max(route, broker::Route::Lockstep);
+    routes.temporal = 0;
+  }
+}
+
+// What these copy to a standard stream is in no record, so ghumvee must see them.
+void route_copies_to_ghumvee(policies::Policy& policy) {
+  for (const broker::Row& row : broker::rows()) {
+    const auto raise = [&](broker::FdKind kind) {
+      broker::Route& route = policy.routes.at(index_of(row)).by_kind.at(static_cast<size_t>(kind));
+      route = std::max(route, broker::Route::Lockstep);
+    };
+    if (row.number == SYS_copy_file_range) raise(broker::FdKind::File);
+    if (row.number != SYS_sendfile) continue;
+    raise(broker::FdKind::Pipe);
+    raise(broker::FdKind::Device);
+  }
+}
+
+}  // namespace
+
+void raise_needed_routes(const RunOptions& run, policies::Policy& policy) {
+  if (run.recovery.replaces_leader()) keep_in_lockstep(policy);
+  if (run.variants.rules.asks_for_paths(rules::Role::Voter)) keep_descriptors_in_step(policy);
+  if (!run.recording.file.empty()) route_copies_to_ghumvee(policy);
+}
+
+}  // namespace tandem::config
