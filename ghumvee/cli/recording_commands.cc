@@ -4,7 +4,7 @@
 
 #include "ghumvee/cli/command.h"
 #include "ghumvee/config/recording_options.h"
-#include "ghumvee/recording/diff.h"
+#include "ghumvee/recording/proposal.h"
 #include "ghumvee/replay/replay.h"
 #include "ghumvee/report/output.h"
 #include "policies/rules/reader.h"
@@ -59,6 +59,8 @@ int replay_file(const Given& given) {
 
 int trace_file(const Given& given) {
   refuse_together(given, "--diff", {"--task"});
+  refuse_together(given, "--propose", {"--json"});
+  if (given.has("--propose") && !given.has("--diff")) throw Error("--propose needs --diff");
   recording::TraceOptions options;
   for (const std::string& task : given.all("--task")) options.filter.add_task(task);
   for (const std::string& calls : given.all("--call")) options.filter.add_calls(calls);
@@ -67,7 +69,10 @@ int trace_file(const Given& given) {
   if (given.has("--diff")) {
     const std::array paths{given.text("FILE"), given.text("--diff")};
     const recording::Diff diff = recording::diff(paths, options);
+    if (given.has("--propose")) return print(proposed_rules(diff));
     print(options.is_json ? diff_json(diff) : diff_text(diff, paths));
+    if (!options.is_json && diff.hunk_count != 0)
+      print("\nProposed rules:\n\n" + proposed_rules(diff));
     return diff.hunk_count == 0 ? 0 : 1;
   }
   recording::Reader reader(given.text("FILE"));
@@ -105,7 +110,8 @@ std::vector<Command> recording_commands() {
         {"--width", "N", "About how many columns an argument may take (default: 48)", Optional,
          's'},
         {"--json", "", "One JSON object a line", Nothing},
-        {"--diff", "FILE", "Align with this recording task by task, ignoring addresses"}},
+        {"--diff", "FILE", "Align with this recording task by task, ignoring addresses"},
+        {"--propose", "", "With --diff, print only the proposed rules, as a file", Nothing}},
        trace_file},
   };
 }

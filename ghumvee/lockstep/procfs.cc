@@ -19,7 +19,7 @@ namespace {
 
 using namespace std::string_view_literals;
 
-struct Verdict {
+struct Access {
   bool is_refused = false;
   Renderer render = nullptr;
 };
@@ -30,7 +30,7 @@ pid_t pid_named(const std::string& name) {
   return pid;
 }
 
-Verdict judge(const World& world, const Twin& leader, uint64_t fd) {
+Access judge(const World& world, const Twin& leader, uint64_t fd) {
   if (!world.options.has(config::Guard::Procfs)) return {};
   const std::string link = leader.tracee.proc_path(fmt::format("fd/{}", fd));
   struct statfs filesystem {};
@@ -112,11 +112,11 @@ Outcome serve_procfs(Call& call) {
                                            SYS_preadv2};
   for (size_t position = 0; position < broker::kMaxArgs; ++position) {
     if (row.args.at(position).kind != broker::Kind::Fd) continue;
-    const Verdict verdict = judge(call.world, call.task.leader(), call.arg(position));
-    if (verdict.is_refused) return refuse(call.world);
-    if (verdict.render == nullptr) continue;
+    const Access access = judge(call.world, call.task.leader(), call.arg(position));
+    if (access.is_refused) return refuse(call.world);
+    if (access.render == nullptr) continue;
     // EINVAL makes programs fall back from sendfile and splice.
-    return std::ranges::count(kReads, call.number) != 0 ? read_rendered(call, verdict.render)
+    return std::ranges::count(kReads, call.number) != 0 ? read_rendered(call, access.render)
                                                         : -EINVAL;
   }
   return std::nullopt;

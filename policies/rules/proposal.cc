@@ -158,10 +158,13 @@ class Proposer {
   void add_rule(std::string_view kind, const Call& call, const std::vector<std::string>& steps) {
     if (!seen_.insert(steps.front()).second) return;
     const std::string name = fmt::format("{}-{}-{}", kind, call.row->name, ++rules_);
+    const bool passes_output =
+        call.row->call_class == Class::Write && (kind == "without" || kind == "unlike");
+    const char* caution = passes_output ? "# Under this rule, bytes leave unchecked.\n" : "";
     std::vector<std::string> choices;
     for (const std::string_view scope : {"", " for observers"}) {
       for (const std::string& step : steps) {
-        choices.push_back(fmt::format("rule {}{}:\n  {}", name, scope, step));
+        choices.push_back(fmt::format("{}rule {}{}:\n  {}", caution, name, scope, step));
       }
     }
     add(choices);

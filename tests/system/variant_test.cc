@@ -111,6 +111,21 @@ TEST(Variants, WritesAreCoalescedInBothDirections) {
   EXPECT_EQ(leak.out, "");
 }
 
+TEST(Variants, RulesProposedFromTwoRecordingsLetTheBuildsAgree) {
+  for (const std::string calls : {"listing_2_1", "listing_4_1", "listing_4_2", "added_ids",
+                                  "added_entropy", "added_fcntl", "split_writes", "leader_log"}) {
+    const Scratch folder;
+    for (const std::string build : {"stories", "stories_follower"}) {
+      expect_agreement(Tandem{}.in(folder).option("--record", build).run(fixture(build, {calls})));
+    }
+    const Outcome proposal = Tandem::native().in(folder).run(
+        {built_file("bin/tandem"), "trace", "stories", "--diff", "stories_follower", "--propose"});
+    SCOPED_TRACE(proposal);
+    folder.write("proposed.rules", proposal.out);
+    expect_agreement(tell(calls, "use \"proposed.rules\"", folder));
+  }
+}
+
 TEST(Variants, RulesCanAskForTheCallingLibrary) {
   EXPECT_EQ(status_of("listing_4_2", "rule r: follower getpid from program -> run"), 0);
   EXPECT_EQ(status_of("listing_4_2", "rule r: follower getpid from \"libm.so*\" -> run"),

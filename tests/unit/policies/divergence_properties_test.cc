@@ -33,12 +33,13 @@ class Dice {
                                                 : fmt::format("rule r{}{}{}: ", piece, always,
                                                               word({"", " for observers"}));
       const std::string side = word({"leader ", "follower ", "both "});
-      const std::string line =
-          heading + word({"", "", "maybe ", "many "}) + side +
-          word({"getpid", "getuid", "write", "write(_, ~)", "unlink", "unlink(~)", "brk", "any"}) +
-          (side == "follower " ? " -> " + word({"run", "0", "EIO", "discard", "k"})
-                               : word({"", " as k"})) +
-          "\n";
+      std::string line = heading + word({"", "", "maybe ", "many "});
+      line += side;
+      line +=
+          word({"getpid", "getuid", "write", "write(_, ~)", "unlink", "unlink(~)", "brk", "any"});
+      line += side == "follower " ? " -> " + word({"run", "0", "EIO", "discard", "k"})
+                                  : word({"", " as k"});
+      line += '\n';
       if (policies::error_of([&] { rules_of(text + line); }) == "no error") text += line;
     }
     return rules_of(text);

@@ -26,8 +26,8 @@ TEST(Proposals, CoverWhatTheyWereMadeFrom) {
   EXPECT_TRUE(says(proposal_that_covers({{}, {}, {call("fcntl F_SETFD")}}), "fcntl.F_SETFD -> 0"));
   EXPECT_TRUE(
       says(proposal_that_covers({{}, {}, {opening("/a\n\"*")}}), R"((_, "/a\n\"\*") -> run)"));
-  EXPECT_TRUE(
-      says(proposal_that_covers({{}, {writing(2, "v1")}, {writing(2, "v2")}}), "both write(2, ~)"));
+  EXPECT_TRUE(says(proposal_that_covers({{}, {writing(2, "v1")}, {writing(2, "v2")}}),
+                   "bytes leave unchecked.\nrule unlike-write-1:\n  both write(2, ~)"));
   EXPECT_TRUE(says(
       proposal_that_covers({{}, {writing(1, "ab")}, {writing(1, "a"), writing(1, "b", "writev")}}),
       "coalesce write(1)"));

@@ -112,8 +112,7 @@ TEST(RuleFiles, UseEachOtherOnceAndFromTheirOwnFolder) {
 TEST(RuleFiles, ReadTheSameFromAnyEditor) {
   for (const std::string end : {"\n", "\r\n", "\r"}) {
     const RuleSet set = read_rules_text(
-        "\xef\xbb\xbfversion 1" + end + "# \xc3\xa9" + end + "rule r:" + end + "\tleader getpid",
-        "r");
+        fmt::format("\xef\xbb\xbfversion 1{0}# \xc3\xa9{0}rule r:{0}\tleader getpid", end), "r");
     EXPECT_EQ(set.rules.at(0).where.line, 3);
     EXPECT_TRUE(says(show(set), "rule r:\n\tleader getpid\n"));
   }
