@@ -21,7 +21,7 @@ COMMANDS = {
     "fft": [KERNELS, "fft", "2", "1024", "8"],
     "lu": [KERNELS, "lu", "2", "1024", "8"],
 }
-COPIES_OF_TEXT = {"pigz -p2": 12, "xz -T2": 4}
+COPIES_OF_TEXT = {"pigz -p2": 16, "xz -T2": 3}
 
 CASES = [
     *(Case(subject, "guarded", replicas=1) for subject in COPIES_OF_TEXT),

@@ -2,15 +2,14 @@
 
 #include <linux/futex.h>
 
-#include <algorithm>
 #include <bit>
 
 #include "broker/results.h"
-#include "ipmon/bytes.h"
 #include "ipmon/clocks.h"
 #include "ipmon/execute.h"
 #include "ipmon/local_memory.h"
 #include "ipmon/solo.h"
+#include "ipmon/spares.h"
 #include "ipmon/stream_reader.h"
 
 namespace tandem::ipmon {
@@ -26,17 +25,6 @@ constexpr uint32_t kMaxStepsInARow = 256;
 constexpr uint32_t kMaxPollingRecords = 65536;
 constexpr uint32_t kMaxPollingMs = 1000;
 constexpr int kPatienceInDozes = 100;  // For records that the leader may be about to append.
-constexpr int32_t kSpareLifeMs = 1000;
-
-// FNV-1a.
-struct CallHash {
-  void operator()(const void* data, size_t size) {
-    for (const std::byte byte : std::span(static_cast<const std::byte*>(data), size)) {
-      value = (value ^ static_cast<uint8_t>(byte)) * 0x100'0000'01b3;
-    }
-  }
-  uint64_t value;
-};
 
 // Nobody wakes a follower's futex, and its sleeps take no time. The program tests the word again.
 int64_t wait_alone(const Context& context, const broker::Capture& call) {
@@ -44,11 +32,13 @@ int64_t wait_alone(const Context& context, const broker::Capture& call) {
   if (call.row->number != SYS_futex || (operation != FUTEX_WAIT && operation != FUTEX_WAIT_BITSET))
     return 0;
   LocalMemory memory(context.process.window);
+  context.domain.follower[context.process.replica].rest.store(broker::Rest::Queued);
   for (int dozes = 0; dozes < kPatienceInDozes; ++dozes, context.doze()) {
     uint32_t word = 0;
-    if (memory.read(context.task.frame.rdi, &word, sizeof word) != sizeof word) return -EFAULT;
+    if (memory.read(context.task.frame.rdi, &word, sizeof word) != sizeof word) break;
     if (word != static_cast<uint32_t>(call.compared[2])) break;
   }
+  context.domain.follower[context.process.replica].rest.store(broker::Rest::Working);
   return -EAGAIN;
 }
 
@@ -135,10 +125,10 @@ std::optional<Outcome> Spurious::answer(broker::Capture& call) {
   let_others_catch_up();
   if (call.row->call_class == Class::Wait) return Outcome{wait_alone(context_, call)};
   const bool can_run_here = call.row->call_class == Class::Time;
-  for (int dozes = can_run_here ? kPatienceInDozes : 0; dozes <= 10 * kPatienceInDozes; ++dozes) {
-    if (const std::optional<int64_t> result = take_spare(call)) return Outcome{*result};
+  const uint32_t now_ms = StreamReader(context_).upcoming().time_ms;
+  for (int dozes = 0; dozes < 10 * kPatienceInDozes; ++dozes, context_.doze()) {
+    if (const auto result = Spares(context_).take(call, now_ms)) return Outcome{*result};
     if (can_run_here) break;
-    context_.doze();
   }
   if (!can_run_here) return std::nullopt;
   const int64_t result = execute_in_process(context_, call);
@@ -147,9 +137,13 @@ std::optional<Outcome> Spurious::answer(broker::Capture& call) {
 }
 
 bool Spurious::has_result(uint64_t enter) const {
-  const RecordHeader& header = *context_.ring.header_at(enter);
-  return header.type != RecordType::Enter ||
-         enter + broker::record_bytes(header.size) < context_.domain.head.load();
+  if (context_.ring.header_at(enter)->type != RecordType::Enter) return true;
+  for (uint64_t position = enter; position < context_.domain.head.load();) {
+    const RecordHeader header = *context_.ring.header_at(position);
+    if (header.type == RecordType::Result) return true;
+    position += broker::record_bytes(header.size);
+  }
+  return false;
 }
 
 void Spurious::count_step() {
@@ -166,70 +160,37 @@ void Spurious::skip_step() {
   if (reader.upcoming().type == RecordType::Order) return Clocks(context_).pass();
   solo.leave_program();
 
-  SpareResult spare{};
-  const RecordHeader enter = reader.begin(RecordType::Enter);
-  if (!can_skip(enter)) reader.mismatch();
-  reader.take(spare.outputs.data(), enter.size);
-  reader.finish();
-  CallHash hash{enter.row + 1U};
-  hash(spare.outputs.data(), enter.size);
-
+  const auto pass_over = [&](RecordType type) {
+    if (!can_skip(reader.begin(type))) reader.mismatch();
+    reader.skip_payload();
+    reader.finish();
+  };
+  const uint16_t row = reader.upcoming().row;
+  if (row < broker::rows().size() && broker::rows()[row].call_class != Class::Wait)
+    Spares(context_).keep();
+  pass_over(RecordType::Enter);
   while (reader.upcoming().type == RecordType::Order) Clocks(context_).pass();
-  const RecordHeader result = reader.begin(RecordType::Result);
-  if (!can_skip(result)) reader.mismatch();
-  reader.take(spare.outputs.data(), result.size);
-  spare.call = hash.value;
-  spare.value = result.value;
-  spare.time_ms = result.time_ms;
-  if (broker::rows()[enter.row].call_class != Class::Wait) {
-    const ClockHold hold(context_, broker::clocks::kSpares);
-    broker::Wall& wall = context_.wall();
-    wall.spares[wall.next_spare++ % wall.spares.size()] = spare;
-  }
-  reader.finish();
-}
-
-std::optional<int64_t> Spurious::take_spare(broker::Capture& call) const {
-  CallHash hash{broker::index_of(*call.row) + 1};
-  call.serialise(hash);
-  const uint32_t now_ms = StreamReader(context_).upcoming().time_ms;
-  const ClockHold hold(context_, broker::clocks::kSpares);
-  for (SpareResult& spare : context_.wall().spares) {
-    const bool is_stale = call.row->call_class == Class::Time &&
-                          static_cast<int32_t>(now_ms - spare.time_ms) > kSpareLifeMs;
-    if (spare.call != hash.value || is_stale) continue;
-    if (call.row->call_class != Class::Info) spare.call = 0;  // No two tasks may get it.
-    std::span<const std::byte> left = spare.outputs;
-    for (broker::Output& output : call.outputs) {
-      if (left.size() < sizeof output.filled) return std::nullopt;
-      __builtin_memcpy(&output.filled, left.data(), sizeof output.filled);
-      left = left.subspan(sizeof output.filled);
-      if (output.filled > std::min<uint64_t>(output.capacity, left.size())) return std::nullopt;
-      copy_bytes(output.data, left.data(), output.filled);
-      left = left.subspan(output.filled);
-    }
-    return spare.value;
-  }
-  return std::nullopt;
+  pass_over(RecordType::Result);
 }
 
 // The leader's task did not take this step, so it had seen what others did before its next one.
 void Spurious::let_others_catch_up() const {
   const uint32_t until_ms = StreamReader(context_).upcoming().time_ms;
   const uint32_t replica = context_.process.replica;
-  const auto is_behind = [&](uint16_t task) {
+  // One that is queued may be waiting for this very task. Any other just needs a core.
+  const auto patience_with = [&](uint16_t task) {
     const broker::FollowerState& other = context_.lane(task).follower[replica];
     const uint64_t cursor = other.cursor.load();
-    const broker::Rest rest = other.rest.load();
-    if (cursor >= context_.lane(task).head.load()) return false;
+    if (task == context_.task.id || cursor >= context_.lane(task).head.load()) return 0;
     const auto ahead =
         static_cast<int32_t>(context_.ring_of(task).header_at(cursor)->time_ms - until_ms);
-    return ahead < 0 || (ahead == 0 && rest != broker::Rest::Queued);
+    if (ahead > 0) return 0;
+    if (other.rest.load() != broker::Rest::Queued) return 50 * kPatienceInDozes;
+    return ahead < 0 ? 5 * kPatienceInDozes : kPatienceInDozes / 5;
   };
   state_.rest.store(broker::Rest::Queued);
-  int dozes = 0;
   for (uint32_t task = 1; task < context_.lane_count(); ++task) {
-    for (; task != context_.task.id && is_behind(task) && dozes < 5 * kPatienceInDozes; ++dozes) {
+    for (int dozes = 0; dozes < patience_with(task); ++dozes) {
       context_.end_nap(task, replica);
       context_.doze();
     }

@@ -32,7 +32,6 @@ class Spurious {
   void skip_step();
   void count_step();
   void let_others_catch_up() const;
-  std::optional<int64_t> take_spare(broker::Capture& call) const;
 
   const Context& context_;
   broker::FollowerState& state_;

@@ -3,7 +3,9 @@
 
 #include <csignal>
 #include <nlohmann/json.hpp>
+#include <sstream>
 
+#include "broker/wall.h"
 #include "tests/harness/names.h"
 #include "tests/harness/servers.h"
 
@@ -147,6 +149,26 @@ TEST(Parallel, WhatNeedsOneStreamIsRefusedAtStart) {
     EXPECT_THAT(run.err, HasSubstr(name));
     EXPECT_THAT(run.err, HasSubstr("--threads serial"));
   }
+}
+
+TEST(Parallel, OnlyTheLeaderCanWriteToTheLanes) {
+  auto run = in_parallel().start({"cat"});
+  run.send("up\n");
+  run.await_output("up");
+  const auto writable_rings = [](pid_t pid) {
+    std::istringstream maps(read_file("/proc/" + std::to_string(pid) + "/maps"));
+    int count = 0;
+    for (std::string span, access, offset, rest;
+         maps >> span >> access >> offset && getline(maps, rest);) {
+      const bool is_ring = rest.find("tandem-domain") != std::string::npos &&
+                           std::stoull(offset, nullptr, 16) >= broker::lanes::ring(0);
+      count += is_ring && access[1] == 'w' ? 1 : 0;
+    }
+    return count;
+  };
+  EXPECT_EQ(writable_rings(run.replicas().at(0)), 1);
+  EXPECT_EQ(writable_rings(run.replicas().at(1)), 0);
+  EXPECT_EQ(run.finish().status, 0);
 }
 
 TEST(Parallel, RedTeamScenariosEndAsTheyExpect) {
