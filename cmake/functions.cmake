@@ -1,13 +1,17 @@
+# Most of the compiler's time goes into headers, so the sources of a folder are compiled in batches.
+# Names in their anonymous namespaces must therefore differ.
+function(tandem_batch target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
+  # g++ takes an included source for a header.
+  target_compile_options(${target} PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
+endfunction()
+
 # One library for one folder: all of its sources, and the libraries that it may include.
 function(tandem_library name folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
-  if(NOT sources)
-    add_library(${name} INTERFACE)
-    target_link_libraries(${name} INTERFACE ${ARGN})
-    return()
-  endif()
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC ${ARGN})
+  tandem_batch(${name})
 endfunction()
 
 # Builds `file` into `target` as the bytes between the symbols `<symbol>_begin` and `<symbol>_end`.
