@@ -27,6 +27,7 @@ GROUPS = {
     "servers": [
         *cases(SERVERS, ["guarded", "server", "fast"]),
         *cases(["lighttpd", "redis"], ["socket-rw"]),
+        *cases(["nginx"], ["server+independent", "fast+independent"]),
     ],
     "paused": cases(PAUSED, ["server"]),
     "learn": cases(["nginx"], ["guarded", LEARNED]),

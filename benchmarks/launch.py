@@ -7,6 +7,12 @@ from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parent.parent
 NATIVE = "native"
+MODE_OPTIONS = {
+    "": [],
+    "vote": ["--on-divergence", "vote"],
+    "failover": ["--on-divergence", "failover"],
+    "independent": ["--processes", "independent"],
+}
 ENVIRONMENT = {"PATH": os.environ["PATH"] + ":/usr/sbin"}
 
 
@@ -30,7 +36,7 @@ class Settings:
         if policy == NATIVE:
             return []
         policy, _, mode = policy.partition("+")
-        run = [self.program("tandem"), "run", "--policy", policy, "--on-divergence", mode or "stop"]
+        run = [self.program("tandem"), "run", "--policy", policy, *MODE_OPTIONS[mode]]
         return [*run, "--replicas", str(self.replicas), *options, "--"]
 
 
