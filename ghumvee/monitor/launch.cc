@@ -46,6 +46,7 @@ constexpr int kFilterFailed = 128;
   config::Variant variant = world.options.variant_of(replica.index);
   for (const auto& [name, value] : variant.environment) setenv(name.c_str(), value.c_str(), 1);
   std::vector<char*> command{const_cast<char*>(world.options.command.front().c_str())};
+  command.reserve(variant.arguments->size() + 2);
   for (std::string& word : *variant.arguments) command.push_back(word.data());
   command.push_back(nullptr);
   const int error = broker::install_filter(world.options.policy.routes, replica.token,
