@@ -20,6 +20,7 @@ include(cmake/dependencies.cmake)
 include(cmake/functions.cmake)
 
 option(TANDEM_TESTS "Build the tests and the benchmarks" OFF)
+option(TANDEM_BATCHES "Compile the sources of a folder in batches" ON)
 option(TANDEM_FUZZ "Build the fuzzers, and everything with sanitizers; needs clang" OFF)
 if(TANDEM_FUZZ)
   add_compile_options(-O1 -gline-tables-only -fsanitize=address,undefined,fuzzer-no-link

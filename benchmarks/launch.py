@@ -7,7 +7,7 @@ from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parent.parent
 NATIVE = "native"
-MODE_OPTIONS = {
+MODE_OPTIONS: dict[str, list[str]] = {
     "": [],
     "vote": ["--on-divergence", "vote"],
     "failover": ["--on-divergence", "failover"],

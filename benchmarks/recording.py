@@ -29,7 +29,8 @@ def run_recorded(settings: Settings, preset: str) -> Sample:
 def asan_lighttpd(settings: Settings) -> str:
     folder = settings.build / "lighttpd"
     script = SOURCE / "tests/build_lighttpd.sh"
-    subprocess.run([script, folder, "asan", "gcc", "-O1 -fsanitize=address"], check=True, stdout=sys.stderr)
+    command = [str(script), str(folder), "asan", "gcc", "-O1 -fsanitize=address"]
+    subprocess.run(command, check=True, stdout=sys.stderr)
     return str(folder / "asan/build/lighttpd")
 
 

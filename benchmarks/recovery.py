@@ -47,7 +47,8 @@ def crash_once(settings: Settings, preset: str, replica: int) -> float:
         for _ in range(20):
             milliseconds_for(last, "nothing 0\n")
         address = "0" if preset == NATIVE else start_of_fixture(replica_pids(events)[replica])
-        return milliseconds_for(last, f"crash {address}\n")
+        milliseconds = milliseconds_for(last, f"crash {address}\n")
+    return milliseconds
 
 
 def run_crashes(settings: Settings, preset: str) -> Sample:

@@ -1,7 +1,7 @@
 # Most of the compiler's time goes into headers, so the sources of a folder are compiled in batches.
 # Names in their anonymous namespaces must therefore differ.
 function(tandem_batch target)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${TANDEM_BATCHES} UNITY_BUILD_BATCH_SIZE 12)
   # g++ takes an included source for a header.
   target_compile_options(${target} PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
 endfunction()
