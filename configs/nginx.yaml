@@ -2,6 +2,7 @@
 #
 # Send signals to tandem: SIGHUP reloads, SIGUSR1 reopens the logs, SIGQUIT stops gracefully.
 # The workers share memory, so they take turns: more than two of them add no throughput.
+# docs/threads.md says when they can be declared independent instead.
 version: 1
 command: [/usr/sbin/nginx, -c, /etc/nginx/nginx.conf, -g, "daemon off;"]
 replicas: 2

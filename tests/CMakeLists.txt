@@ -24,8 +24,8 @@ target_link_libraries(system_tests PRIVATE base nlohmann_json::nlohmann_json GTe
                                            GTest::gtest_main)
 target_compile_options(system_tests PRIVATE -O0)
 tandem_batch(system_tests)
-set_source_files_properties(harness/tandem.cc PROPERTIES COMPILE_DEFINITIONS
-  "TANDEM_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";TANDEM_BUILD_DIR=\"${PROJECT_BINARY_DIR}\"")
+target_compile_definitions(system_tests PRIVATE TANDEM_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+                                                TANDEM_BUILD_DIR="${PROJECT_BINARY_DIR}")
 set_target_properties(system_tests PROPERTIES LINK_DEPENDS "${fixture_sources}")
 add_dependencies(system_tests fixtures fixture_go_server request_load)
 
