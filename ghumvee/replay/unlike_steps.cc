@@ -79,7 +79,8 @@ bool UnlikeFollower::advance(Urge urge) {
       step = Step::IsLost;
     }
   }
-  pass_on_report();
+  // A thread that only waits for the recording may be in the middle of a report.
+  if (urge == Urge::Insists || is_in_step_) pass_on_report();
   return step != Step::IsLost;
 }
 
