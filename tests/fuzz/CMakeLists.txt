@@ -19,6 +19,8 @@ tandem_fuzzer(stream SOURCES ${PROJECT_SOURCE_DIR}/ghumvee/tasks/domain.cc LIBRA
 tandem_fuzzer(elf LIBRARIES image)
 tandem_fuzzer(policy LIBRARIES policies SEEDS ${presets})
 tandem_fuzzer(config LIBRARIES config SEEDS ${configs})
+tandem_fuzzer(recording LIBRARIES recording
+              SEEDS ${PROJECT_SOURCE_DIR}/tests/fixtures/recordings/version-1.rec)
 
 add_custom_command(
   OUTPUT ${seeds}/elf/library.so
