@@ -56,6 +56,7 @@ std::vector<std::string> arguments_text(const broker::Row& row, ByteView entered
         {broker::Part::Bytes, false, outputs[at].size(), as_text(outputs[at])}};
   }
   std::vector<std::string> texts;
+  texts.reserve(broker::kMaxArgs);
   for (size_t position = 0; position < arg_count(row); ++position) {
     texts.push_back(report::argument_text(call, position, {}, width));
   }

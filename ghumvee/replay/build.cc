@@ -27,7 +27,7 @@ std::optional<std::string> find_program(const std::string& name) {
   const char* path = getenv("PATH");
   std::istringstream folders(path != nullptr ? path : "/usr/bin:/bin");
   for (std::string folder; std::getline(folders, folder, ':');) {
-    const std::string candidate = (folder.empty() ? "." : folder) + '/' + name;
+    std::string candidate = (folder.empty() ? "." : folder) + '/' + name;
     if (is_program(candidate)) return candidate;
   }
   return std::nullopt;

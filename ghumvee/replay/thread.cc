@@ -19,7 +19,7 @@ namespace {
 // Finds the end of an output buffer as IP-MON does, by writing to it.
 class ProbedMemory final : public broker::ProgramMemory {
  public:
-  explicit ProbedMemory(tracee::RemoteMemory memory) : memory_(memory) {}
+  explicit ProbedMemory(tracee::RemoteMemory& memory) : memory_(memory) {}
 
   size_t read(uint64_t address, void* to, size_t size) override {
     return memory_.read(address, to, size);
@@ -36,7 +36,7 @@ class ProbedMemory final : public broker::ProgramMemory {
   }
 
  private:
-  tracee::RemoteMemory memory_;
+  tracee::RemoteMemory& memory_;
 };
 
 std::optional<tracee::SignalSet> wait_mask_of(const broker::Capture& call) {

@@ -52,7 +52,8 @@ void read_notes(const Bytes& file) {
   recording::Reader reader(file_with(file), "input");
   std::ignore = reader.blocks().flags_ahead();
   while (const recording::Record* record = reader.next()) {
-    if (record->type == Type::Enter) path_in(recording::without_addresses(call_in(*record)));
+    if (record->type == Type::Enter)
+      recording::path_in(recording::without_addresses(call_in(*record)));
     if (record->type == Type::Program) std::ignore = record->note<recording::ProgramNote>();
     if (record->type == Type::Rewrite) std::ignore = record->note<recording::RewriteNote>();
     if (record->type == Type::Divergence)
