@@ -55,20 +55,10 @@ void align_stack_size(const rules::Call& leaders, rules::Call& followers) {
                                     sizeof(uint64_t));
 }
 
-Co<Outcome> run_memory_call(Call& call) {
-  switch (call.number) {
-    case SYS_mmap: return handle_mmap(call);
-    case SYS_munmap: return handle_munmap(call);
-    case SYS_mremap: return handle_mremap(call);
-    case SYS_mprotect: return handle_mprotect(call);
-    case SYS_brk: return handle_brk(call);
-    default: return run_everywhere(call);
-  }
-}
-
 Co<> run_guarded(Call& call, int64_t& result) {
   const Outcome refusal = guard(call);
-  result = refusal ? *refusal : (co_await run_memory_call(call)).value_or(-ESRCH);
+  const auto run = call.row().runs == broker::Runs::Handler ? run_by_handler : run_everywhere;
+  result = refusal ? *refusal : (co_await run(call)).value_or(-ESRCH);
 }
 
 // The handlers see a process of one replica. None of these calls can wait for anything.

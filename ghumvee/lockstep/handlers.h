@@ -1,12 +1,15 @@
-// The ways in which an agreed call runs. The first two follow from the row alone.
+// The ways in which an agreed call runs. Only the `handle_` functions need more than the row.
 #pragma once
 
 #include "ghumvee/lockstep/call.h"
 
 namespace tandem::lockstep {
 
+Co<Outcome> run_as_row_says(Call& call);
+
 Co<Outcome> run_in_leader(Call& call);
 Co<Outcome> run_everywhere(Call& call);
+Co<Outcome> run_by_handler(Call& call);
 // From the leader's scratch memory to the followers'.
 void carry_outputs(Call& call, int64_t result);
 

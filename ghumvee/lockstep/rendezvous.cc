@@ -1,8 +1,6 @@
 // The life of a task in ghumvee: wait for all twins, compare, run, and again.
 #include "ghumvee/lockstep/rendezvous.h"
 
-#include <sys/syscall.h>
-
 #include <algorithm>
 
 #include "broker/results.h"
@@ -19,7 +17,6 @@ namespace tandem::lockstep {
 namespace {
 
 using broker::Route;
-using broker::Runs;
 using report::Reason;
 using tasks::Arrival;
 
@@ -30,40 +27,6 @@ Offenders followers_that(const Task& task, Differs differs) {
     if (differs(*follower)) offenders |= bit_of(*follower);
   }
   return offenders;
-}
-
-Co<Outcome> run_by_handler(Call& call) {
-  switch (call.number) {
-    case SYS_mmap: return handle_mmap(call);
-    case SYS_munmap: return handle_munmap(call);
-    case SYS_mremap: return handle_mremap(call);
-    case SYS_mprotect: return handle_mprotect(call);
-    case SYS_brk: return handle_brk(call);
-    case SYS_clone:
-    case SYS_clone3:
-    case SYS_fork:
-    case SYS_vfork: return handle_clone(call);
-    case SYS_execve:
-    case SYS_execveat: return handle_exec(call);
-    case SYS_exit:
-    case SYS_exit_group: return handle_exit(call);
-    case SYS_set_tid_address:
-    case SYS_set_robust_list: return handle_thread_word(call);
-    case SYS_prctl: return handle_dumpable(call);
-    case SYS_rt_sigaction: return handle_sigaction(call);
-    case SYS_rt_sigreturn: return handle_sigreturn(call);
-    default: throw Error(std::string("no handler for ") + call.row().name);
-  }
-}
-
-Co<Outcome> run(Call& call) {
-  if (call.process.space->is_apart() && call.row().call_class == broker::Class::Memory)
-    return change_each_memory(call);
-  switch (call.row().runs) {
-    case Runs::Leader: return run_in_leader(call);
-    case Runs::Everywhere: return run_everywhere(call);
-    default: return run_by_handler(call);
-  }
 }
 
 // A call that can wait runs and is interrupted. If the handler ran first, a program that has just
@@ -84,7 +47,7 @@ Co<Outcome> decide(Call& call) {
   if (const Outcome refusal = guard(call)) co_return refusal;
   count_approval(call);
   record_before(call);
-  const Outcome outcome = co_await run(call);
+  const Outcome outcome = co_await run_as_row_says(call);
   if (outcome) record_after(call, *outcome);
   co_return outcome;
 }
