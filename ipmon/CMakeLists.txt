@@ -13,4 +13,5 @@ target_compile_options(ipmon PRIVATE
 target_link_options(ipmon PRIVATE -nostdlib -static-pie -fno-sanitize=all -Wl,-e,ipmon_gate)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   set_target_properties(ipmon PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
+  target_link_options(ipmon PRIVATE -flto-partition=one)
 endif()
