@@ -27,6 +27,13 @@ constexpr int kRestPerWork = 20;
 constexpr auto kShortestRest = 500us;
 constexpr auto kRestAfterFailure = 200ms;
 
+// On a busy machine, real time would count what other processes do.
+Clock::duration cpu_time() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
 // Takes turns for the steps of all of a server's clients.
 class Pace {
  public:
@@ -54,14 +61,14 @@ class Pace {
 
   // A step may throw, so the next is arranged first.
   void take_turn() {
-    const Clock::time_point start = Clock::now();
-    if (start < rested_) return await_turn();
+    if (Clock::now() < rested_) return await_turn();
+    const Clock::duration start = cpu_time();
     const std::function<void()> step = std::move(due_.front());
     due_.pop_front();
     rest(kShortestRest);
     if (!due_.empty()) await_turn();
     step();
-    rest(std::min<Clock::duration>((Clock::now() - start) * kRestPerWork, kRestAfterFailure));
+    rest(std::min<Clock::duration>((cpu_time() - start) * kRestPerWork, kRestAfterFailure));
   }
 
   asio::steady_timer timer_;
@@ -140,7 +147,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
 struct RequestServer::State {
   void await_client() {
     pace.when(listener, stream_descriptor::wait_read, [this] {
-      accept_client();
+      // Several, so that a crowd in the backlog does not keep a real client waiting for long.
+      for (size_t left = kMostConnections / 4; left > 0; --left) accept_client();
       await_client();
     });
   }

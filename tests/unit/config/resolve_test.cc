@@ -95,7 +95,7 @@ TEST_F(Config, MistakesNameLineAndCause) {
       {"replicas: 2\nreplicas: 3", "c.yaml:3: duplicate key 'replicas'"},
       {"replicas: [2]", "c.yaml:2: replicas must be a whole number from 1 to 8, not a list"},
       {"stall_timeout: 10", "c.yaml:2: stall_timeout must be a duration"},
-      {"layout: kernel", "c.yaml:2: unknown value 'kernel'; expected partitioned"},
+      {"layout: random", "c.yaml:2: unknown value 'random'; expected partitioned"},
       {"disable_guard: token", "unknown key 'disable_guard'"},
       {"on_divergence: vote", "a vote needs 3 replicas or more, not 2"},
       {"policy: gaurded", "c.yaml:2: unknown preset 'gaurded'; did you mean 'guarded'?"},

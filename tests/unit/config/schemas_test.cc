@@ -123,13 +123,29 @@ TEST(Schemas, AgreeWithTheConfigReader) {
     "threads": "serial", "events": "e", "stats": "s", "pid_file": "p",
     "rendezvous_timeout": "1s", "stall_timeout": "1m", "protection_keys": false,
     "detours": [{"symbol": "f", "replacement": "random-bytes", "buffer_arg": 2, "length_arg": 3,
-                 "length_type": "size_t", "returns": 0}]})");
-  ASSERT_EQ(config.size(), Json::parse(config_schema())["properties"].size());
+                 "length_type": "size_t", "returns": 0}],
+    "min_replicas": 1, "core_folder": ".", "processes": "linked", "restart": true,
+    "restart_delay": "1s", "restart_limit": 3, "restart_window": "1m", "control": "c",
+    "metrics": "127.0.0.1:9464", "syslog": "/dev/log", "payloads": "off", "ready": "listening",
+    "reload_signal": "USR1"})");
+  // These go only with some of the others, which a schema does not say.
+  const Json apart = Json::parse(R"([
+    {"variant": ["a", {"program": "b", "arguments": ["-c"], "environment": {"A": "1"}}],
+     "rules": "asan"},
+    {"record": "r", "record_limit": "1GiB"},
+    {"observer": ["true"], "observer_buffer": "64MiB", "observer_lag": "wait"}])");
+  size_t keys = config.size();
+  for (const Json& more : apart) keys += more.size();
+  ASSERT_EQ(keys, Json::parse(config_schema())["properties"].size());
   policies::TempFolder folder;
   Judges judges(config_schema(), [&](const std::string& text) {
     resolve({.config_file = folder.write("c.yaml", text), .command = {"true"}});
   });
   judges.expect_agreement_around(config);
+  for (Json more : apart) {
+    more["version"] = 1;
+    EXPECT_TRUE(judges.schema_accepts(more) && judges.reader_accepts(more)) << more;
+  }
   judges.expect_agreement_on(config, "/replicas", {0, 1, 8, 9, "two"});
   judges.expect_agreement_on(config, "/on_divergence", {"stop", "failover", "halt"});
   judges.expect_agreement_on(config, "/protection_keys", {true, "on", "off", "maybe", 1});
