@@ -4,12 +4,10 @@
 #include "ghumvee/tasks/signal_arrival.h"
 
 namespace tandem::monitor {
-namespace {
 
 using tasks::Task;
 using tasks::Twin;
 
-// True if the twin is now stopped in the program's code. Otherwise it goes on as usual.
 bool pause_in_program(tasks::World& world, Task& task, Twin& twin) {
   if (task.arrival_of(twin) != tasks::Arrival::None || twin.tracee.is_calling() ||
       task.state_in(twin).busy != 0) {
@@ -24,8 +22,6 @@ bool pause_in_program(tasks::World& world, Task& task, Twin& twin) {
   if (!is_in_program) world.reaper.put_back(*stop);
   return is_in_program;
 }
-
-}  // namespace
 
 void preempt_for_signal(tasks::World& world, Task& task) {
   tasks::Crew paused;
@@ -42,7 +38,7 @@ void preempt_for_signal(tasks::World& world, Task& task) {
 }
 
 void preempt_for_output(tasks::World& world, Task& task) {
-  if (task.errand) return;
+  if (task.errand || !task.before_yield.empty()) return;
   if (pause_in_program(world, task, task.leader())) return tasks::start_errand(task);
   // It is blocked in IP-MON, or else it is stopped and this does nothing.
   if (task.state_in(task.leader()).busy != 0 && !task.leader().tracee.is_calling()) {

@@ -66,6 +66,7 @@ class StopHandler {
     }
     if (at == ipmon_labels().request_site) return on_request();
     if (at == ipmon_labels().stop_site) {
+      if (tasks::finish_yield(task_, twin_)) return;
       return twin_.replica.leads() && task_.errand ? tasks::finish_errand(task_)
                                                    : arrive(Arrival::Signal);
     }

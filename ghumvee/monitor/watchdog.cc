@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "ghumvee/lockstep/divergence.h"
 #include "ghumvee/monitor/preemption.h"
+#include "ghumvee/monitor/spinning.h"
 #include "ghumvee/tasks/lanes.h"
 
 namespace tandem::monitor {
@@ -173,7 +175,13 @@ void Watchdog::watch_turn(Task& holder, DomainWatch& watch, Duration elapsed) {
       std::exchange(watch.turn_timeouts, state.turn_timeouts) != state.turn_timeouts;
   const bool owes_output = state.deferring != 0 && watch.still >= kPatienceForOutput;
   if (owes_output) preempt_for_output(world_, holder);
-  if (is_wanted && is_in_program(holder)) watch.stalled += elapsed;
+  if (is_wanted && is_in_program(holder)) {
+    // Ever more rarely, since it slows a task that is computing.
+    const auto doublings = [&watch] { return std::bit_width<uint64_t>(watch.stalled.count()); };
+    const auto before = doublings();
+    watch.stalled += elapsed;
+    if (doublings() != before) interrupt_spinning(world_, holder);
+  }
   if (watch.stalled <= world_.options.stall_timeout) return;
   world_.reporter.alert(
       "stalled",

@@ -31,6 +31,15 @@ void hold(Task& task, const siginfo_t& info) {
   leader.tracee.resume();
 }
 
+// It comes back to IP-MON's own stop.
+void aim_at_gate(Twin& twin, uint32_t number) {
+  tracee::Registers& registers = twin.tracee.edit_registers();
+  registers.orig_rax = tracee::kNoCall;
+  registers.rax = number;
+  registers.rcx = twin.replica.ipmon + ipmon_labels().stop;
+  registers.rip = twin.replica.ipmon + ipmon_labels().gate;
+}
+
 }  // namespace
 
 std::optional<uint64_t> ipmon_offset(const Twin& twin, uint64_t address) {
@@ -95,11 +104,7 @@ void accept_signal(Task& task, const siginfo_t& info) {
 void start_errand(Task& task) {
   Twin& leader = task.leader();
   task.errand = leader.tracee.registers();
-  tracee::Registers& registers = leader.tracee.edit_registers();
-  registers.orig_rax = tracee::kNoCall;
-  registers.rax = broker::kReleaseDeferred;
-  registers.rcx = leader.replica.ipmon + ipmon_labels().stop;
-  registers.rip = leader.replica.ipmon + ipmon_labels().gate;
+  aim_at_gate(leader, broker::kReleaseDeferred);
   leader.tracee.resume();
 }
 
@@ -108,6 +113,22 @@ void finish_errand(Task& task) {
   leader.edit_registers() = std::exchange(task.errand, std::nullopt).value();
   leader.edit_registers().orig_rax = tracee::kNoCall;
   leader.resume();
+}
+
+void start_yield(Task& task) {
+  for (Twin* twin : task.crew) {
+    task.before_yield[twin] = twin->tracee.registers();
+    aim_at_gate(*twin, broker::kSpinYield);
+  }
+}
+
+bool finish_yield(Task& task, Twin& twin) {
+  if (!task.before_yield.contains(&twin) || task.state_in(twin).request == broker::Request::Signal)
+    return false;
+  twin.tracee.edit_registers() = task.before_yield.extract(&twin).mapped();
+  twin.tracee.edit_registers().orig_rax = tracee::kNoCall;
+  twin.tracee.resume();
+  return true;
 }
 
 }  // namespace tandem::tasks

@@ -33,4 +33,9 @@ std::optional<uint64_t> ipmon_offset(const Twin& twin, uint64_t address);
 void start_errand(Task& task);
 void finish_errand(Task& task);
 
+// The same for the whole crew, to offer the turn. The caller resumes it.
+void start_yield(Task& task);
+// At IP-MON's own stop. False if the twin is there for another reason.
+bool finish_yield(Task& task, Twin& twin);
+
 }  // namespace tandem::tasks

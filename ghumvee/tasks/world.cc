@@ -100,6 +100,7 @@ void World::drop(const space::Replica& replica) {
     for (Task& task : process.tasks) {
       if (task.lane) task.lane->drop_follower(replica.index);
       std::erase_if(task.crew, is_dropped);
+      std::erase_if(task.before_yield, [&](const auto& entry) { return is_dropped(entry.first); });
       task.arrivals.at(replica.index) = Arrival::None;
     }
   }

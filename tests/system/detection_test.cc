@@ -175,7 +175,7 @@ TEST(Detection, AnAuditReportsAndCarriesOn) {
   EXPECT_EQ(run.events("divergence").size(), 1U) << run;
 }
 
-TEST(Detection, ABareSpinLoopIsAStallAndNoDivergence) {
+TEST(Detection, ASpinLoopThatCountsIsAStallAndNoDivergence) {
   const auto run =
       Tandem{}.option("--stall-timeout", "1s").time_limit(15s).run(fixture("bare_spin"));
   EXPECT_EQ(run.status, kOwnError) << run;
