@@ -75,6 +75,9 @@ size_t Capturer::walk(const Row& row, const Arguments& arguments) {
       bare_address(arg, address);
       continue;
     }
+    // Without a mask the kernel ignores its size, and Go leaves that register as it was.
+    if (address == 0 && arg.kind == Kind::WaitMask && row.number != SYS_rt_sigsuspend)
+      capture_.compared[position_ + 1] = capture_.staged[position_ + 1] = 0;
     if (address == 0 && arg.kind != Kind::OutSized) continue;
     const std::byte* copy = pointer(arg, address);
     capture_.staged[position_] = address_of(copy);

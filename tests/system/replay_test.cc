@@ -135,6 +135,7 @@ std::vector<std::string> all_transparent() {
   for (const auto& entry :
        std::filesystem::directory_iterator(source_file("tests/fixtures/transparent")))
     names.push_back(entry.path().stem());
+  std::erase(names, "spin_without_pause");  // It ends its recording.
   std::ranges::sort(names);
   return names;
 }
