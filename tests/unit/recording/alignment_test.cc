@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <random>
+#include <ranges>
 
 namespace tandem::recording {
 namespace {
@@ -22,8 +23,8 @@ size_t longest_common(const Sequence& left, const Sequence& right) {
 
 // What is left of one side without its gaps.
 Sequence kept(Sequence side, const std::vector<Gap>& gaps, broker::Span Gap::*part) {
-  for (auto gap = gaps.rbegin(); gap != gaps.rend(); ++gap) {
-    const broker::Span span = *gap.*part;
+  for (const auto& gap : std::views::reverse(gaps)) {
+    const broker::Span span = gap.*part;
     side.erase(side.begin() + static_cast<long>(span.start),
                side.begin() + static_cast<long>(span.end()));
   }
