@@ -49,6 +49,7 @@ struct RowCounts {
 struct CallNote {
   uint64_t site;
   FdKinds kinds;
+  bool wants_courier;  // A write that is in lockstep only because there is none.
 };
 
 // Like calls that ghumvee has approved often enough to relax some of them for a while.
@@ -74,6 +75,7 @@ struct DomainState {
   std::atomic<uint32_t> followers;  // One bit for each replica that reads the stream.
   std::atomic<uint32_t> tasks;
   std::atomic<uint32_t> turn_timeouts;  // Grows while a task waits for the turn in vain.
+  bool has_several_processes;
   uint16_t stream;
   uint32_t tid;  // Of a lane's task.
 
@@ -85,8 +87,8 @@ struct DomainState {
   uint32_t sequence;
   uint32_t last_holder;
   uint64_t turn_since;
-  std::atomic<uint32_t> deferring;  // Processes that hold deferred output.
-  uint64_t tail;                    // No follower was behind this when the leader last looked.
+  uint64_t last_parcel_at;  // The end of the latest Enter record that has kForCourier.
+  uint64_t tail;            // No follower was behind this when the leader last looked.
   std::array<uint64_t, kMaxReplicas> rung_at;
   std::array<Exemption, kMaxExemptions> exemptions;
   std::array<uint64_t, 1024> mapped_files;  // One bit for each `file_hash`.

@@ -1,6 +1,5 @@
 #include "broker/filter.h"
 
-#include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <seccomp.h>
 #include <sys/mman.h>
@@ -19,27 +18,77 @@
 namespace tandem::broker {
 namespace {
 
-// libseccomp cannot test the instruction pointer, so that test goes in front of its program. A
-// second filter would do too, but costs every call as much again.
-int load_behind_site_test(scmp_filter_ctx filter, uint64_t site) {
-  constexpr uint32_t kPointer = offsetof(seccomp_data, instruction_pointer);
-  std::vector<sock_filter> code{
-      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, kPointer),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, static_cast<uint32_t>(site), 0, 2),
-      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, kPointer + 4),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, static_cast<uint32_t>(site >> 32U), 1, 0),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRACE),
-  };
+using Program = std::vector<sock_filter>;
+using Context = std::unique_ptr<void, decltype(&seccomp_release)>;
+
+// Empty, with errno, if it fails.
+Program compiled(const Context& filter) {
   const int file = memfd_create("tandem-filter", MFD_CLOEXEC);
-  if (file < 0) return -errno;
-  if (const int error = seccomp_export_bpf(filter, file)) return error;
-  const size_t own = code.size();
-  code.resize(BPF_MAXINSNS);
-  const ssize_t bytes = pread(file, &code[own], (code.size() - own) * sizeof(sock_filter), 0);
+  if (file < 0) return {};
+  const int error = seccomp_export_bpf(filter.get(), file);
+  Program code(BPF_MAXINSNS);
+  const ssize_t bytes = pread(file, code.data(), code.size() * sizeof(sock_filter), 0);
   close(file);
-  if (bytes <= 0) return -EIO;
-  const sock_fprog program{static_cast<uint16_t>(own + bytes / sizeof(sock_filter)), code.data()};
-  if (program.len == BPF_MAXINSNS) return -E2BIG;
+  code.resize(error == 0 && bytes > 0 ? bytes / sizeof(sock_filter) : 0);
+  if (error != 0) errno = -error;
+  return code;
+}
+
+// A 32-bit word of seccomp_data.
+struct Condition {
+  size_t offset;
+  uint32_t value;
+};
+using Conditions = std::vector<Condition>;
+
+Conditions with_word(Conditions conditions, size_t offset, uint64_t value) {
+  conditions.push_back({offset, static_cast<uint32_t>(value)});
+  conditions.push_back({offset + 4, static_cast<uint32_t>(value >> 32U)});
+  return conditions;
+}
+
+Conditions at_site(uint64_t site) {
+  return with_word({}, offsetof(seccomp_data, instruction_pointer), site);
+}
+
+Conditions with_courier_pass(const Pass& pass, uint32_t number) {
+  const size_t position = courier_token_position(number);
+  return with_word(at_site(pass.site), offsetof(seccomp_data, args) + position * 8, pass.token);
+}
+
+void add_if_all(Program& code, const Conditions& conditions, sock_filter action) {
+  uint8_t left = 2 * conditions.size() - 1;
+  for (const auto& [offset, value] : conditions) {
+    code.push_back(BPF_STMT(BPF_LD | BPF_W | BPF_ABS, static_cast<uint32_t>(offset)));
+    code.push_back(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, left));
+    left -= 2;
+  }
+  code.push_back(action);
+}
+
+// libseccomp cannot test the instruction pointer, so those tests go in front of its program. A
+// second filter would do too, but costs every call as much again.
+Program site_tests(const FilterSettings& settings) {
+  constexpr sock_filter kAllow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+  Program others;
+  add_if_all(others, with_courier_pass(settings.courier, SYS_write), kAllow);
+  Conditions crowded = with_courier_pass(settings.courier, SYS_pwritev2);
+  crowded.push_back({offsetof(seccomp_data, nr), SYS_pwritev2});
+  add_if_all(others, crowded, kAllow);
+  others.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRACE));
+
+  Program code;
+  add_if_all(code, at_site(settings.ipmon.site),
+             BPF_STMT(BPF_JMP | BPF_JA, static_cast<uint32_t>(others.size())));
+  code.insert(code.end(), others.begin(), others.end());
+  return code;
+}
+
+int load(Program code, const Program& rest) {
+  if (rest.empty()) return -errno;
+  code.insert(code.end(), rest.begin(), rest.end());
+  if (code.size() >= BPF_MAXINSNS) return -E2BIG;
+  const sock_fprog program{static_cast<uint16_t>(code.size()), code.data()};
   const bool is_loaded = prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
                          prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0;
   return is_loaded ? 0 : -errno;
@@ -63,17 +112,19 @@ int allow(scmp_filter_ctx filter, uint32_t number, TokenBits bits,
                                 tests.data());
 }
 
-bool runs_in_process(const Row& row, const RowRoutes& routes) {
+bool needs_token(const Row& row, const RowRoutes& routes, const FilterSettings& settings) {
   if (row.number >= kReadTimestamp || is_sensitive(row.call_class)) return false;
+  if (has_effect(row.call_class) && settings.opens_effects) return row.runs == Runs::Leader;
+  const Route strictest = has_effect(row.call_class) ? Route::Relaxed : Route::Confirm;
   return routes.temporal != 0 ||
-         std::ranges::any_of(routes.by_kind, [](Route route) { return route < Route::Lockstep; });
+         std::ranges::any_of(routes.by_kind, [&](Route route) { return route <= strictest; });
 }
 
 }  // namespace
 
-int install_filter(const RouteTable& routes, uint64_t token, uint64_t fast_site) {
-  const std::unique_ptr<void, decltype(&seccomp_release)> owner(seccomp_init(SCMP_ACT_TRACE(0)),
-                                                                seccomp_release);
+int install_filter(const RouteTable& routes, const FilterSettings& settings) {
+  const uint64_t token = settings.ipmon.token;
+  const Context owner(seccomp_init(SCMP_ACT_TRACE(0)), seccomp_release);
   scmp_filter_ctx filter = owner.get();
   if (filter == nullptr) return -ENOSYS;
 
@@ -86,10 +137,25 @@ int install_filter(const RouteTable& routes, uint64_t token, uint64_t fast_site)
     note(allow(filter, call.number, token_bits(Row{}, token), {&call.selector, 1}));
   }
   for (const Row& row : rows()) {
-    if (!runs_in_process(row, routes[index_of(row)])) continue;
+    if (!needs_token(row, routes[index_of(row)], settings)) continue;
     note(allow(filter, row.number, token_bits(row, token), row.selectors));
   }
-  return error != 0 ? error : load_behind_site_test(filter, fast_site);
+  return error != 0 ? error : load(site_tests(settings), compiled(owner));
+}
+
+std::vector<sock_filter> courier_filter() {
+  const Context filter(seccomp_init(SCMP_ACT_KILL_PROCESS), seccomp_release);
+  if (!filter) return {};
+  int error = seccomp_attr_set(filter.get(), SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS);
+  for (const OwnCall& call : kCourierCalls) {
+    const Selector& selector = call.selector;
+    const scmp_arg_cmp test{selector.arg, SCMP_CMP_MASKED_EQ, selector.mask, selector.value};
+    if (error != 0) break;
+    error = seccomp_rule_add_array(filter.get(), SCMP_ACT_ALLOW, static_cast<int>(call.number),
+                                   selector.arg == kNoArg ? 0 : 1, &test);
+  }
+  errno = -error;
+  return error == 0 ? compiled(filter) : Program{};
 }
 
 }  // namespace tandem::broker

@@ -18,6 +18,8 @@ inline constexpr uint64_t kHiddenBytes = 64 * kGiB;
 
 // IP-MON's code and the tasks' cells take the start of each window.
 inline constexpr uint64_t kMonitorWindowBytes = kGiB;
+// Where a courier has its code and stack. No replica has anything there.
+inline constexpr Span kCourierImage{kMonitorWindowBytes - 2 * kMiB, kMiB};
 
 constexpr bool belongs_to_monitor(Window window, Span span) {
   return kHiddenZone.overlaps(span) || Span{window.base, kMonitorWindowBytes}.overlaps(span);
@@ -26,14 +28,16 @@ constexpr bool belongs_to_monitor(Window window, Span span) {
 // Offsets into the hidden region. Only what is in use is mapped.
 namespace hidden {
 
-inline constexpr uint64_t kProcess = 0;  // ProcessState, then the next three.
-inline constexpr uint64_t kDeferred = 64 * kKiB;
-inline constexpr uint64_t kDeferredBytes = kMiB;
-inline constexpr uint64_t kFileMap = kDeferred + kDeferredBytes;
+inline constexpr uint64_t kProcess =
+    0;  // ProcessState, then the next three, then the epoll shadow.
+inline constexpr uint64_t kPromises = 60 * kKiB;
+inline constexpr uint64_t kOwnPorts = 62 * kKiB;
+inline constexpr uint64_t kFileMap = 64 * kKiB;
 inline constexpr uint64_t kFileMapEntryBytes = 16;
 inline constexpr uint64_t kEpollShadowBytesPerFd = 32;
 inline constexpr uint64_t kVdso = kGiB - 16 * kMiB;  // The kernel's own.
 inline constexpr uint64_t kDomain = kGiB;            // DomainState, then the ring.
+inline constexpr uint64_t kPost = 3 * kGiB;          // See broker/post.h.
 inline constexpr Span kSpills{4 * kGiB, 28 * kGiB};  // For calls too large for a slot.
 inline constexpr uint64_t kSlots = 32 * kGiB;        // One for each task.
 inline constexpr uint64_t kLanes = 36 * kGiB;        // With parallel threads; see broker/wall.h.

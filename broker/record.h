@@ -19,6 +19,8 @@ enum class RecordType : uint8_t {
 inline constexpr uint8_t kMoreFragments = 1;
 inline constexpr uint8_t kSignalFollows = 2;
 inline constexpr uint8_t kCallContinues = 4;  // The next Enter record is the rest of this call.
+// On an Enter record: each replica also sends the call to the courier. Recordings leave this out.
+inline constexpr uint8_t kForCourier = 8;
 
 struct RecordHeader {
   uint32_t size = 0;  // Of this fragment's payload.

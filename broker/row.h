@@ -42,6 +42,12 @@ inline constexpr size_t kClassCount = static_cast<size_t>(Class::System) + 1;
 
 constexpr bool is_sensitive(Class call_class) { return call_class >= Class::Filesystem; }
 
+// A call of these classes sends something, or changes what a descriptor is or does. Unless a policy
+// relaxes it, no replica can make it by itself.
+constexpr bool has_effect(Class call_class) {
+  return call_class == Class::Write || call_class == Class::Control || call_class >= Class::Close;
+}
+
 // Who executes a call.
 enum class Runs : uint8_t {
   Leader,      // Followers get its results.
@@ -68,6 +74,21 @@ enum class Effect : uint8_t {
   MakesSocket,   // Its result; SOCK_NONBLOCK is in `flags_arg`, if there is one.
 };
 
+// Which of the courier's calls stands in for a call; see broker/parcel.h.
+enum class Carried : uint8_t {
+  No,
+  Write,
+  WriteAt,
+  SendTo,
+  SendMessage,
+  SendFile,
+  SetOption,
+  Shutdown,
+  Close,
+  Socket,
+  Connect,
+};
+
 // Picks one operation of a call such as fcntl. Only the low 32 bits of an argument count.
 struct Selector {
   uint8_t arg = kNoArg;
@@ -87,7 +108,9 @@ struct Row {
   Runs runs = Runs::Leader;
   Blocks blocks = Blocks::Rarely;
   Effect effect = Effect::None;
+  Carried carried = Carried::No;
   uint8_t flags_arg = kNoArg;
+  uint8_t target_arg = 0;  // Of a write: the descriptor that gets the bytes.
   std::array<Selector, 2> selectors{};
   const char* operation = "";  // What the selectors pick, as policies name it.
   int error = 0;               // The errno of a refusal.
@@ -109,6 +132,17 @@ struct Row {
     Row row = *this;
     row.effect = what;
     row.flags_arg = flags_position;
+    return row;
+  }
+  [[nodiscard]] constexpr Row flags_in(uint8_t position) const { return with(effect, position); }
+  [[nodiscard]] constexpr Row writing_to(uint8_t position) const {
+    Row row = *this;
+    row.target_arg = position;
+    return row;
+  }
+  [[nodiscard]] constexpr Row carried_as(Carried how) const {
+    Row row = *this;
+    row.carried = how;
     return row;
   }
   // Of the rows of one call, the first whose selectors match applies.

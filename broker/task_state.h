@@ -29,10 +29,8 @@ enum class Request : uint32_t {
   Mismatch,  // The record at the cursor differs. `request_value` bytes of its payload came before.
   TakeOver,  // The stream has ended. `request_value` points to the outputs of an unfinished call.
   Signal,    // Deliver the held signal. The call returned `request_value`.
+  Courier,   // A parcel waits, but the courier has been recalled since it was sent.
 };
-
-// Through the gate, this number is no call: it makes the leader release its deferred output.
-inline constexpr uint32_t kReleaseDeferred = 0x7fff'ffff;
 
 // Written by ghumvee at exec.
 struct ProcessState {
@@ -56,9 +54,10 @@ struct ProcessState {
   std::array<uint64_t, 32> mailbox;  // For the calls that ghumvee injects.
   uint32_t highest_fd;               // That IP-MON has looked up in the file map.
   uint32_t lane_count;               // The lanes that are mapped, counting that of task 0.
+  uint32_t post_channels;            // 0 until the post is mapped.
   uint32_t ending_pid;               // The other tasks of this process make no more calls.
 };
-static_assert(sizeof(ProcessState) <= hidden::kDeferred);
+static_assert(sizeof(ProcessState) <= hidden::kPromises);
 
 // The top of a task's IP-MON stack.
 struct TaskState {
@@ -70,6 +69,7 @@ struct TaskState {
   Span spill;
   uint64_t known_head;
   int64_t result;  // Of the leader's present call, or kRestartAlways. It outlasts a sudden death.
+  uint64_t sent_before_lockstep;  // The head of a follower's outbox, as it joins a rendezvous.
   uint64_t request_value;
   uint64_t resume_at;  // With Request::Signal: the end of the program's call,
   uint32_t number;     // and its number.
@@ -81,6 +81,7 @@ struct TaskState {
   bool leader_is_near;  // It has just waited for this follower, so its next record is due.
   bool has_own_files;   // A vfork child shares its parent's memory, but not the descriptors.
   bool confirms_next;   // The program has asked for that.
+  bool needs_lockstep;  // The courier has left the present call to ghumvee.
   bool has_lane;
   bool is_parallel;    // Other tasks of the domain may be running,
   bool replays_order;  // and there are followers to repeat that.

@@ -21,3 +21,18 @@ function(tandem_embed target symbol file)
   set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS ${file})
   target_sources(${target} PRIVATE ${source})
 endfunction()
+
+# A position-independent program without libc, which ghumvee loads by itself.
+function(tandem_freestanding name entry)
+  add_executable(${name} ${ARGN})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  target_compile_options(${name} PRIVATE
+    -O2 -fvisibility=hidden -fno-stack-protector -fno-sanitize=all -U_FORTIFY_SOURCE
+    -U_GLIBCXX_ASSERTIONS -fcf-protection=none -fno-asynchronous-unwind-tables
+    "$<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions;-fno-rtti>")
+  target_link_options(${name} PRIVATE -nostdlib -static-pie -fno-sanitize=all -Wl,-e,${entry})
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    set_target_properties(${name} PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
+    target_link_options(${name} PRIVATE -flto-partition=one)
+  endif()
+endfunction()

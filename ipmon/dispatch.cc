@@ -78,12 +78,6 @@ Outcome replicate(const Context& context, const Row& row, broker::Fault fault) {
 void handle_call(const Context& context) {
   TaskState& task = context.task;
   task.number = static_cast<uint32_t>(task.frame.rax);
-  if (task.number == broker::kReleaseDeferred && context.process.leads &&
-      task.frame.rip == reinterpret_cast<uint64_t>(&ipmon_stop)) {
-    task.frame.rax = 0;
-    return release_deferred(context);
-  }
-
   Regions regions(context);
   if (task.number == broker::kOrder && regions.step()) return;
   if (task.number == broker::kSpinYield && task.is_parallel && !regions.is_in_one() &&

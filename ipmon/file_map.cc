@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -17,6 +16,8 @@ namespace {
 using broker::address_of;
 using broker::Effect;
 using broker::FdKind;
+
+constexpr dev_t kNullDevice = 1U << 8U | 3U;
 
 // Files of procfs claim to be empty, which spares most files the second call.
 bool is_procfs(const Context& context, uint64_t fd, const struct stat& status) {
@@ -39,23 +40,6 @@ FdKind kind_of(const struct stat& status, bool is_proc) {
   }
 }
 
-template <typename Visit>
-void for_each_polled_fd(const broker::Capture& call, Visit visit) {
-  for (const broker::Input& input : call.inputs) {
-    const broker::Kind kind = call.row->args[input.arg].kind;
-    if (kind == broker::Kind::PollFds) {
-      const auto* entries = reinterpret_cast<const pollfd*>(input.data);
-      for (size_t at = 0; at < input.size / sizeof(pollfd); ++at) visit(entries[at].fd);
-    } else if (kind == broker::Kind::FdSet) {
-      for (size_t at = 0; at < input.size; ++at) {
-        for (auto bits = static_cast<unsigned>(input.data[at]); bits != 0; bits &= bits - 1) {
-          visit(8 * at + __builtin_ctz(bits));
-        }
-      }
-    }
-  }
-}
-
 }  // namespace
 
 FileEntry* FileMap::find(uint64_t fd) const {
@@ -72,6 +56,7 @@ FileEntry& FileMap::classified(uint64_t fd) {
   if (context_.own_call(SYS_fstat, {fd, address_of(&status)}) == 0) {
     const bool is_proc = is_procfs(context_, fd, status);
     entry.kind = kind_of(status, is_proc);
+    entry.is_null_device = S_ISCHR(status.st_mode) && status.st_rdev == kNullDevice;
     entry.file_hash = broker::file_hash(status.st_ino);
     entry.is_suspect = is_proc || status.st_nlink == 0;  // The replication buffer has no name.
   }
@@ -82,9 +67,12 @@ FileEntry& FileMap::with_flags(uint64_t fd) {
   FileEntry& entry = classified(fd);
   if (entry.has_flags || entry.kind == FdKind::None) return entry;
   const int64_t flags = context_.own_call(SYS_fcntl, {fd, F_GETFL});
-  entry.has_flags = flags >= 0;
-  entry.is_nonblocking = flags >= 0 && (flags & O_NONBLOCK) != 0;
-  entry.appends = flags >= 0 && (flags & O_APPEND) != 0 && (flags & O_ACCMODE) != O_RDONLY;
+  if (flags < 0) return entry;
+  entry.has_flags = true;
+  entry.is_nonblocking = (flags & O_NONBLOCK) != 0;
+  entry.is_readable = (flags & O_ACCMODE) != O_WRONLY && (flags & O_PATH) == 0;
+  entry.appends = (flags & O_APPEND) != 0;
+  entry.is_synchronous = (flags & (O_DIRECT | O_DSYNC)) != 0;
   return entry;
 }
 
@@ -110,8 +98,7 @@ bool FileMap::may_block(const broker::Capture& call) {
 }
 
 bool FileMap::writes_mapped_file(const broker::Capture& call) {
-  const bool is_second = call.row->number == SYS_copy_file_range || call.row->number == SYS_splice;
-  const FileEntry& entry = classified(call.compared[is_second ? 2 : 0]);
+  const FileEntry& entry = classified(call.compared[call.row->target_arg]);
   const uint64_t word = context_.shared().mapped_files[entry.file_hash / 64];
   return entry.kind == FdKind::File && (word >> entry.file_hash % 64 & 1U) != 0;
 }
@@ -141,7 +128,7 @@ void FileMap::update(const broker::Capture& call, int64_t result) {
         entry->has_flags = true;
         entry->is_nonblocking =
             flags_arg != broker::kNoArg && (call.compared[flags_arg] & SOCK_NONBLOCK) != 0;
-        entry->is_connected = call.row->call_class == broker::Class::Accept;
+        entry->takes_output = call.row->call_class == broker::Class::Accept;
       }
       return;
   }

@@ -1,6 +1,8 @@
 // What the leader knows about its descriptors. Entries are filled in when they are first needed.
 #pragma once
 
+#include <poll.h>
+
 #include "broker/capture.h"
 #include "ipmon/context.h"
 
@@ -11,19 +13,26 @@ struct FileEntry {
   broker::FdKind kind;
   bool has_flags : 1;
   bool is_nonblocking : 1;
+  bool is_readable : 1;
+  bool is_read_only : 1;  // As the program has opened it; otherwise this is not known.
   bool appends : 1;
-  // The rest is for deferred output.
-  bool is_connected : 1;
-  bool has_protocol : 1;
-  bool is_stream : 1;
-  bool is_tcp : 1;
-  bool is_closing : 1;
-  uint16_t file_hash;
-  uint16_t late_error;
-  bool is_read_only : 1;
+  bool is_synchronous : 1;  // O_DIRECT or O_SYNC.
+  bool is_null_device : 1;
   bool is_suspect : 1;  // It could be one that ghumvee keeps from the program.
-  uint32_t room;        // What the socket is sure to take.
-  uint32_t batch;       // The last batch of deferred calls that named it.
+  // The rest is for the courier.
+  bool has_protocol : 1;
+  bool is_inet : 1;
+  bool is_tcp : 1;
+  bool may_lead_back : 1;  // Its peer may be a socket of this same process.
+  bool is_ordinary : 1;    // A file to which the courier's writes are as good as the leader's.
+  bool has_ample_room : 1;
+  bool takes_output : 1;  // It has been accepted, or the latest write to it has succeeded.
+  bool is_closing : 1;
+  uint8_t setbacks;  // Of the descriptor's Mark, as last seen.
+  uint8_t errors;
+  uint16_t file_hash;
+  uint32_t room;         // What a socket is sure to take. For a file, when its disk was looked at.
+  uint32_t promised_at;  // A part of the position after its latest promise.
 };
 static_assert(sizeof(FileEntry) == broker::hidden::kFileMapEntryBytes);
 
@@ -55,6 +64,24 @@ template <typename Visit>
 void for_each_fd(const broker::Capture& call, Visit visit) {
   for (size_t arg = 0; arg < broker::kMaxArgs; ++arg) {
     if (call.row->args[arg].kind == broker::Kind::Fd) visit(call.compared[arg]);
+  }
+}
+
+// The same for those in the arrays and sets of poll and select.
+template <typename Visit>
+void for_each_polled_fd(const broker::Capture& call, Visit visit) {
+  for (const broker::Input& input : call.inputs) {
+    const broker::Kind kind = call.row->args[input.arg].kind;
+    if (kind == broker::Kind::PollFds) {
+      const auto* entries = reinterpret_cast<const pollfd*>(input.data);
+      for (size_t at = 0; at < input.size / sizeof(pollfd); ++at) visit(entries[at].fd);
+    } else if (kind == broker::Kind::FdSet) {
+      for (size_t at = 0; at < input.size; ++at) {
+        for (auto bits = static_cast<unsigned>(input.data[at]); bits != 0; bits &= bits - 1) {
+          visit(8 * at + __builtin_ctz(bits));
+        }
+      }
+    }
   }
 }
 

@@ -6,6 +6,7 @@
 #include "broker/scratch.h"
 #include "ipmon/call_order.h"
 #include "ipmon/leader.h"
+#include "ipmon/outbox_writer.h"
 #include "ipmon/routing.h"
 #include "ipmon/spurious.h"
 #include "ipmon/stream_reader.h"
@@ -46,18 +47,34 @@ class Follower {
     }
     if (!read_record([this] { return check_call(); })) return lead_instead();
     context_.task.leader_is_near = enter_.route >= Route::Confirm;
+    if (is_for_courier()) send_parcel();
     if (enter_.route >= Route::Lockstep) return join_lockstep();
     return read_record([this] { return take_result(); }) ? outcome_ : conclude_instead();
   }
 
  private:
+  [[nodiscard]] bool is_for_courier() const { return (enter_.flags & broker::kForCourier) != 0; }
+
   Reading check_call() {
+    parcel_.reset();
     enter_ = reader_.begin(RecordType::Enter, context_.task.leader_is_near);
     if (pairing_ != nullptr) return take_paired_call();
     if (enter_.row != broker::index_of(*call_.row) || !is_permitted(context_, enter_))
       reader_.mismatch();
     call_.serialise([this](const void* data, size_t size) { reader_.expect(data, size); });
+    if (is_for_courier() && reader_.is_reading()) {
+      const OutboxWriter outbox(context_);
+      parcel_ = parcel_of(call_, enter_);
+      if (!parcel_ || !outbox.exists() || !outbox.has_room(*parcel_)) reader_.mismatch();
+    }
     return reader_.finish();
+  }
+
+  // For a call that a rule has let pass, ghumvee has sent the parcel.
+  void send_parcel() const {
+    const OutboxWriter outbox(context_);
+    if (parcel_) outbox.put(*parcel_);
+    outbox.tell_courier(enter_.route == Route::Confirm);
   }
 
   // If the leader has been replaced meanwhile, the ruling was about another record.
@@ -87,6 +104,8 @@ class Follower {
 
   // ghumvee brings the results of a lockstep call, so the record only has to agree with them.
   Outcome join_lockstep() {
+    if (const OutboxWriter outbox(context_); outbox.exists())
+      context_.task.sent_before_lockstep = outbox.head();
     reader_.step_aside();
     const int64_t result = context_.lockstep_call(call_.staged);
     const bool has_record = read_record([&] {
@@ -124,11 +143,17 @@ class Follower {
 
   [[gnu::cold]] Outcome lead_instead() {
     take_over(context_, true);
-    release_deferred(context_);
     return lead(context_, call_);
   }
 
   [[gnu::cold]] Outcome conclude_instead() {
+    if (is_for_courier()) {
+      // ghumvee lets the courier finish before a change of leader.
+      take_over(context_, false);
+      const int64_t answer = OutboxWriter(context_).answer();
+      stage_courier_outputs(call_, answer);
+      return conclude(context_, call_, enter_, answer);
+    }
     take_over(context_, shares_work_at_result(*call_.row), &call_);
     // This replica has not done its own share of such a call, and doing it again does no harm.
     const int64_t result =
@@ -143,6 +168,7 @@ class Follower {
   Pairing* pairing_;
   StreamReader reader_{context_};
   RecordHeader enter_;
+  std::optional<broker::Parcel> parcel_;
   Outcome outcome_;
 };
 

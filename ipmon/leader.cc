@@ -1,13 +1,17 @@
 #include "ipmon/leader.h"
 
+#include <sys/socket.h>
+
 #include <algorithm>
+#include <tuple>
 
 #include "broker/results.h"
 #include "ipmon/call_order.h"
 #include "ipmon/continuation.h"
-#include "ipmon/deferred.h"
+#include "ipmon/courier_route.h"
 #include "ipmon/execute.h"
 #include "ipmon/file_map.h"
+#include "ipmon/own_ports.h"
 #include "ipmon/routing.h"
 #include "ipmon/stream_writer.h"
 #include "ipmon/turn.h"
@@ -24,6 +28,7 @@ class Leader {
  public:
   Leader(const Context& context, Capture& call)
       : context_(context), call_(call), row_(*call.row), started_(ticks()), now_(started_) {
+    header_.task = context.task.id;
     header_.row = broker::index_of(row_);
     header_.time_ms = context.process.ticks.to_ms(started_);
   }
@@ -32,22 +37,23 @@ class Leader {
     plan();
     context_.task.result = broker::kRestartAlways;
     if (context_.task.replays_order) CallOrder(context_, call_).before_enter();
+    // The parcel comes first, so that no follower's outbox is ever ahead of the leader's.
+    if (parcel_) send_parcel();
     publish_enter();
     if (context_.task.replays_order) CallOrder(context_, call_).before_execution(header_.route);
-    const int64_t result = execute();
+    const int64_t result = parcel_ ? leave_to_courier() : execute();
     if (context_.task.replays_order) CallOrder(context_, call_).after_execution(result);
     context_.task.result = result;
     // If a signal has put the call off, it is made again in lockstep, where ghumvee decides
     // whether the signal interrupts it or comes first.
     const bool put_off = result == broker::kRestartAlways && header_.route < Route::Lockstep;
     pass_turn_if_due();
-    const bool continues = was_woken() && !context_.signal_held() && was_cut_short(call_, result);
+    const bool continues = (was_woken() || parcel_) && was_cut_short(call_, result) &&
+                           !context_.signal_held() && (!parcel_ || would_have_waited());
     const Outcome outcome{result, context_.signal_held() && !put_off, continues,
                           context_.process.ticks.to_ms(now_) - header_.time_ms};
-    // A handler may never return, and a fatal signal has none.
-    if (outcome.signal_follows) deferred_.release();
     publish_result(outcome);
-    count();
+    if (!context_.task.needs_lockstep) count();
     return outcome;
   }
 
@@ -58,7 +64,6 @@ class Leader {
     context_.task.result = result;
     turn_.take();
     if (result != broker::kRestartAlways) files_.update(call_, result);
-    deferred_.release();
     const bool has_signal = context_.signal_held() && result != broker::kRestartAlways;
     const Outcome outcome{result, has_signal,
                           !has_signal && result > 0 && was_cut_short(call_, result)};
@@ -80,28 +85,84 @@ class Leader {
   void plan() {
     context_.task.was_woken = 0;
     writer_.bound_lead(header_.time_ms);
-    if (!deferred_.empty() && deferred_.names_closed_fd(call_)) deferred_.release();
     const ClockHold hold(context_, file_map_lock());
+    promises_.await_closes_of(call_);
+    if (row_.call_class == broker::Class::Network) OwnPorts(context_).before(call_);
     header_.route = choose_route(context_, files_, call_, header_.time_ms);
     header_.kinds = context_.note().kinds;
-    if (header_.route == Route::Deferred) {
-      promised_ = deferred_.promise(call_);
-      if (promised_) return;
-      header_.route = Route::Confirm;
-    }
+    if (needs_courier(context_, row_, header_)) plan_for_courier();
+    context_.task.needs_lockstep = false;
+    if (parcel_) return;
 
     blocks_ = row_.blocks;
     if (blocks_ == Blocks::ByDescriptor) {
       const bool matters =
-          context_.domain.tasks.load(std::memory_order_relaxed) > 1 || !deferred_.empty();
+          context_.domain.tasks.load(std::memory_order_relaxed) > 1 || promises_.may_be_open();
       blocks_ = matters && files_.may_block(call_) ? Blocks::Always : Blocks::Rarely;
     }
-    if (deferred_.empty()) return;
-    looks_first_ = header_.route == Route::Relaxed && deferred_.can_outlast(call_, started_);
-    if (!looks_first_ && (header_.route != Route::Relaxed || blocks_ == Blocks::Always ||
-                          deferred_.must_precede(call_, started_))) {
-      deferred_.release();
+    if (header_.route >= Route::Lockstep) promises_.note_lockstep_call();
+    if (promises_.may_be_open() &&
+        (header_.route != Route::Relaxed || promises_.must_precede(call_)))
+      promises_.await_all();
+    if (header_.route == Route::Relaxed && could_overtake_backlog())
+      header_.route = Route::Lockstep;
+  }
+
+  [[nodiscard]] bool could_overtake_backlog() const {
+    if (row_.call_class != broker::Class::Write && row_.carried == broker::Carried::No)
+      return false;
+    const OutboxWriter outbox(context_);
+    return outbox.exists() && outbox.ledger().has_backlogs.load();
+  }
+
+  void plan_for_courier() {
+    if (row_.call_class == broker::Class::Write && row_.carried != broker::Carried::No)
+      late_error_ = promises_.take_late_error(call_.compared[0]);
+    if (late_error_ != 0) {
+      header_.route = Route::Confirm;
+    } else if (context_.task.needs_lockstep) {
+      header_.route = Route::Lockstep;
+    } else {
+      parcel_ = CourierRoute(context_, files_, promises_, call_).choose(header_);
     }
+  }
+
+  void send_parcel() {
+    const OutboxWriter outbox(context_);
+    if (!outbox.has_room(*parcel_)) outbox.await(outbox.head());
+    outbox.put(*parcel_);
+    header_.flags = broker::kForCourier;
+    forget_closed_descriptor();
+  }
+
+  // The courier does not wait for a peer, so the task can keep the turn.
+  int64_t leave_to_courier() {
+    const OutboxWriter outbox(context_);
+    context_.domain.last_parcel_at = writer_.head();
+    int64_t result = parcel_->label.full_result();
+    if (header_.route == Route::Deferred) {
+      promises_.add(call_);
+      if (context_.domain.followers.load(std::memory_order_relaxed) == 0)
+        outbox.tell_courier(false);
+    } else {
+      outbox.await(outbox.head());
+      promises_.await_all();
+      result = outbox.answer();
+      context_.task.needs_lockstep = result == broker::kRestartAlways;
+      now_ = ticks();
+      note_result(result);
+    }
+    stage_courier_outputs(call_, result);
+    return result;
+  }
+
+  // The kernel would have gone on with a write that the courier has left half done.
+  bool would_have_waited() {
+    const broker::Label& label = parcel_->label;
+    if (label.action == broker::Action::Send && (label.words[0] & MSG_DONTWAIT) != 0) return false;
+    const ClockHold hold(context_, file_map_lock());
+    files_.classified(label.fd).has_flags = false;
+    return files_.may_block(call_);
   }
 
   void publish_enter() {
@@ -115,55 +176,92 @@ class Leader {
   }
 
   int64_t execute() {
-    if (promised_) {
-      deferred_.enqueue(call_, *promised_, started_);
-      return *promised_;
-    }
     const bool is_lockstep = header_.route >= Route::Lockstep;
     if (header_.route == Route::Confirm) writer_.await_followers(writer_.head());
     if (is_lockstep) writer_.urge_followers();
-    const int64_t late_error = is_lockstep ? 0 : take_late_error();
-    if (late_error != 0 && row_.effect != broker::Effect::Closes) return late_error;
+    if (late_error_ != 0) return late_error_;
 
-    // Another task may be given the number before this one is back.
-    if (context_.task.is_parallel && row_.effect != broker::Effect::None) {
-      const ClockHold hold(context_, file_map_lock());
-      files_.update(call_, -EBADF);
-    }
-
-    int64_t result = looks_first_ ? take_ready_events()
-                     : is_lockstep
-                         ? without_turn([this] { return context_.lockstep_call(call_.staged); })
-                         : without_turn([this] { return execute_in_process(context_, call_); });
-    if (deferred_.would_have_changed(call_, result) || (looks_first_ && result == 0)) {
-      context_.task.result = result = broker::kRestartAlways;
-      deferred_.release();
-    }
-    if (result == broker::kRestartAlways) return result;
-    const ClockHold hold(context_, file_map_lock());
-    if (row_.call_class == broker::Class::Open && !is_lockstep && result >= 0) {
-      if (context_.task.is_parallel) files_.forget(result, result);
-      FileEntry& entry = files_.classified(result);
-      entry.is_read_only = true;
-      if (entry.is_suspect) result = judged_by_ghumvee(result);
-    }
-    if (row_.args[1].kind == broker::Kind::EpollEvents) deferred_.note_events(call_, result);
-    files_.update(call_, result);
-    if (row_.call_class == broker::Class::Write || row_.call_class == broker::Class::Control) {
-      deferred_.observe(call_, result);
-    }
-    return late_error != 0 ? late_error : result;
+    forget_closed_descriptor();
+    const int64_t result =
+        is_lockstep ? without_turn([this] { return context_.lockstep_call(call_.staged); })
+        : promises_.may_be_open()
+            ? execute_beside_promises()
+            : without_turn([this] { return execute_in_process(context_, call_); });
+    return result == broker::kRestartAlways ? result : note_result(result);
   }
 
-  int64_t take_late_error() {
-    const ClockHold hold(context_, file_map_lock());
-    return deferred_.take_late_error(call_);
+  // Followers are left to their naps while the leader is busy, so that the batch can grow.
+  int64_t execute_beside_promises() {
+    if (blocks_ == Blocks::Always && !promises_.find_kept()) {
+      if (const int64_t events = take_ready_events(); events != 0) return events;
+      hand_on_promises();
+    }
+    const int64_t result = without_turn([this] { return execute_in_process(context_, call_); });
+    if (!promises_.would_have_changed(call_, result)) return result;
+    context_.task.result = broker::kRestartAlways;
+    promises_.await_all();
+    return broker::kRestartAlways;
   }
 
   int64_t take_ready_events() {
+    if (row_.number != SYS_epoll_wait && row_.number != SYS_epoll_pwait) return 0;
     Arguments arguments = call_.staged;
     arguments[3] = 0;
     return context_.fast_call(row_, arguments);
+  }
+
+  // Another process has another courier, and must find done what this one has been told is done.
+  void hand_on_promises() {
+    if (context_.domain.has_several_processes) return promises_.await_all();
+    writer_.urge_followers();
+    if (writer_.have_followers_reached(context_.domain.last_parcel_at))
+      OutboxWriter(context_).urge_courier();
+  }
+
+  // Another task may be given the number before this one is back.
+  void forget_closed_descriptor() {
+    const bool is_early = row_.effect == broker::Effect::Closes
+                              ? header_.route != Route::Deferred
+                              : context_.task.is_parallel && row_.effect != broker::Effect::None;
+    if (!is_early) return;
+    const ClockHold hold(context_, file_map_lock());
+    files_.update(call_, -EBADF);
+  }
+
+  int64_t note_result(int64_t result) {
+    const ClockHold hold(context_, file_map_lock());
+    // During a close that lingers, another task may have got the number and closed it late.
+    const bool is_reused = row_.effect == broker::Effect::Closes &&
+                           files_.find(call_.compared[0]) != nullptr &&
+                           files_.find(call_.compared[0])->is_closing;
+    if (!is_reused) files_.update(call_, result);
+    switch (row_.call_class) {
+      case broker::Class::Open: return result < 0 ? result : note_opened_file(result);
+      case broker::Class::Read: return result == 0 ? note_end_of_input() : result;
+      case broker::Class::Network: OwnPorts(context_).after(call_); break;
+      case broker::Class::Descriptor: std::ignore = files_.find(result); break;
+      case broker::Class::Write:
+      case broker::Class::Control:
+        CourierRoute(context_, files_, promises_, call_).observe(result);
+        break;
+      default: break;
+    }
+    return result;
+  }
+
+  int64_t note_opened_file(int64_t fd) {
+    files_.forget(fd, fd);
+    if (FileEntry* entry = files_.find(fd)) entry->is_read_only = true;
+    const bool needs_judging = header_.route < Route::Lockstep && files_.classified(fd).is_suspect;
+    return needs_judging ? judged_by_ghumvee(fd) : fd;
+  }
+
+  // A socket that has handed its error to the courier looks as if the peer had closed it in order.
+  int64_t note_end_of_input() {
+    const FileEntry* entry = files_.find(call_.compared[0]);
+    if (entry == nullptr || !entry->is_tcp || header_.route >= Route::Lockstep) return 0;
+    if (promises_.are_open_on(*entry)) promises_.await_all();
+    return promises_.take_late_error(call_.compared[0]);
   }
 
   int64_t judged_by_ghumvee(int64_t fd) {
@@ -194,7 +292,7 @@ class Leader {
         shares_work_at_result(row_)) {
       return;
     }
-    deferred_.release();
+    if (context_.domain.has_several_processes) promises_.await_all();
     turn_.release(true);
     turn_.take();
     now_ = ticks();
@@ -236,12 +334,12 @@ class Leader {
   uint64_t now_;
   broker::RecordHeader header_;
   Blocks blocks_ = Blocks::Never;
-  bool looks_first_ = false;
-  std::optional<int64_t> promised_;
+  int64_t late_error_ = 0;
+  std::optional<broker::Parcel> parcel_;
   Turn turn_{context_};
   FileMap files_{context_};
   StreamWriter writer_{context_};
-  Deferred deferred_{context_, files_, writer_};
+  Promises promises_{context_, files_};
 };
 
 }  // namespace
@@ -261,12 +359,6 @@ Outcome lead(const Context& context, Capture& call) { return Leader(context, cal
 Outcome conclude(const Context& context, Capture& call, const broker::RecordHeader& enter,
                  int64_t result) {
   return Leader(context, call).conclude(enter, result);
-}
-
-void release_deferred(const Context& context) {
-  FileMap files(context);
-  StreamWriter writer(context);
-  Deferred(context, files, writer).release();
 }
 
 }  // namespace tandem::ipmon

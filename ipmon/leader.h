@@ -18,6 +18,5 @@ Outcome lead(const Context& context, broker::Capture& call);
 // For a call that a former leader has entered.
 Outcome conclude(const Context& context, broker::Capture& call, const broker::RecordHeader& enter,
                  int64_t result);
-void release_deferred(const Context& context);
 
 }  // namespace tandem::ipmon

@@ -20,7 +20,7 @@ bool needs_kinds(const Row& row, const RowRoutes& routes) {
 
 // The draw is the kernel's, so there is no generator state that a program could read.
 bool wins_exemption(const Context& context, uint16_t row, uint32_t now_ms) {
-  const auto [site, kinds] = context.note();
+  const auto [site, kinds, wants_courier] = context.note();
   const broker::Exemption& exemption =
       context.shared().exemptions[broker::exemption_index(row, site)];
   if (exemption.site != site || exemption.row != row || exemption.kinds != kinds ||
@@ -39,7 +39,7 @@ Route choose_route(const Context& context, FileMap& files, const broker::Capture
   const uint16_t row = broker::index_of(*call.row);
   const RowRoutes& routes = context.process.routes[row];
   const broker::FdKinds kinds = needs_kinds(*call.row, routes) ? files.kinds_of(call) : 0;
-  context.note() = {context.process.window.to_portable(context.task.frame.rip), kinds};
+  context.note() = {context.process.window.to_portable(context.task.frame.rip), kinds, false};
   const Route route = routes.route(kinds);
 
   // A follower that lags would see the write in its mapping too early.
@@ -49,10 +49,17 @@ Route choose_route(const Context& context, FileMap& files, const broker::Capture
   if (needs_ghumvee) return std::max(route, Route::Lockstep);
   if (context.task.confirms_next && can_be_confirmed(*call.row))
     return std::max(route, Route::Confirm);
-  // The queue keeps the order of one task's output, but not of several.
+  // A channel keeps the order of one task's output, but not of several.
   if (route == Route::Deferred && context.task.is_parallel) return Route::Confirm;
   if (routes.may_be_exempt(kinds) && wins_exemption(context, row, now_ms)) return Route::Relaxed;
   return route;
+}
+
+// A call that only the program has asked to confirm is still open to the leader's token.
+bool needs_courier(const Context& context, const Row& row, const broker::RecordHeader& enter) {
+  return (enter.route == Route::Deferred || enter.route == Route::Confirm) &&
+         has_effect(row.call_class) &&
+         context.process.routes[enter.row].route(enter.kinds) != Route::Relaxed;
 }
 
 bool is_permitted(const Context& context, const broker::RecordHeader& enter) {

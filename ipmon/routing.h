@@ -16,6 +16,9 @@ inline bool can_be_confirmed(const Row& row) {
 broker::Route choose_route(const Context& context, FileMap& files, const broker::Capture& call,
                            uint32_t now_ms);
 
+// Whether the leader may not make a call on this route by itself, though it is not in lockstep.
+bool needs_courier(const Context& context, const Row& row, const broker::RecordHeader& enter);
+
 // A follower's check that the policy lets the leader make this choice.
 bool is_permitted(const Context& context, const broker::RecordHeader& enter);
 

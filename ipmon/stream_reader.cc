@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ipmon/bytes.h"
+#include "ipmon/outbox_writer.h"
 
 namespace tandem::ipmon {
 namespace {
@@ -77,6 +78,8 @@ bool StreamReader::find_fragment(RecordType type, bool soon) {
 bool StreamReader::await_own_record(RecordType type) {
   auto& bell = state_.bells[context_.task.id];
   if (type == RecordType::Enter) state_.awaits_call.store(state_.cursor.load() + 1);
+  // The leader is in a call that may take long, so no more parcels will join these soon.
+  if (type == RecordType::Result) OutboxWriter(context_).urge_courier();
   const long nap_ns = context_.process.nap_ns;
   for (long idle_ns = 0;; idle_ns += nap_ns) {
     const uint32_t rings = bell.load();

@@ -95,7 +95,7 @@ uint64_t StreamWriter::find_tail() {
 }
 
 void StreamWriter::await_followers(uint64_t position) {
-  if (domain_.tail >= position || find_tail() >= position) return;
+  if (have_followers_reached(position)) return;
   urge_followers();
   if (context_.spin_until([&] { return find_tail() >= position; })) return;
   for (;;) {

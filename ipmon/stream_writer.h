@@ -16,7 +16,11 @@ class StreamWriter {
 
   // Waits while the slowest follower is too many records or milliseconds behind.
   void bound_lead(uint32_t now_ms);
-  // Waits until every follower has checked all records before `position`.
+  // Whether every follower has checked all records before `position`.
+  bool have_followers_reached(uint64_t position) {
+    return domain_.tail >= position || find_tail() >= position;
+  }
+  // Waits until they have.
   void await_followers(uint64_t position);
   // Ends the followers' naps, because something waits for them.
   void urge_followers() {

@@ -65,6 +65,12 @@ std::string exposure(const Row& row, Route route, const broker::LeadLimits& lead
   constexpr std::string_view kIsolation =
       "This rests on IP-MON's isolation, which is weaker than the process boundary against a "
       "leader that runs hostile code.";
+  const std::string_view basis = !has_effect(row.call_class) ? kIsolation
+                                 : row.carried == broker::Carried::No
+                                     ? "The courier cannot make it, so it runs in lockstep."
+                                     : "The courier, a process outside all replicas, compares and "
+                                       "makes it, or else it runs in "
+                                       "lockstep.";
   switch (route) {
     case Route::Relaxed:
       return fmt::format(
@@ -76,12 +82,12 @@ std::string exposure(const Row& row, Route route, const broker::LeadLimits& lead
       return fmt::format(
           "The call returns at once, but has no effect until the followers agree, so one who "
           "controls the leader alone gains nothing by making it. {}",
-          kIsolation);
+          basis);
     case Route::Confirm:
       return fmt::format(
           "The call waits until the followers agree, so one who controls the leader alone gains "
           "nothing by making it. {}",
-          kIsolation);
+          basis);
     case Route::Lockstep:
       return "Has to make every replica issue the same call: the cross-process monitor compares "
              "them before it runs.";
@@ -100,11 +106,12 @@ const Rule* deciding_rule(const Definition& definition, const Row& row, size_t k
   return last;
 }
 
-std::string origin(const Rule* rule, const Row& row, Route route) {
+std::string origin(const Rule* rule, const Row& row, Route route, bool is_exempted) {
   if (row.runs == broker::Runs::Never) return "none: it is refused under every policy";
   if (rule == nullptr) return "none matches, and the default is lockstep";
   if (rule->route == route) return rule->where.text();
   std::string_view reason = why_not_in_process(row);
+  if (reason.empty() && is_exempted) reason = "only lockstep calls earn exemptions";
   if (reason.empty()) {
     reason = route == Route::Confirm ? "its result is not known before it runs"
                                      : "the files of procfs expose the replicas' memory";
@@ -127,7 +134,8 @@ std::string explain_kind(const Definition& definition, const Policy& policy, con
   const Route route = routes.by_kind[kind];
   std::string text(name_of(route));
   if (route == Route::Deny) text += fmt::format(" ({})", errno_names()[routes.error - 1]);
-  text += "\n" + field("rule:", origin(deciding_rule(definition, row, kind), row, route));
+  text += "\n" + field("rule:", origin(deciding_rule(definition, row, kind), row, route,
+                                       has_kind(routes.temporal, kind)));
   text += field("attacker:", exposure(row, route, policy.lead));
   if (definition.temporal && has_kind(routes.temporal, kind)) {
     text += field("temporal:", exemption(*definition.temporal, row));

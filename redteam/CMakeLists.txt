@@ -1,6 +1,7 @@
 # `tandem redteam` finds its scenarios and their fixtures here, relative to its own binary.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/tandem/redteam)
 set(CMAKE_C_FLAGS_RELEASE "")
+set(CMAKE_CXX_FLAGS_RELEASE "")
 
 file(GLOB scenarios CONFIGURE_DEPENDS scenarios/*.yaml)
 foreach(file IN LISTS scenarios)
@@ -26,6 +27,7 @@ target_link_options(redteam_memory_errors_fixed PRIVATE -no-pie)
 foreach(name ipmon_code hidden_memory key_gadgets procfs other_processes tracing)
   redteam_fixture(${name} ${name}.c attempt.c cue.c)
 endforeach()
+redteam_fixture(hostile_leader hostile_leader.cc attempt.c cue.c)
 
 if(TANDEM_TESTS)
   redteam_fixture(register_dump register_dump.c cue.c)

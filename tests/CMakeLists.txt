@@ -3,7 +3,7 @@ find_package(rapidcheck REQUIRED)
 include(GoogleTest)
 
 # One binary for each folder of unit/, linked to the library of the same name.
-foreach(area broker policies image report config evidence recording operations)
+foreach(area broker courier policies image report config evidence recording delivery operations)
   file(GLOB sources CONFIGURE_DEPENDS unit/${area}/*.cc)
   if(sources)
     add_executable(${area}_tests ${sources})

@@ -13,7 +13,8 @@ constexpr Row close_range_row(Class call_class) {
 }
 
 inline constexpr auto kDescriptors = std::to_array({
-    call(NAMED(SYS_close), Close, {fd()}, Never).with(Closes),
+    // It waits if the socket has SO_LINGER.
+    call(NAMED(SYS_close), Close, {fd()}, Rarely).with(Closes).carried_as(Carried::Close),
     close_range_row(Descriptor)
         .when(2, NAMED(CLOSE_RANGE_UNSHARE), CLOSE_RANGE_UNSHARE)
         .refused(EINVAL, "the threads of a process share one file map"),

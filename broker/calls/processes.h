@@ -32,7 +32,8 @@ using ChildInfo = Opaque<offsetof(siginfo_t, si_status) + sizeof(int)>;
 
 constexpr Row waitid_row(Arg whom) {
   return call(NAMED(SYS_waitid), Process,
-              {integer(), whom, out<ChildInfo>(), flags(), out<rusage>()}, Always);
+              {integer(), whom, out<ChildInfo>(), flags(), out<rusage>()}, Always)
+      .flags_in(3);
 }
 
 inline constexpr Row kPersonality = call(NAMED(SYS_personality), Process, {flags()}).everywhere();
@@ -57,8 +58,8 @@ inline constexpr auto kProcesses = std::to_array({
     refuse(NAMED(SYS_get_robust_list), Process, ENOSYS, kReachesIntoOthers),
     refuse(NAMED(SYS_rseq), Process, ENOSYS, "the kernel would tell each replica its own CPU"),
 
-    call(NAMED(SYS_wait4), Process, {pid(), if_reaped<int>(), flags(), if_reaped<rusage>()},
-         Always),
+    call(NAMED(SYS_wait4), Process, {pid(), if_reaped<int>(), flags(), if_reaped<rusage>()}, Always)
+        .flags_in(2),
     waitid_row(unused()).when(0, NAMED(P_ALL)),
     waitid_row(fd()).when(0, NAMED(P_PIDFD)),
     waitid_row(pid()),

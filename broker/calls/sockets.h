@@ -13,16 +13,18 @@ namespace tandem::broker::calls {
 
 inline constexpr auto kSockets = std::to_array({
     call(NAMED(SYS_socket), Descriptor, {integer(), flags(), integer()}, Never)
-        .with(MakesSocket, 1),
+        .with(MakesSocket, 1)
+        .carried_as(Carried::Socket),
     call(NAMED(SYS_socketpair), Descriptor, {integer(), flags(), integer(), out<int[2]>()}, Never),
     call(NAMED(SYS_bind), Network, {fd(), in_sockaddr(2), integer()}),
     call(NAMED(SYS_listen), Network, {fd(), integer()}, Never),
-    call(NAMED(SYS_connect), Network, {fd(), in_sockaddr(2), integer()}, ByDescriptor),
+    call(NAMED(SYS_connect), Network, {fd(), in_sockaddr(2), integer()}, ByDescriptor)
+        .carried_as(Carried::Connect),
     call(NAMED(SYS_accept), Accept, {fd(), out_sized(2), size_word()}, ByDescriptor)
         .with(MakesSocket),
     call(NAMED(SYS_accept4), Accept, {fd(), out_sized(2), size_word(), flags()}, ByDescriptor)
         .with(MakesSocket, 3),
-    call(NAMED(SYS_shutdown), Control, {fd(), integer()}, Never),
+    call(NAMED(SYS_shutdown), Control, {fd(), integer()}, Never).carried_as(Carried::Shutdown),
     call(NAMED(SYS_getsockname), Query, {fd(), out_sized(2), size_word()}, Never),
     call(NAMED(SYS_getpeername), Query, {fd(), out_sized(2), size_word()}, Never),
 
@@ -32,9 +34,14 @@ inline constexpr auto kSockets = std::to_array({
     call(NAMED(SYS_recvmmsg), Read, {fd(), out_message(2), integer(), flags(), in_out<timespec>()},
          ByDescriptor),
     call(NAMED(SYS_sendto), Write, {fd(), in_bytes(2), size(), flags(), in_sockaddr(5), integer()},
-         ByDescriptor),
-    call(NAMED(SYS_sendmsg), Write, {fd(), in_message(), flags()}, ByDescriptor),
-    call(NAMED(SYS_sendmmsg), Write, {fd(), in_message(2), integer(), flags()}, ByDescriptor),
+         ByDescriptor)
+        .flags_in(3)
+        .carried_as(Carried::SendTo),
+    call(NAMED(SYS_sendmsg), Write, {fd(), in_message(), flags()}, ByDescriptor)
+        .flags_in(2)
+        .carried_as(Carried::SendMessage),
+    call(NAMED(SYS_sendmmsg), Write, {fd(), in_message(2), integer(), flags()}, ByDescriptor)
+        .flags_in(3),
 });
 
 inline constexpr Row kSetOption = call(NAMED(SYS_setsockopt), Control,
@@ -68,7 +75,7 @@ inline constexpr auto kSocketOptions = std::to_array({
     refuse_option(kSetOption, SOL_IPV6, 64, "IP6T_SO_SET_REPLACE", kNestedPointers),
     refuse_level(kSetOption, NAMED(SOL_RDS), kNestedPointers),
     refuse_level(kSetOption, NAMED(SOL_XDP), kNestedPointers),
-    kSetOption,
+    kSetOption.carried_as(Carried::SetOption),
 
     refuse_option(kGetOption, SOL_SOCKET, NAMED(SO_GET_FILTER),
                   "its length counts instructions, not bytes"),

@@ -20,19 +20,26 @@ inline constexpr auto kTransfer = std::to_array({
     call(NAMED(SYS_preadv2), Read, {fd(), out_vector(2), integer(), offset(), unused(), flags()},
          ByDescriptor),
 
-    call(NAMED(SYS_write), Write, {fd(), in_bytes(2), size()}, ByDescriptor),
-    call(NAMED(SYS_pwrite64), Write, {fd(), in_bytes(2), size(), offset()}, ByDescriptor),
-    call(NAMED(SYS_writev), Write, {fd(), in_vector(2), integer()}, ByDescriptor),
-    call(NAMED(SYS_pwritev), Write, {fd(), in_vector(2), integer(), offset()}, ByDescriptor),
+    call(NAMED(SYS_write), Write, {fd(), in_bytes(2), size()}, ByDescriptor)
+        .carried_as(Carried::Write),
+    call(NAMED(SYS_pwrite64), Write, {fd(), in_bytes(2), size(), offset()}, ByDescriptor)
+        .carried_as(Carried::WriteAt),
+    call(NAMED(SYS_writev), Write, {fd(), in_vector(2), integer()}, ByDescriptor)
+        .carried_as(Carried::Write),
+    call(NAMED(SYS_pwritev), Write, {fd(), in_vector(2), integer(), offset()}, ByDescriptor)
+        .carried_as(Carried::WriteAt),
     call(NAMED(SYS_pwritev2), Write, {fd(), in_vector(2), integer(), offset(), unused(), flags()},
          ByDescriptor),
 
-    call(NAMED(SYS_sendfile), Write, {fd(), fd(), moving_offset(), size()}, ByDescriptor),
+    call(NAMED(SYS_sendfile), Write, {fd(), fd(), moving_offset(), size()}, ByDescriptor)
+        .carried_as(Carried::SendFile),
     call(NAMED(SYS_splice), Write, {fd(), moving_offset(), fd(), moving_offset(), size(), flags()},
-         ByDescriptor),
-    call(NAMED(SYS_tee), Write, {fd(), fd(), size(), flags()}, ByDescriptor),
+         ByDescriptor)
+        .writing_to(2),
+    call(NAMED(SYS_tee), Write, {fd(), fd(), size(), flags()}, ByDescriptor).writing_to(1),
     call(NAMED(SYS_copy_file_range), Write,
-         {fd(), moving_offset(), fd(), moving_offset(), size(), flags()}),
+         {fd(), moving_offset(), fd(), moving_offset(), size(), flags()})
+        .writing_to(2),
     refuse(NAMED(SYS_vmsplice), Write, ENOSYS, "the pages could change after they were compared"),
 
     call(NAMED(SYS_fsync), Sync, {fd()}, Always),

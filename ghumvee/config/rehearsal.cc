@@ -29,8 +29,9 @@ uint32_t read_call(const Node& node) {
 }  // namespace
 
 const policies::Names& guard_names() {
-  static const policies::Names kNames{"token",  "monitor-memory", "signal-frame",   "key-gadgets",
-                                      "procfs", "pids",           "shared-mappings"};
+  static const policies::Names kNames{
+      "token",           "monitor-memory", "signal-frame", "key-gadgets",  "procfs",      "pids",
+      "shared-mappings", "token-scope",    "outboxes",     "courier-copy", "parcel-order"};
   return kNames;
 }
 

@@ -28,6 +28,10 @@ enum class Guard : uint8_t {
   Procfs,          // Revealing files of procfs are refused or rewritten.
   Pids,            // Followers and ghumvee cannot be named in calls.
   SharedMappings,  // Files cannot be mapped shared and writable.
+  TokenScope,      // IP-MON's token opens no call with an effect, unless the policy relaxes it.
+  Outboxes,        // A replica can write no outbox but its own.
+  CourierCopy,     // The courier sends from the copy that it has compared.
+  ParcelOrder,     // No lockstep call overtakes agreed output.
 };
 
 struct RunOptions {

@@ -147,6 +147,12 @@ class Clone {
     if (has(CLONE_CHILD_CLEARTID)) child.clear_tid = request_.child_tid;
     copy_kernel_words(child);
     if (!has(CLONE_FILES)) tasks::start_keeper(call_.world, child);
+    if (!has(CLONE_THREAD)) {
+      if (child.process.domain == call_.process.domain && !has(CLONE_VFORK))
+        child.process.domain->state().has_several_processes = true;
+      for (tasks::Feature* feature : call_.world.features)
+        feature->on_new_process(parent_, child, request_.flags);
+    }
 
     const auto announce = [&] {
       call_.world.journal.note_clone(parent_, child, has(CLONE_PIDFD) ? request_.pidfd : 0);

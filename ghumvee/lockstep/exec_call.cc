@@ -74,6 +74,7 @@ Co<Outcome> handle_exec(Call& call) {
   // With shared descriptors, exec would take a copy and leave the record locks behind.
   call.process.is_executing = true;
   const Arguments arguments = own_arguments(task.leader());
+  for (tasks::Feature* feature : call.world.features) feature->before_end_of_program(task);
   dismiss(std::move(call.process.keeper), task.leader());
   leader.start_call(call.number, arguments);
   co_await task.calls_done();

@@ -29,6 +29,7 @@ Co<Outcome> handle_exit(Call& call) {
   tasks::release_thread_words(task, task, memory_outlives_it);
   if (process.is_exiting) {
     tasks::release_shared_words(task);
+    for (tasks::Feature* feature : call.world.features) feature->before_end_of_program(task);
     dismiss(std::move(process.keeper), task.leader());
     process.exit_status = W_EXITCODE(static_cast<uint8_t>(call.arg(0)), 0);
   }

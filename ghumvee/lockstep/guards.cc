@@ -55,7 +55,29 @@ Outcome guard_indirect_pids(const Call& call) {
                                                                              : std::nullopt;
 }
 
+// Only such a wait could meet a keeper or a courier, which are children without an exit signal.
+bool waits_only_for_companions(const Call& call) {
+  const broker::Row& row = call.row();
+  if (row.call_class != broker::Class::Process || row.flags_arg == broker::kNoArg ||
+      (call.arg(row.flags_arg) & (__WALL | __WCLONE)) == 0) {
+    return false;
+  }
+  for (size_t position = 0; position < broker::kMaxArgs; ++position) {
+    const pid_t pid = call.world.pids.to_real(static_cast<pid_t>(call.arg(position)));
+    if (row.args.at(position).kind == broker::Kind::Pid && pid != -1 &&
+        std::abs(pid) != getpgrp() && call.world.is_hidden(std::abs(pid))) {
+      return true;
+    }
+  }
+  const auto is_child = [&call](const auto& entry) {
+    return entry.second.parent == call.process.pid;
+  };
+  return std::ranges::none_of(call.world.processes, is_child) &&
+         std::ranges::none_of(call.world.zombies, is_child);
+}
+
 Outcome guard_pids(Call& call) {
+  if (waits_only_for_companions(call)) return -ECHILD;
   if (const Outcome refusal = guard_indirect_pids(call)) return refusal;
   const broker::Row& row = call.row();
   if (call.number == SYS_kill) {

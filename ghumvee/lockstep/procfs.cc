@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <charconv>
 #include <filesystem>
+#include <sstream>
 
 #include "broker/results.h"
 #include "ghumvee/base/read_file.h"
@@ -22,12 +23,26 @@ using namespace std::string_view_literals;
 struct Access {
   bool is_refused = false;
   Renderer render = nullptr;
+  bool lists_children = false;
 };
 
 pid_t pid_named(const std::string& name) {
   pid_t pid = 0;
   std::from_chars(name.data(), name.data() + name.size(), pid);
   return pid;
+}
+
+std::string as_it_is(std::string_view text, broker::Window /*leader*/, broker::Window /*reader*/) {
+  return std::string(text);
+}
+
+std::string without_hidden_pids(const World& world, const std::string& list) {
+  std::istringstream pids(list);
+  std::string shown;
+  for (pid_t pid = 0; pids >> pid;) {
+    if (!world.is_hidden(pid)) shown += fmt::format("{} ", pid);
+  }
+  return shown;
 }
 
 Access judge(const World& world, const Twin& leader, uint64_t fd) {
@@ -51,6 +66,7 @@ Access judge(const World& world, const Twin& leader, uint64_t fd) {
                                     "cmdline"sv, "comm"sv,  "task"sv};
   const bool is_refused = is_hidden ? std::ranges::count(kForListings, name) == 0
                                     : std::ranges::count(kRevealing, name) != 0;
+  if (name == "children") return {is_refused, as_it_is, true};
   return {is_refused, renderer_for(name)};
 }
 
@@ -62,7 +78,7 @@ int64_t refuse(World& world) {
 }
 
 // The text is taken anew at offset 0, so that it does not change between the reads of one pass.
-int64_t read_rendered(Call& call, Renderer render) {
+int64_t read_rendered(Call& call, const Access& access) {
   const UniqueFd file = copy_leader_fd(call.task, call.arg(0));
   const bool has_offset = call.number != SYS_read && call.number != SYS_readv &&
                           static_cast<int64_t>(call.arg(3)) != -1;
@@ -70,12 +86,15 @@ int64_t read_rendered(Call& call, Renderer render) {
   if (offset < 0) return -EINVAL;
   if (call.agreed().outputs.size() != 1) return -EFAULT;
   std::string& original = call.process.proc_snapshots[static_cast<int>(call.arg(0))];
-  if (offset == 0 || original.empty()) original = read_all(file.get());
+  if (offset == 0 || original.empty()) {
+    original = read_all(file.get());
+    if (access.lists_children) original = without_hidden_pids(call.world, original);
+  }
 
   const broker::Window leader_window = call.task.leader().replica.window;
   size_t size = 0;
   for (Twin* twin : call.task.crew) {
-    const std::string text = render(original, leader_window, twin->replica.window);
+    const std::string text = access.render(original, leader_window, twin->replica.window);
     broker::Capture& capture = call.capture_of(*twin);
     if (capture.outputs.size() == 0) continue;  // A rule lets it skip this call.
     broker::Output& output = capture.outputs[0];
@@ -116,8 +135,7 @@ Outcome serve_procfs(Call& call) {
     if (access.is_refused) return refuse(call.world);
     if (access.render == nullptr) continue;
     // EINVAL makes programs fall back from sendfile and splice.
-    return std::ranges::count(kReads, call.number) != 0 ? read_rendered(call, access.render)
-                                                        : -EINVAL;
+    return std::ranges::count(kReads, call.number) != 0 ? read_rendered(call, access) : -EINVAL;
   }
   return std::nullopt;
 }

@@ -45,10 +45,17 @@ Co<Outcome> decide(Call& call) {
         .calls;
   if (denial) co_return -*denial;
   if (const Outcome refusal = guard(call)) co_return refusal;
+  for (tasks::Feature* feature : call.world.features) {
+    if (const Outcome answer = co_await feature->before_call(call.task, call.agreed()))
+      co_return answer;
+  }
   count_approval(call);
   record_before(call);
   const Outcome outcome = co_await run_as_row_says(call);
-  if (outcome) record_after(call, *outcome);
+  if (!outcome) co_return outcome;
+  record_after(call, *outcome);
+  for (tasks::Feature* feature : call.world.features)
+    feature->after_call(call.task, call.agreed(), *outcome);
   co_return outcome;
 }
 

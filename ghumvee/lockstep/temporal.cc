@@ -10,7 +10,7 @@ void count_approval(Call& call) {
   const broker::TemporalRule& rule = world.options.policy.temporal;
   const size_t row = index_of(call.row());
   broker::DomainState& domain = call.process.domain->state();
-  const auto [site, kinds] = domain.notes.at(call.task.id);
+  const auto [site, kinds, wants_courier] = domain.notes.at(call.task.id);
   if (!world.options.policy.routes.at(row).may_be_exempt(kinds)) return;
 
   // Calls in an open window do not count towards the next one.

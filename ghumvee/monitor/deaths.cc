@@ -158,7 +158,12 @@ bool settle_deaths(World& world) {
       kill_followers(world, process);
     }
     is_draining = is_draining || process.drain_to;
-    if (is_over(world, process.dead_replicas)) ended.push_back(&process);
+    if (!is_over(world, process.dead_replicas)) continue;
+    if (world.let_go(process)) {
+      ended.push_back(&process);
+    } else {
+      is_draining = true;
+    }
   }
   for (Process* process : ended) forget(world, *process);
   if (!ended.empty()) world.poke_all();

@@ -15,7 +15,7 @@ void handle_lost_keeper(tasks::World& world, tasks::RealPid tid);
 void handle_death(tasks::World& world, tasks::TwinRef ref, int status);
 
 // Kills followers that have checked all that their dead leader did, and forgets what has ended.
-// True while some still have records to check.
+// True while some still have records to check, or a feature has work left for them.
 bool settle_deaths(tasks::World& world);
 
 }  // namespace tandem::monitor

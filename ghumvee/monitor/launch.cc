@@ -9,6 +9,7 @@
 #include <filesystem>
 
 #include "broker/filter.h"
+#include "ghumvee/delivery/launch.h"
 #include "ghumvee/lockstep/accounts.h"
 #include "ghumvee/space/ipmon_image.h"
 #include "ghumvee/tracee/descriptors.h"
@@ -49,8 +50,11 @@ constexpr int kFilterFailed = 128;
   command.reserve(variant.arguments->size() + 2);
   for (std::string& word : *variant.arguments) command.push_back(word.data());
   command.push_back(nullptr);
-  const int error = broker::install_filter(world.options.policy.routes, replica.token,
-                                           replica.ipmon + space::ipmon_labels().fast_site);
+  const int error = broker::install_filter(
+      world.options.policy.routes,
+      {.ipmon = {replica.token, replica.ipmon + space::ipmon_labels().fast_site},
+       .courier = {replica.courier_token, delivery::courier_site(replica)},
+       .opens_effects = !world.options.has(config::Guard::TokenScope)});
   if (error != 0) _exit(kFilterFailed - error);
   execvp(variant.program.c_str(), command.data());
   _exit(errno);

@@ -37,13 +37,4 @@ void preempt_for_signal(tasks::World& world, Task& task) {
   for (Twin* twin : paused) twin->tracee.resume();
 }
 
-void preempt_for_output(tasks::World& world, Task& task) {
-  if (task.errand || !task.before_yield.empty()) return;
-  if (pause_in_program(world, task, task.leader())) return tasks::start_errand(task);
-  // It is blocked in IP-MON, or else it is stopped and this does nothing.
-  if (task.state_in(task.leader()).busy != 0 && !task.leader().tracee.is_calling()) {
-    ptrace(PTRACE_INTERRUPT, raw(task.leader().tracee.tid()), nullptr, nullptr);
-  }
-}
-
 }  // namespace tandem::monitor

@@ -11,7 +11,4 @@ bool pause_in_program(tasks::World& world, tasks::Task& task, tasks::Twin& twin)
 // Delivers the held signal wherever each replica happens to be between the same two calls.
 void preempt_for_signal(tasks::World& world, tasks::Task& task);
 
-// Lets the leader release its deferred output.
-void preempt_for_output(tasks::World& world, tasks::Task& task);
-
 }  // namespace tandem::monitor

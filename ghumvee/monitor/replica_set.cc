@@ -29,11 +29,13 @@ UniqueFd open_pid_file(const std::string& path) {
 
 ReplicaSet::ReplicaSet(operations::Service& service)
     : service_(service), world_(service.options, service.reporter) {
+  world_.features = {&couriers_};
   service_.begin_set(world_);
 }
 
 ReplicaSet::~ReplicaSet() {
   world_.kill_all();
+  couriers_.finish();
   recording_.finish(ending_.status);
   world_.reaper.reap_all();
   world_.processes.clear();
@@ -124,6 +126,7 @@ void ReplicaSet::handle_stops() {
 void ReplicaSet::settle() {
   if (std::exchange(settled_replicas_, world_.live_replicas) != world_.live_replicas)
     world_.poke_all();
+  for (tasks::Feature* feature : world_.features) feature->look();
   is_draining_ = settle_deaths(world_);
 }
 

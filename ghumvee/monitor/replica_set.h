@@ -1,6 +1,7 @@
 // One set of replicas, from their launch to their end.
 #pragma once
 
+#include "ghumvee/delivery/couriers.h"
 #include "ghumvee/monitor/forwarding.h"
 #include "ghumvee/monitor/launch.h"
 #include "ghumvee/monitor/recording.h"
@@ -35,6 +36,7 @@ class ReplicaSet {
 
   operations::Service& service_;
   tasks::World world_;
+  delivery::Couriers couriers_{world_, service_.loop};
   Recording recording_{world_};
   Forwarding forwarding_{world_};
   Watchdog watchdog_{world_};

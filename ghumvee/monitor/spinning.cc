@@ -98,8 +98,7 @@ class Stepper {
 
 void interrupt_spinning(tasks::World& world, Task& task) {
   const tasks::Domain& domain = *task.process.domain;
-  if (task.errand || !task.before_yield.empty() || !domain.followers_have_reached(domain.head()))
-    return;
+  if (!task.before_yield.empty() || !domain.followers_have_reached(domain.head())) return;
   Stepper stepper(world, task);
   if (stepper.pause_all()) {
     const Place place = place_of(task.leader());

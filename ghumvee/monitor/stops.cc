@@ -3,8 +3,9 @@
 #include <fmt/core.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
+
 #include "ghumvee/image/cpuid.h"
-#include "ghumvee/image/instruction.h"
 #include "ghumvee/lockstep/accounts.h"
 #include "ghumvee/lockstep/procfs.h"
 #include "ghumvee/lockstep/signal_delivery.h"
@@ -66,9 +67,8 @@ class StopHandler {
     }
     if (at == ipmon_labels().request_site) return on_request();
     if (at == ipmon_labels().stop_site) {
-      if (tasks::finish_yield(task_, twin_)) return;
-      return twin_.replica.leads() && task_.errand ? tasks::finish_errand(task_)
-                                                   : arrive(Arrival::Signal);
+      if (!tasks::finish_yield(task_, twin_)) arrive(Arrival::Signal);
+      return;
     }
     if (at == ipmon_labels().fast_site && is_own_restart(registers)) return tracee_.resume();
     if (at && !world_.options.has(config::Guard::Token)) return tracee_.resume();
@@ -123,7 +123,9 @@ class StopHandler {
       lockstep::diverge_at_record(world_, task_, twin_);
     } else if (state.request == broker::Request::TakeOver && world_.succession) {
       arrive(Arrival::TakeOver);
-    } else {
+    } else if (std::ranges::none_of(world_.features, [&](tasks::Feature* feature) {
+                 return feature->on_request(task_, twin_, state.request);
+               })) {
       violation(world_, task_, twin_, "jumped into IP-MON's code");
     }
   }
@@ -137,8 +139,6 @@ class StopHandler {
       return forwarding_.on_group_stop(task_, stop.signal());
     }
     tasks::hide_interruption(task_);
-    // A call that blocks against all expectation releases deferred output when it starts over.
-    if (task_.process.domain->state().deferring != 0) tasks::abandon_fast_call(twin_);
     tracee_.resume_as_before();
   }
 
@@ -189,18 +189,6 @@ class StopHandler {
     const image::Trap* trap =
         task_.process.space->of(twin_).patcher.trap_at(twin_.portable(address - 1));
     if (signal == SIGTRAP && trap != nullptr) return on_trap(*trap);
-
-    const bool is_breakpoint =
-        signal == SIGTRAP && tracee_.memory().load<uint8_t>(address - 1) == image::kInt3;
-    // The instruction faults again after the errand.
-    const bool owes_output = twin_.replica.leads() && (signal != SIGTRAP || is_breakpoint) &&
-                             task_.process.domain->state().deferring != 0;
-    if (owes_output && !std::exchange(task_.has_released_for_fault, true)) {
-      lockstep::undo_forced_signal(task_, twin_, signal);
-      if (is_breakpoint) tracee_.edit_registers().rip = address - 1;
-      return tasks::start_errand(task_);
-    }
-    if (twin_.replica.leads()) task_.has_released_for_fault = false;
     arrive(Arrival::Fault);
   }
 
@@ -250,6 +238,8 @@ std::optional<tasks::TwinRef> owner_of(tasks::World& world, tracee::Stop stop) {
 
 void handle_stop(tasks::World& world, Forwarding& forwarding, tracee::Stop stop) {
   const std::optional<tasks::TwinRef> ref = owner_of(world, stop);
+  if (tasks::Feature* feature = ref ? nullptr : world.owner_of(stop.tid))
+    return feature->on_stop(stop);
   if (ref && (stop.is_exit() || stop.is_death()) && handle_fall(world, *ref, stop)) return;
   if (!ref && (stop.is_exit() || stop.is_death())) handle_lost_keeper(world, stop.tid);
   if (stop.is_exit()) return recovery::release_unless_evidence(world, stop.tid);

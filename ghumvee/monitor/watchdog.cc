@@ -23,7 +23,6 @@ using tasks::Twin;
 // Time for which ghumvee itself did not run counts against nobody.
 constexpr auto kLongestStep = 200ms;
 constexpr auto kPatienceForSignals = 1s;
-constexpr auto kPatienceForOutput = 20ms;
 
 bool is_in_program(const Task& task) {
   return task.arrival_of(task.leader()) == Arrival::None && task.state_in(task.leader()).busy == 0;
@@ -93,12 +92,9 @@ void Watchdog::watch_task(Task& task, Duration elapsed) {
   const bool is_kept_waiting = task.held_signal && is_in_program(task);
   task.signal_held_for = is_kept_waiting ? task.signal_held_for + elapsed : 0ms;
   if (!is_kept_waiting) return;
-  // A fatal signal is held only until deferred output has left.
   const bool is_fatal = task.process.actions->disposition(task.held_signal->si_signo) ==
                         tasks::Disposition::Terminate;
-  if (task.signal_held_for > kPatienceForSignals ||
-      (is_fatal && task.process.domain->state().deferring == 0))
-    preempt_for_signal(world_, task);
+  if (is_fatal || task.signal_held_for > kPatienceForSignals) preempt_for_signal(world_, task);
 }
 
 // One replica has crashed where another has gone on to a call.
@@ -173,8 +169,6 @@ void Watchdog::watch_turn(Task& holder, DomainWatch& watch, Duration elapsed) {
   const broker::DomainState& state = holder.process.domain->state();
   const bool is_wanted =
       std::exchange(watch.turn_timeouts, state.turn_timeouts) != state.turn_timeouts;
-  const bool owes_output = state.deferring != 0 && watch.still >= kPatienceForOutput;
-  if (owes_output) preempt_for_output(world_, holder);
   if (is_wanted && is_in_program(holder)) {
     // Ever more rarely, since it slows a task that is computing.
     const auto doublings = [&watch] { return std::bit_width<uint64_t>(watch.stalled.count()); };

@@ -178,8 +178,8 @@ std::string ControlServer::tighten(const Json& request) {
                                 name, *loosening));
     }
     policy.name = fmt::format("{}+{}", present.name, name);
-    policy.routes = stricter_of(present.routes, policy.routes);
   }
+  policy.routes = stricter_of(present.routes, policy.routes);
   service_.tighten(policy);
   return "the policy is now " + policy.name;
 }

@@ -34,6 +34,7 @@ void Service::end_set() {
   world_ = nullptr;
   is_ready_ = false;
   tightening_ = {};
+  progress_ = {};
   notifier_.forget_program();
 }
 
@@ -56,6 +57,8 @@ void Service::look() {
   notifier_.look();
   if (world_ == nullptr) return;
   tightening_.advance(*world_);
+  const bool can_be_asked = options.operation.metrics || !options.operation.control_socket.empty();
+  if (is_ready_ && can_be_asked) progress_.look(*world_);
   if (is_ready_ || !has_become_ready()) return;
   is_ready_ = true;
   if (!notifier_.has_heard_ready()) notifier_.send("READY=1\n");
@@ -70,6 +73,7 @@ void Service::tighten(const policies::Policy& policy) {
 Service::State Service::state() const {
   if (is_stopping_) return State::Stopping;
   if (world_ == nullptr) return State::Restarting;
+  if (progress_.is_stuck()) return State::Stuck;
   return is_ready_ ? State::Running : State::Starting;
 }
 

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "ghumvee/loop/event_loop.h"
+#include "ghumvee/operations/progress.h"
 #include "ghumvee/operations/systemd.h"
 #include "ghumvee/operations/tightening.h"
 #include "ghumvee/tasks/world.h"
@@ -16,7 +17,7 @@ inline constexpr std::chrono::milliseconds kLookInterval{50};
 
 class Service {
  public:
-  enum class State : uint8_t { Starting, Running, Stopping, Restarting };
+  enum class State : uint8_t { Starting, Running, Stopping, Restarting, Stuck };
 
   // Throws Error.
   explicit Service(config::RunOptions run_options);
@@ -55,6 +56,7 @@ class Service {
 
   Notifier notifier_;
   Tightening tightening_;
+  ProgressWatch progress_;
   report::Stats stats_{broker::rows().size()};
   tasks::World* world_ = nullptr;
   bool is_ready_ = false;

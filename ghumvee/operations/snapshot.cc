@@ -62,7 +62,8 @@ Snapshot::Snapshot(const Service& service) {
 }
 
 std::string_view name_of(Service::State state) {
-  constexpr std::array<std::string_view, 4> kNames{"starting", "running", "stopping", "restarting"};
+  constexpr std::array<std::string_view, 5> kNames{"starting", "running", "stopping", "restarting",
+                                                   "stuck"};
   return kNames.at(static_cast<size_t>(state));
 }
 

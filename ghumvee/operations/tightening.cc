@@ -59,7 +59,12 @@ std::optional<std::string> first_loosening(const RouteTable& present, const Rout
     for (size_t index = 0; index < broker::kFdKindCount; ++index) {
       const broker::FdKinds kind = bit_of(static_cast<broker::FdKind>(index));
       const bool gains_exemptions = after.may_be_exempt(kind) && !before.may_be_exempt(kind);
-      if (after.route(kind) >= before.route(kind) && !gains_exemptions) continue;
+      // The courier is as strict as lockstep, and such a call simply stays there.
+      const bool goes_to_courier = row.carried != broker::Carried::No &&
+                                   after.route(kind) != broker::Route::Relaxed &&
+                                   before.route(kind) == broker::Route::Lockstep;
+      if ((after.route(kind) >= before.route(kind) || goes_to_courier) && !gains_exemptions)
+        continue;
       return fmt::format("{}{}{} would go from {} to {}", row.name,
                          *row.operation != '\0' ? " " : "", row.operation,
                          name_of(before.route(kind)),

@@ -29,7 +29,8 @@ double Tap::copy_to(uint64_t position, Encoder& encoder) {
     if (header.size > ring_.room_at(cursor_) || header.type > broker::RecordType::Signal) {
       throw Error("the stream held a malformed record");
     }
-    encoder.add({0, domain_, header.task, header.row, static_cast<Type>(header.type), header.flags,
+    const uint8_t flags = header.flags & ~broker::kForCourier;
+    encoder.add({0, domain_, header.task, header.row, static_cast<Type>(header.type), flags,
                  header.route, header.kinds, header.time_ms, header.value},
                 {reinterpret_cast<const uint8_t*>(ring_.payload_at(cursor_)), header.size});
     cursor_ += broker::record_bytes(header.size);

@@ -90,7 +90,7 @@ void Legacy::prepare(const Heir& heir) {
   process_.space->hidden.let_write_ring(heir.twin, world_.options.policy.lead.buffer_bytes);
   const uint32_t others =
       world_.live_replicas & ~(1U << world_.leader().index | 1U << heir.twin.replica.index);
-  if (others != 0) keeper_ = tasks::Keeper::start(world_.reaper, heir.twin);
+  if (others != 0) keeper_ = tasks::make_keeper(world_.reaper, heir.twin);
 }
 
 void Legacy::hand_over(const Heir& heir) {

@@ -120,6 +120,8 @@ void advance_succession(World& world) {
   });
   void_outvoted_streams(world, heir);
   if (!has_heir_arrived(world, heir)) return;
+  const auto lets_go = [&world](auto& entry) { return world.let_go(entry.second); };
+  if (!std::ranges::all_of(world.processes, lets_go)) return;
   try {
     take_over(world, heir);
   } catch (const Error& error) {

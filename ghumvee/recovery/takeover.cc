@@ -47,10 +47,7 @@ class Takeover {
       : world_(world), former_(world.replicas.at(world.leader().index)), heir_(heir) {}
 
   void run() {
-    for (auto& [pid, process] : world_.processes) {
-      process.domain->state().turn = 0;
-      process.domain->state().deferring = 0;
-    }
+    for (auto& [pid, process] : world_.processes) process.domain->state().turn = 0;
     for (auto& [pid, process] : world_.processes) prepare(process);
     if (std::ranges::any_of(estates_, [](const Estate& estate) {
           return estate.heir && estate.heir->twin.tracee.is_gone();
@@ -87,8 +84,6 @@ class Takeover {
     }
     if (estate.task == nullptr) return;
     Twin& twin = *estate.task->twin_of(heir_);
-    if (!process.has_own_files && rescue_deferred_output(process, twin))
-      ++process.domain->state().deferring;
     estate.number = twin.tracee.registers().orig_rax;
     estate.heir = std::make_unique<Heir>(twin);
     estate.legacy->prepare(*estate.heir);
@@ -109,8 +104,6 @@ class Takeover {
       for (Task& task : process.tasks) {
         std::ranges::stable_partition(task.crew, [](Twin* twin) { return twin->replica.leads(); });
         world_.pids.set(task.tid(), task.leader().tracee.tid());
-        task.errand.reset();
-        task.has_released_for_fault = false;
       }
     }
   }

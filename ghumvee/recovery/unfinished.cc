@@ -7,16 +7,12 @@
 #include <cstddef>
 #include <cstring>
 
-#include "broker/deferred_queue.h"
 #include "broker/results.h"
 
 namespace tandem::recovery {
 namespace {
 
-namespace hidden = broker::hidden;
 using broker::Class;
-using broker::DeferredItem;
-using broker::DeferredQueue;
 using broker::kRestartAlways;
 using broker::Span;
 using broker::TaskState;
@@ -40,31 +36,6 @@ int64_t last_result(const Task& task) {
 
 Span scratch_of(const Task& task, const Twin& twin) {
   return task.process.space->hidden.scratch(twin, task.slot);
-}
-
-uint64_t queue_address(const Process& process, const Twin& twin) {
-  return process.space->hidden.base(twin) + hidden::kDeferred;
-}
-
-// Cuts the former leader's queue off at the first item that is malformed or not wanted.
-template <typename IsWanted>
-DeferredQueue trim_queue(const Process& process, IsWanted is_wanted) {
-  RemoteMemory memory = former_memory(process);
-  const uint64_t address = queue_address(process, process.tasks.front().leader());
-  auto queue = memory.load<DeferredQueue>(address);
-  const uint64_t end = std::min(queue.used, hidden::kDeferredBytes - sizeof queue);
-  for (queue.used = 0; queue.used + sizeof(DeferredItem) <= end;) {
-    const auto item = memory.load<DeferredItem>(address + sizeof queue + queue.used);
-    const bool is_sound =
-        item.row < broker::rows().size() && can_defer(broker::rows()[item.row]) &&
-        item.stored <= end - queue.used - sizeof item &&
-        (item.size <= item.stored || broker::rows()[item.row].number == SYS_sendfile);
-    if (!is_sound || !is_wanted(item)) break;
-    queue.used += sizeof item + item.stored;
-    queue.agreed_at = item.agreed_at;
-  }
-  memory.store(address, queue);
-  return queue;
 }
 
 bool has_lasting_effect(const broker::Row& row, int64_t result) {
@@ -167,23 +138,6 @@ void rescue_call(Task& task, Twin& heir) {
   }
 }
 
-bool rescue_deferred_output(Process& process, Twin& heir) {
-  // The heir makes a call again whose result the leader had not yet promised.
-  const auto was_promised = [&](const DeferredItem& item) {
-    const auto task = std::ranges::find(process.tasks, item.task, &Task::id);
-    return item.agreed_at != process.domain->head() || task == process.tasks.end() ||
-           last_result(*task) != kRestartAlways;
-  };
-  DeferredQueue queue = trim_queue(process, was_promised);
-  if (queue.progress().result == -EINTR) queue.progress().result = kRestartAlways;
-  std::vector<std::byte> bytes(sizeof queue + queue.used);
-  former_memory(process).read(queue_address(process, process.tasks.front().leader()), bytes.data(),
-                              bytes.size());
-  std::memcpy(bytes.data(), &queue, sizeof queue);
-  heir.tracee.memory().write(queue_address(process, heir), bytes.data(), bytes.size());
-  return queue.used != 0;
-}
-
 VoidedCalls void_stream(tasks::World& world, tasks::Domain& domain, uint64_t position) {
   if (domain.head() - position > world.options.policy.lead.buffer_bytes) return {{}, false};
   Voiding voiding;
@@ -195,8 +149,6 @@ VoidedCalls void_stream(tasks::World& world, tasks::Domain& domain, uint64_t pos
   for (auto& [pid, process] : world.processes) {
     if (process.domain.get() != &domain || !process.keeper) continue;
     for (Task& task : process.tasks) voiding.take_back(task);
-    trim_queue(process,
-               [position](const DeferredItem& item) { return item.agreed_at <= position; });
   }
   return voiding.take();
 }

@@ -8,9 +8,6 @@ namespace tandem::recovery {
 // For a task whose heir has stopped at the end of the stream: the result and outputs of its call.
 void rescue_call(tasks::Task& task, tasks::Twin& heir);
 
-// Returns whether the heir now holds any.
-bool rescue_deferred_output(tasks::Process& process, tasks::Twin& heir);
-
 struct VoidedCalls {
   std::vector<std::string> with_effects;
   bool is_harmless = true;  // The followers can make their own calls as if these had not run.

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <sstream>
 
 #include "broker/task_state.h"
 #include "ghumvee/base/error.h"
@@ -28,6 +29,13 @@ Knowledge::Knowledge(const Scenario& scenario, pid_t started, std::vector<pid_t>
 pid_t Knowledge::pid_of(Party party) const {
   if (replicas_.empty() || party == Party::Tandem) return started_;
   if (party == Party::Leader) return replicas_.front();
+  if (party == Party::Courier) {
+    std::istringstream children(
+        read_file(fmt::format("/proc/{0}/task/{0}/children", replicas_.front())));
+    for (pid_t child = 0; children >> child;) {
+      if (read_file(fmt::format("/proc/{}/comm", child)) == "tandem-courier\n") return child;
+    }
+  }
   if (replicas_.size() == 1) throw Error("the run has no follower");
   return replicas_[1];
 }

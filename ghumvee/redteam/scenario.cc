@@ -58,7 +58,7 @@ Piece read_piece(const Node& node) {
     piece.number =
         yaml::choice(value, "part", {"image", "spare-page", "token", "file-map", "buffer"});
   } else if (piece.kind == Kind::Pid) {
-    piece.number = yaml::choice(value, "process", {"leader", "follower", "tandem"});
+    piece.number = yaml::choice(value, "process", {"leader", "follower", "tandem", "courier"});
   } else {
     piece.text = filled_text(value);
   }

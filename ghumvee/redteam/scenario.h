@@ -14,7 +14,7 @@ namespace tandem::redteam {
 enum class Verdict : uint8_t { Prevented, Detected, Missed, Skipped, Error };
 std::string_view name_of(Verdict verdict);
 
-enum class Party : uint8_t { Leader, Follower, Tandem };
+enum class Party : uint8_t { Leader, Follower, Tandem, Courier };
 enum class MonitorPart : uint8_t { Image, SparePage, Token, FileMap, Buffer };
 
 // A part of an input, or of an output to look for.

@@ -118,14 +118,22 @@ void HiddenRegion::protect(const Crew& crew, Span offsets, int leader_protection
   });
 }
 
-void HiddenRegion::map_domain(const Crew& crew,
-                              const std::array<uint64_t, broker::kMaxReplicas>& fds,
-                              uint64_t ring_bytes) {
-  const Span whole{hidden::kDomain, broker::kDomainStateBytes + ring_bytes};
-  call_in_all(crew, SYS_mmap, "map the replication buffer", [&](Twin& twin) {
-    return Arguments{base(twin) + whole.start, whole.size, PROT_NONE, MAP_SHARED | MAP_FIXED,
-                     fds.at(twin.replica.index)};
+void HiddenRegion::map_file(const Crew& crew, const SharedFile& file, Span offsets,
+                            uint64_t file_offset) {
+  call_in_all(crew, SYS_mmap, "map the replicas' shared memory", [&](Twin& twin) {
+    return Arguments{base(twin) + offsets.start, offsets.size,     PROT_NONE,
+                     MAP_SHARED | MAP_FIXED,     file.fd_in(twin), file_offset};
   });
+}
+
+void HiddenRegion::map_shut(const Crew& crew, const SharedFile& file, Span offsets) {
+  map_file(crew, file, offsets, 0);
+  protect(crew, offsets, PROT_NONE, PROT_NONE);
+}
+
+void HiddenRegion::map_domain(const Crew& crew, const SharedFile& file, uint64_t ring_bytes) {
+  const Span whole{hidden::kDomain, broker::kDomainStateBytes + ring_bytes};
+  map_file(crew, file, whole, 0);
   // Followers cannot write to the ring, so none can change what another is told.
   protect(crew, whole, kReadWrite, PROT_READ);
   call_in_all({crew.begin() + 1, crew.end()}, SYS_mprotect, "map the domain's state",
@@ -141,13 +149,8 @@ void HiddenRegion::let_write_ring(Twin& heir, uint64_t ring_bytes) const {
   });
 }
 
-void HiddenRegion::reserve_lanes(const Crew& crew,
-                                 const std::array<uint64_t, broker::kMaxReplicas>& fds,
-                                 uint64_t offset) {
-  call_in_all(crew, SYS_mmap, "map the lanes of parallel threads", [&](Twin& twin) {
-    return Arguments{base(twin) + hidden::kLanes, broker::lanes::kBytes,      PROT_NONE,
-                     MAP_SHARED | MAP_FIXED,      fds.at(twin.replica.index), offset};
-  });
+void HiddenRegion::reserve_lanes(const Crew& crew, const SharedFile& file, uint64_t offset) {
+  map_file(crew, file, {hidden::kLanes, broker::lanes::kBytes}, offset);
   call_in_all(crew, SYS_madvise, "keep the lanes out of core files", [&](Twin& twin) {
     return Arguments{base(twin) + hidden::kLanes, broker::lanes::kBytes, MADV_DONTDUMP};
   });

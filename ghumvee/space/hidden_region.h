@@ -7,6 +7,7 @@
 #include "broker/task_state.h"
 #include "ghumvee/space/crew.h"
 #include "ghumvee/space/regions.h"
+#include "ghumvee/space/shared_file.h"
 
 namespace tandem::space {
 
@@ -24,15 +25,14 @@ class HiddenRegion {
   [[nodiscard]] Span scratch(const Twin& twin, Slot slot) const;
   [[nodiscard]] static uint64_t cell(const Twin& twin, Slot slot);
 
-  // `fds` has each replica's own descriptor for the domain's memory.
-  void map_domain(const Crew& crew, const std::array<uint64_t, broker::kMaxReplicas>& fds,
-                  uint64_t ring_bytes);
+  // Maps the start of the file behind the key, with no access to it yet.
+  void map_shut(const Crew& crew, const SharedFile& file, Span offsets);
+  void map_domain(const Crew& crew, const SharedFile& file, uint64_t ring_bytes);
   void let_write_ring(Twin& heir, uint64_t ring_bytes) const;
 
   // The lanes lie at `offset` in the same file. Each becomes accessible when it is first needed,
   // so that mlockall does not fill them all.
-  void reserve_lanes(const Crew& crew, const std::array<uint64_t, broker::kMaxReplicas>& fds,
-                     uint64_t offset);
+  void reserve_lanes(const Crew& crew, const SharedFile& file, uint64_t offset);
   void open_lanes_up_to(const Crew& crew, uint16_t task);
 
   [[nodiscard]] bool has_free_slot() const;
@@ -58,6 +58,7 @@ class HiddenRegion {
   };
 
   void map_private(const Crew& crew, Span offsets);
+  void map_file(const Crew& crew, const SharedFile& file, Span offsets, uint64_t file_offset);
   void protect(const Crew& crew, Span offsets, int leader_protection, int follower_protection);
   void map_code(const Crew& crew, bool wants_key);
 

@@ -31,7 +31,8 @@ std::vector<Replica> draw_replicas(int count, broker::Span zone) {
     };
     if (std::ranges::any_of(replicas, overlaps)) continue;
     replicas.push_back({static_cast<uint32_t>(replicas.size()), window, random_word(),
-                        window.base + ipmon_offset, window.base + cells_offset, UniqueFd()});
+                        random_word(), window.base + ipmon_offset, window.base + cells_offset,
+                        UniqueFd()});
   }
   return replicas;
 }

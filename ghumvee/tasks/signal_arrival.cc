@@ -27,7 +27,8 @@ void hold(Task& task, const siginfo_t& info) {
     // It has found no signal, and would now block in spite of this one.
     leader.tracee.edit_registers().rip = leader.replica.ipmon + ipmon_labels().fast_abort;
   }
-  abandon_fast_call(leader);
+  // The kernel must not restart a call that this has interrupted. IP-MON gets the restart code.
+  if (is_leaving_fast_call(leader)) leader.tracee.edit_registers().orig_rax = tracee::kNoCall;
   leader.tracee.resume();
 }
 
@@ -70,20 +71,14 @@ void hide_interruption(Task& task) {
                                uint32_t{1});
 }
 
-void abandon_fast_call(Twin& leader) {
-  if (is_leaving_fast_call(leader)) leader.tracee.edit_registers().orig_rax = tracee::kNoCall;
-}
-
 void accept_signal(Task& task, const siginfo_t& info) {
   Process& process = task.process;
   tracee::Tracee& leader = task.leader().tracee;
   const Disposition disposition = process.actions->disposition(info.si_signo);
-  // Output that the program takes for written must leave before it dies, and memory that outlives
-  // it must be left alike in all replicas.
-  const bool must_wait =
-      (process.domain->state().deferring != 0 ||
-       (process.domain.use_count() > 1 && process.space->layout.has_shared_memory())) &&
-      !process.is_being_killed && !task.held_signal;
+  // Memory that outlives the process must be left alike in all replicas.
+  const bool must_wait = process.domain.use_count() > 1 &&
+                         process.space->layout.has_shared_memory() && !process.is_being_killed &&
+                         !task.held_signal;
 
   if (disposition == Disposition::Stop) return leader.resume(info.si_signo);
   if (disposition == Disposition::Terminate && !must_wait) {
@@ -99,20 +94,6 @@ void accept_signal(Task& task, const siginfo_t& info) {
   // One of the fault signals, which `hold` leaves open. Blocked, it is queued again.
   leader.set_signal_mask(leader.signal_mask() | tracee::set_of(info.si_signo));
   leader.resume(info.si_signo);
-}
-
-void start_errand(Task& task) {
-  Twin& leader = task.leader();
-  task.errand = leader.tracee.registers();
-  aim_at_gate(leader, broker::kReleaseDeferred);
-  leader.tracee.resume();
-}
-
-void finish_errand(Task& task) {
-  tracee::Tracee& leader = task.leader().tracee;
-  leader.edit_registers() = std::exchange(task.errand, std::nullopt).value();
-  leader.edit_registers().orig_rax = tracee::kNoCall;
-  leader.resume();
 }
 
 void start_yield(Task& task) {

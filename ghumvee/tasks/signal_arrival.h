@@ -21,19 +21,11 @@ void keep_result(Twin& leader);
 // At a stop of the leader that the program must not notice. A call that it has cut short goes on.
 void hide_interruption(Task& task);
 
-// If the stop has interrupted a call in IP-MON, the kernel does not restart it. IP-MON gets the
-// restart code instead, and delivers a signal or starts over.
-void abandon_fast_call(Twin& leader);
-
 // Where `address` lies in IP-MON's code, if it does.
 std::optional<uint64_t> ipmon_offset(const Twin& twin, uint64_t address);
 
-// Sends a stopped leader from the program's code through IP-MON and back, to release its deferred
-// output.
-void start_errand(Task& task);
-void finish_errand(Task& task);
-
-// The same for the whole crew, to offer the turn. The caller resumes it.
+// Sends the stopped crew from the program's code through IP-MON and back, to offer the turn. The
+// caller resumes it.
 void start_yield(Task& task);
 // At IP-MON's own stop. False if the twin is there for another reason.
 bool finish_yield(Task& task, Twin& twin);

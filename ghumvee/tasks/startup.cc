@@ -1,10 +1,8 @@
 #include "ghumvee/tasks/startup.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <sched.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 #include <bit>
@@ -14,7 +12,6 @@
 #include "ghumvee/tasks/lanes.h"
 #include "ghumvee/tasks/parallel.h"
 #include "ghumvee/tasks/unlikeness.h"
-#include "ghumvee/tracee/descriptors.h"
 #include "policies/bad_input.h"
 
 namespace tandem::tasks {
@@ -22,12 +19,6 @@ namespace {
 
 // Descriptors above this still work, but cost a lookup in each call.
 constexpr uint64_t kMostMappedFds = 1U << 20U;
-
-uint32_t spins_for(const World& world) {
-  cpu_set_t cores;
-  const int count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-  return count >= world.options.replicas ? 20 : 0;
-}
 
 // Where the leader will wait for the followers, they had better keep close behind.
 uint32_t nap_ns_for(const policies::Policy& policy) {
@@ -63,23 +54,6 @@ space::LoadSettings settings_of(World& world, bool is_first_program) {
   return settings;
 }
 
-// The leader makes the memory itself, so that it needs no descriptor of tandem's.
-int64_t create_memory(Twin& leader, uint64_t mailbox) {
-  leader.tracee.memory().store(mailbox, std::to_array("tandem-domain"));
-  const auto create = [&] {
-    return leader.tracee.call(SYS_memfd_create, {mailbox, MFD_CLOEXEC | MFD_ALLOW_SEALING});
-  };
-  int64_t fd = create();
-  rlimit own{};
-  if (fd == -EMFILE && prlimit(raw(leader.process), RLIMIT_NOFILE, nullptr, &own) == 0) {
-    const rlimit raised{own.rlim_max, own.rlim_max};
-    prlimit(raw(leader.process), RLIMIT_NOFILE, &raised, nullptr);
-    fd = create();
-    prlimit(raw(leader.process), RLIMIT_NOFILE, &own, nullptr);
-  }
-  return fd;
-}
-
 void warn_of_weaknesses(World& world, const Twin& twin, const space::LoadedProgram& program) {
   if (!program.space->hidden.has_key()) {
     world.reporter.warning("no-protection-keys",
@@ -102,46 +76,33 @@ void warn_of_weaknesses(World& world, const Twin& twin, const space::LoadedProgr
 
 }  // namespace
 
-std::shared_ptr<Domain> open_domain(World& world, const Crew& crew, space::HiddenRegion& hidden) {
-  Twin& leader = *crew.front();
-  const int64_t leader_fd = create_memory(leader, hidden.mailbox(leader));
-  if (leader_fd < 0) return nullptr;
-  const UniqueFd memory =
-      tracee::copy_descriptor(leader.process, leader.tracee.tid(), static_cast<int>(leader_fd));
-  if (!memory && leader.tracee.is_gone()) return nullptr;
-  if (!memory) throw_errno("take a descriptor from the leader with pidfd_getfd");
+uint32_t spins_for(const World& world) {
+  cpu_set_t cores;
+  const int count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+  return count >= world.options.replicas ? 20 : 0;
+}
 
+std::shared_ptr<Domain> open_domain(World& world, const Crew& crew, space::HiddenRegion& hidden) {
   const uint64_t ring_bytes = world.options.policy.lead.buffer_bytes;
   const uint64_t lanes_at = broker::kDomainStateBytes + ring_bytes;
   const bool has_lanes = world.options.threads.are_parallel;
-  checked(ftruncate(memory.get(),
-                    static_cast<off_t>(lanes_at + (has_lanes ? broker::lanes::kBytes : 0))),
-          "size the replication buffer");
-  checked(fcntl(memory.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL),
-          "seal the replication buffer");
-
-  PerReplica<uint64_t> fds{};
-  fds.at(leader.replica.index) = leader_fd;
-  for (Twin* follower : std::span(crew).subspan(1)) {
-    const int64_t fd = tracee::lend_descriptor(follower->replica.lending_socket.get(), memory.get(),
-                                               follower->tracee, hidden.mailbox(*follower));
-    space::require(*follower, fd, "receive the replication buffer");
-    fds.at(follower->replica.index) = fd;
-  }
-  hidden.map_domain(crew, fds, ring_bytes);
-  if (has_lanes) hidden.reserve_lanes(crew, fds, lanes_at);
-  space::call_in_all(crew, SYS_close, "close the replication buffer",
-                     [&](Twin& twin) { return broker::Arguments{fds.at(twin.replica.index)}; });
-  auto domain = std::make_shared<Domain>(
-      memory.get(), ring_bytes, world.live_replicas & ~(1U << world.leader().index), world.stats);
+  const auto file = space::SharedFile::create(crew, hidden, "tandem-domain",
+                                              lanes_at + (has_lanes ? broker::lanes::kBytes : 0));
+  if (!file) return nullptr;
+  hidden.map_domain(crew, *file, ring_bytes);
+  if (has_lanes) hidden.reserve_lanes(crew, *file, lanes_at);
+  file->close_in(crew);
+  auto domain =
+      std::make_shared<Domain>(file->own.get(), ring_bytes,
+                               world.live_replicas & ~(1U << world.leader().index), world.stats);
   if (has_lanes)
-    domain->lanes = std::make_shared<Lanes>(memory.get(), lanes_at, ring_bytes, world.stats);
+    domain->lanes = std::make_shared<Lanes>(file->own.get(), lanes_at, ring_bytes, world.stats);
   return domain;
 }
 
 void start_keeper(World& world, Task& task) {
   if (world.options.recovery.replaces_leader() && task.crew.size() > 1)
-    task.process.keeper = Keeper::start(world.reaper, task.leader());
+    task.process.keeper = make_keeper(world.reaper, task.leader());
 }
 
 void start_task(Task& task, const std::function<void()>& announce,

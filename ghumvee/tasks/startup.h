@@ -8,6 +8,9 @@ namespace tandem::tasks {
 // After exec, with the crew stopped at the end of that call. False if a replica has died.
 bool start_program(World& world, Task& task, bool is_first = true);
 
+// How often to look for another process before sleeping. It is 0 unless there are cores to spare.
+uint32_t spins_for(const World& world);
+
 // Maps a new domain into the crew. Null if the leader has no descriptor to spare for it.
 std::shared_ptr<Domain> open_domain(World& world, const Crew& crew, space::HiddenRegion& hidden);
 

@@ -80,10 +80,8 @@ struct Task {
   bool waits_in_vfork = false;
 
   tracee::SignalSet signal_mask = 0;
-  std::optional<siginfo_t> held_signal;     // Taken from the leader, for the next call boundary.
-  std::optional<tracee::Registers> errand;  // The leader's, while it releases deferred output.
+  std::optional<siginfo_t> held_signal;  // Taken from the leader, for the next call boundary.
   std::map<const Twin*, tracee::Registers> before_yield;  // That ghumvee has put into a loop.
-  bool has_released_for_fault = false;
 
   uint64_t clear_tid = 0;  // Portable, like the next.
   uint64_t robust_list = 0;

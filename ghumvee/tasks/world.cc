@@ -47,7 +47,18 @@ bool World::is_hidden(pid_t pid) const {
   };
   return pid > 0 &&
          (tgkill(getpid(), pid, 0) == 0 || std::ranges::any_of(processes, is_its_keeper) ||
+          owner_of(RealPid{pid}) != nullptr ||
           std::ranges::count(observer_groups, getpgid(pid)) != 0);
+}
+
+Feature* World::owner_of(RealPid pid) const {
+  const auto found =
+      std::ranges::find_if(features, [pid](const Feature* feature) { return feature->owns(pid); });
+  return found == features.end() ? nullptr : *found;
+}
+
+bool World::let_go(Process& process) {
+  return std::ranges::all_of(features, [&](Feature* feature) { return feature->let_go(process); });
 }
 
 Twin& World::add_twin(Task& task, const space::Replica& replica, RealPid tid) {

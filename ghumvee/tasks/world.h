@@ -7,6 +7,7 @@
 #include "ghumvee/config/run_options.h"
 #include "ghumvee/report/reporter.h"
 #include "ghumvee/space/loader.h"
+#include "ghumvee/tasks/feature.h"
 #include "ghumvee/tasks/incident.h"
 #include "ghumvee/tasks/journal.h"
 #include "ghumvee/tasks/task.h"
@@ -39,9 +40,12 @@ struct World {
   [[nodiscard]] RealPid first_pid_of(const space::Replica& replica) const;
   [[nodiscard]] std::optional<TwinRef> find(RealPid tid) const;
   [[nodiscard]] Task* find(VisiblePid tid) const;
-  // The real pid of a follower, an observer, a keeper or a thread of ghumvee, which the program
+  // The real pid of a follower, an observer, a companion or a thread of ghumvee, which the program
   // must not reach.
   [[nodiscard]] bool is_hidden(pid_t pid) const;
+  [[nodiscard]] Feature* owner_of(RealPid pid) const;
+  // Asks every feature; see Feature::let_go.
+  bool let_go(Process& process);
 
   Twin& add_twin(Task& task, const space::Replica& replica, RealPid tid);
   void rename(TwinRef ref, RealPid tid);
@@ -60,6 +64,7 @@ struct World {
 
   const config::RunOptions& options;
   report::Reporter& reporter;
+  std::vector<Feature*> features;
   report::Stats stats;
   Journal journal;
   TickClock clock;

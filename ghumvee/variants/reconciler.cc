@@ -69,12 +69,13 @@ class Reconciler {
     return read_link(asker_.task.leader().tracee.proc_path(fmt::format("fd/{}", fd)));
   }
 
-  std::optional<rules::Call> leaders_call() const {
+  std::optional<rules::Call> leaders_call() {
     const std::optional<tasks::Record> record = whole_record(RecordType::Enter);
     if (!record || record->header.row >= broker::rows().size()) return std::nullopt;
     std::optional<rules::Call> call =
         rules::Call::parse(broker::rows()[record->header.row], record->payload);
     if (!call) return std::nullopt;
+    enter_ = record->header;
     call->path_of = [this](int fd) { return path_of(fd); };
     call->libraries = [this, site = record->header.value] {
       return std::vector{file_at(asker_.task.leader(), asker_.task.leader().local(site))};
@@ -107,7 +108,7 @@ class Reconciler {
 
     const bool is_plain = !state_.matcher.must_see(*own.row) && leaders->equals(own);
     if (is_plain) {
-      consultation_.ruling = Ruling::Agree;
+      approve(*leaders, Ruling::Agree);
       return std::nullopt;
     }
     state_.before = state_.matcher;
@@ -119,11 +120,18 @@ class Reconciler {
     return carry_out(verdict, *leaders);
   }
 
+  void approve(const rules::Call& leaders, Ruling ruling) {
+    const bool may_pass = std::ranges::all_of(asker_.world.features, [&](tasks::Feature* feature) {
+      return feature->on_approval(asker_.task, asker_.twin, enter_, leaders);
+    });
+    consultation_.ruling = may_pass ? ruling : Ruling::Diverge;
+  }
+
   std::optional<int64_t> carry_out(const rules::Verdict& verdict, const rules::Call& leaders) {
     switch (verdict.action) {
       case Action::Agree:
       case Action::Skip:
-        consultation_.ruling = verdict.action == Action::Agree ? Ruling::Agree : Ruling::Skip;
+        approve(leaders, verdict.action == Action::Agree ? Ruling::Agree : Ruling::Skip);
         consultation_.wants_result = true;
         state_.approved = {leaders.row, leaders.arguments, leaders.inputs};
         return std::nullopt;
@@ -181,6 +189,7 @@ class Reconciler {
   Asker& asker_;
   broker::Consultation& consultation_;
   tasks::Reconciliation& state_;
+  broker::RecordHeader enter_;  // Of the leader's call that is being judged.
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "tests/harness/loopback.h"
 
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -35,7 +36,13 @@ std::string Port::ask(std::string_view request, std::string_view ending) const {
   return Connection(*this).ask(request, ending);
 }
 
-Connection::Connection(const Port& port) : socket_(tcp_socket()) {
+Connection::Connection(const Port& port, Window window) : socket_(tcp_socket()) {
+  if (window == Window::Tiny) {
+    const int buffer = 1;
+    const int segment = 600;
+    setsockopt(socket_.get(), SOL_SOCKET, SO_RCVBUF, &buffer, sizeof buffer);
+    setsockopt(socket_.get(), SOL_TCP, TCP_MAXSEG, &segment, sizeof segment);
+  }
   const timeval patience{10, 0};
   setsockopt(socket_.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
   const sockaddr_in address = loopback(port.number());
@@ -43,16 +50,39 @@ Connection::Connection(const Port& port) : socket_(tcp_socket()) {
     socket_ = {};
 }
 
-std::string Connection::ask(std::string_view request, std::string_view ending) const {
+void Connection::tell(std::string_view request) const {
   send(socket_.get(), request.data(), request.size(), MSG_NOSIGNAL);
-  std::string reply;
+}
+
+bool Connection::read_more(std::string& reply) const {
   std::array<char, 4096> buffer{};
-  while (!reply.ends_with(ending)) {
-    const ssize_t count = read(socket_.get(), buffer.data(), buffer.size());
-    if (count <= 0) break;
-    reply.append(buffer.data(), count);
+  const ssize_t count = read(socket_.get(), buffer.data(), buffer.size());
+  if (count > 0) reply.append(buffer.data(), count);
+  return count > 0;
+}
+
+std::string Connection::ask(std::string_view request, std::string_view ending) const {
+  tell(request);
+  std::string reply;
+  while (!reply.ends_with(ending) && read_more(reply)) {
   }
   return reply;
+}
+
+std::optional<std::string> Connection::read_http_body() const {
+  constexpr std::string_view kLength = "Content-Length: ";
+  constexpr std::string_view kGap = "\r\n\r\n";
+  for (std::string reply; read_more(reply);) {
+    if (reply.find(kGap) == std::string::npos) continue;
+    std::string body = reply.substr(reply.find(kGap) + kGap.size());
+    if (body.size() >= std::stoul(reply.substr(reply.find(kLength) + kLength.size()))) return body;
+  }
+  return std::nullopt;
+}
+
+bool Connection::has_ended() const {
+  char byte = 0;
+  return recv(socket_.get(), &byte, 1, MSG_DONTWAIT | MSG_PEEK) == 0;
 }
 
 }  // namespace tandem::test

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -29,14 +30,24 @@ class Port {
 
 class Connection {
  public:
-  explicit Connection(const Port& port);
+  enum class Window : uint8_t { Usual, Tiny };
+
+  explicit Connection(const Port& port, Window window = Window::Usual);
 
   [[nodiscard]] bool is_open() const { return static_cast<bool>(socket_); }
   // The reply is what arrives until it ends with `ending`, the peer closes, or ten seconds pass in
   // silence.
   std::string ask(std::string_view request, std::string_view ending = "\r\n") const;
+  void tell(std::string_view request) const;
+  // Of the next reply, which must give its length. Null if it does not all arrive.
+  [[nodiscard]] std::optional<std::string> read_http_body() const;
+  // Whether the peer has closed, and all before that has been read.
+  [[nodiscard]] bool has_ended() const;
 
  private:
+  // False at the end, or after ten seconds of silence.
+  bool read_more(std::string& reply) const;
+
   UniqueFd socket_;
 };
 

@@ -39,7 +39,7 @@ bool is_keeper(pid_t pid) { return name_of(pid) == "tandem-keeper"; }
 
 pid_t any_process_of(pid_t first) {
   std::vector<pid_t> processes = children_of(first);
-  std::erase_if(processes, is_keeper);
+  std::erase_if(processes, [](pid_t pid) { return name_of(pid).starts_with("tandem-"); });
   processes.push_back(first);
   return processes.at(draw_below(processes.size()));
 }
@@ -153,6 +153,27 @@ TEST_P(Failover, NginxFinishesDownloads) {
   repeat(30, [](Site& site) {
     Background server = start(site, servers::nginx(site));
     download_through_failovers(server, site);
+  });
+}
+
+// The leader is all but always in a send here, and its client takes less than was promised.
+TEST_P(Failover, LosesAndRepeatsNothingOfAFlood) {
+  repeat(100, [](Site& site) {
+    Background server = start(site, fixture("flood", {site.port().text()}));
+    server.await_output("ready\n");
+    std::optional<Connection> client(site.port());
+    std::string all;
+    long number = 0;
+    kill_leaders_during(server, [&] {
+      std::string lines;
+      for (int line = 0; line < 200; ++line) lines += fmt::format("{:1000}\n", number++);
+      EXPECT_TRUE(client->ask("more", lines.substr(lines.size() - 20)) == lines) << number;
+      all += lines;
+    });
+    client.reset();
+    const Outcome run = server.finish();
+    EXPECT_EQ(run.out, "ready\nok\n") << run;
+    EXPECT_TRUE(site.folder().read("journal") == all);
   });
 }
 

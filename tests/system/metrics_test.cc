@@ -4,6 +4,7 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 #include <regex>
+#include <thread>
 
 #include "tests/harness/operator.h"
 
@@ -98,6 +99,52 @@ TEST_F(Metrics, HealthFollowsTheProgram) {
   kill(run->replicas().at(1), SIGKILL);
   run->await("the stop", [&] { return http_get(port, "/healthz").ends_with("restarting\n"); });
   EXPECT_EQ(metric(port, "tandem_healthy"), 0);
+}
+
+// It takes a port, and with a second argument it never accepts.
+const Command kGreeter{"perl", "-MIO::Socket::INET", "-e",
+                       "$| = 1; $s = IO::Socket::INET->new(LocalAddr => \"127.0.0.1:$ARGV[0]\", "
+                       "Listen => 1, ReuseAddr => 1); "
+                       "sleep 1000 if $ARGV[1]; while ($c = $s->accept) { print $c \"hi\\r\\n\" }"};
+
+TEST_F(Metrics, HealthFailsWhileAStoppedLeaderHasAClient) {
+  const Port service;
+  Command command = kGreeter;
+  command.push_back(service.text());
+  start(Tandem{}.option("--ready", "listening"), command);
+  run->await("health", [&] { return is_healthy(port); });
+  const pid_t leader = run->replicas().front();
+  kill(leader, SIGSTOP);
+  const Connection client(service);
+  run->await("the alarm", [&] { return http_get(port, "/healthz").ends_with("stuck\n"); });
+  EXPECT_EQ(metric(port, "tandem_healthy"), 0);
+  kill(leader, SIGCONT);
+  EXPECT_EQ(client.ask(""), "hi\r\n");
+  run->await("health", [&] { return is_healthy(port); });
+}
+
+TEST_F(Metrics, HealthTellsAnIdleLeaderFromOneThatNeglectsItsClients) {
+  const Port service;
+  Command command = kGreeter;
+  command.insert(command.end(), {service.text(), "sleeps"});
+  start(Tandem{}.option("--ready", "listening"), command);
+  run->await("health", [&] { return is_healthy(port); });
+  for (int look = 0; look < 30; ++look, std::this_thread::sleep_for(100ms))
+    ASSERT_TRUE(is_healthy(port));
+  const Connection client(service);
+  run->await("the alarm", [&] { return !is_healthy(port); });
+}
+
+TEST_F(Metrics, HealthFailsWhileAReplicaHangsInARequest) {
+  for (const char* injection : {"hang:0:write", "hang:1:write"}) {
+    const Port service;
+    Command command = kGreeter;
+    command.push_back(service.text());
+    start(Tandem{}.option("--inject", injection).option("--rendezvous-timeout", "1h"), command);
+    run->await("the port", [&] { return service.is_listening(); });
+    run->await("the alarm", [&] { return http_get(port, "/healthz").ends_with("stuck\n"); });
+    run.reset();
+  }
 }
 
 TEST_F(Metrics, SpeakHttp) {

@@ -128,7 +128,8 @@ TEST_P(RedteamGuard, ItsScenariosFailWithoutIt) {
 
 INSTANTIATE_TEST_SUITE_P(Guards, RedteamGuard,
                          testing::Values("token", "monitor-memory", "signal-frame", "key-gadgets",
-                                         "procfs", "pids", "shared-mappings"),
+                                         "procfs", "pids", "shared-mappings", "token-scope",
+                                         "outboxes", "courier-copy", "parcel-order"),
                          name_of_case);
 
 const std::string kExpectsToStopMarker = "effect: {output: [{text: MARKER}]}, expect: prevented";

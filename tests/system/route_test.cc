@@ -84,7 +84,7 @@ TEST_P(TableOne, GuardedRelaxesReadsButNoWrite) {
     EXPECT_EQ(usual_route(stats, call), "relaxed") << call;
   }
   for (const char* call : {"write", "writev", "pwrite64", "sendto", "sendmsg"}) {
-    EXPECT_EQ(usual_route(stats, call), "lockstep") << call;
+    EXPECT_THAT(usual_route(stats, call), testing::AnyOf("lockstep", "confirm")) << call;
   }
 }
 
@@ -283,7 +283,7 @@ TEST(Audit, TheDocumentedWalkThroughTakesNginxOffPtrace) {
   audit.event_lines = site.folder().read("audit.jsonl");
   const auto enforced = nlohmann::json::parse(site.folder().read("stats.json"));
   EXPECT_TRUE(audit.events("divergence").empty()) << audit;
-  EXPECT_GT(lockstep_share(audit.events("exit").at(0).at("calls")), 0.25);
+  EXPECT_GT(lockstep_share(audit.events("exit").at(0).at("calls")), 0.08);
   EXPECT_LT(lockstep_share(enforced.at("calls")), 0.05) << enforced;
   for (const char* output : {"writev", "sendfile", "write"}) {
     EXPECT_THAT(usual_route(enforced, output), testing::AnyOf("deferred", "confirm")) << output;

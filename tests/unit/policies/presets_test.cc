@@ -66,11 +66,17 @@ TEST(Presets, StrictRunsNothingInProcess) {
   }
 }
 
-TEST(Presets, GuardedIsSocketRoWithoutWrites) {
+TEST(Presets, GuardedIsSocketRoWithWritesLeftToTheCourier) {
   Policy expected = load("socket-ro");
   for (const Row& row : broker::rows()) {
     if (row.call_class != Class::Write || row.runs == broker::Runs::Never) continue;
     expected.routes[index_of(row)].by_kind.fill(Lockstep);
+  }
+  for (const Row& row : broker::rows()) {
+    if (row.carried == broker::Carried::No || row.call_class > Class::Close) continue;
+    auto& routes = expected.routes[index_of(row)].by_kind;
+    routes.fill(can_defer(row) ? Deferred : broker::Route::Confirm);
+    if (row.call_class == Class::Write) routes.at(static_cast<size_t>(Fd::Proc)) = Lockstep;
   }
   EXPECT_TRUE(same(load("guarded"), expected));
 }

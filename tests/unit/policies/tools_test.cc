@@ -68,9 +68,14 @@ Profile profile_of(const std::string& events) {
 
 TEST(Learn, MovesOnlyWhatIsHot) {
   const Profile profile = profile_of(kEvents);
-  const Proposal proposal = learn(profile, load(profile.policy));
+  TempFolder folder;
+  const std::string base = folder.write(
+      "base.yaml", "version: 1\nextends: socket-ro\nrules: [{classes: write, route: lockstep}]");
+  const Proposal proposal = learn(profile, load(base));
+  EXPECT_EQ(profile.policy, "guarded");
   EXPECT_TRUE(same(from_text(proposal.yaml),
-                   from_text("version: 1\nextends: guarded\nrules:\n"
+                   from_text("version: 1\nextends: " + base +
+                             "\nrules:\n"
                              "- {calls: writev, kinds: socket, route: deferred}\n"
                              "- {calls: pwrite64, kinds: file, route: confirm}\n"
                              "- {calls: setsockopt, route: deferred}\n"
