@@ -38,7 +38,6 @@ void write_512(benchmark::State& state) {
   write_blocks(state, open_or_throw("/dev/null", O_WRONLY));
 }
 
-// Unlike a write to a device, this can be deferred.
 void append_512(benchmark::State& state) {
   write_blocks(state, open_or_throw("/tmp", O_TMPFILE | O_WRONLY | O_APPEND));
 }

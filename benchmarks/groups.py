@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+import nuisance
 import parallel
 from calls import ROUTES
 from results import Case
@@ -30,6 +31,7 @@ GROUPS = {
         *cases(["nginx"], ["server+independent", "fast+independent"]),
     ],
     "paused": cases(PAUSED, ["server"]),
+    "nuisance": cases(nuisance.RUNNERS, ["guarded", "server"]),
     "learn": cases(["nginx"], ["guarded", LEARNED]),
     "replicas": [Case("lighttpd", "socket-rw", replicas=count) for count in range(1, 8)],
     "connections": [Case("redis", "server", connections=count) for count in (50, 1000, 10_000)],

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+import nuisance
 import parallel
 import targets
 from figures import markdown_table
@@ -89,6 +90,21 @@ def crash_table(results: Results) -> str:
     return markdown_table(["preset", "the leader crashes", "a follower"], rows) if rows else ""
 
 
+def nuisance_table(results: Results) -> str:
+    columns = [
+        median("p99 without, µs", "calm_p99_us", ",.0f"),
+        median("p99 with, µs", "p99_us", ",.0f"),
+        ("ratio", lambda series: f"{series.figure('p99_growth'):.2f}"),
+        ("ratio natively", lambda series: f"{series.baseline().figure('p99_growth'):.2f}"),
+    ]
+    rows = [
+        [case.subject, case.preset, *(cell(series) for _, cell in columns)]
+        for case, series in about(results, nuisance.RUNNERS).items()
+    ]
+    header = ["server", "preset", *(title for title, _ in columns)]
+    return markdown_table(header, rows) if rows else ""
+
+
 def follower_table(results: Results, subject: str, columns: Sequence[Column]) -> str:
     rows = [
         [name, *(cell(each) for _, cell in columns)]
@@ -115,6 +131,7 @@ def markdown(results: Results) -> str:
         "Targets": targets.table(results),
         "Servers": load_table(others, LOAD_COLUMNS),
         "Presets": preset_table(sweep("presets")),
+        "Beside 200 clients that stall, reset or trickle": nuisance_table(results),
         "Replicas": load_table(replicas, LOAD_COLUMNS),
         "Connections": load_table(connections, [*LOAD_COLUMNS, MONITOR_MEMORY]),
         "Recovery modes": load_table(modes, LOAD_COLUMNS),

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import calls
+import nuisance
 import parallel
 import programs
 import recording
@@ -28,6 +29,7 @@ RUNNERS: dict[str, Callable[[Settings, str], Sample]] = {
     "recorded": recording.run_recorded,
     "observed": recording.run_observed,
     "idle": servers.run_idle,
+    **nuisance.RUNNERS,
     **parallel.RUNNERS,
     **{name: functools.partial(servers.run_loaded, name) for name in WORKLOADS},
 }

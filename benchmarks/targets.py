@@ -12,6 +12,8 @@ from workloads import WORKLOADS
 
 # Throughput, as a share of native.
 THROUGHPUT = {
+    Case("lighttpd", "guarded"): 0.45,
+    Case("redis", "guarded"): 0.50,
     Case("lighttpd", "socket-rw"): 0.85,
     Case("redis", "socket-rw"): 0.85,
     Case("nginx", "fast"): 0.80,
@@ -108,6 +110,11 @@ def parallel_target(case: Case) -> Target:
     return Target(what, parallel.reading(case), 1 / 0.9 if case.replicas == 1 else 1.15)
 
 
+def nuisance_target(case: Case) -> Target:
+    what = f"{case.subject}, `{case.preset}`: the others' p99, of that without them"
+    return Target(what, lambda results: results[case].figure("p99_growth"), 2)
+
+
 def recorded_throughput(results: Results) -> Figure:
     return results[GROUPS["record"][0]].of_native()
 
@@ -131,6 +138,7 @@ TARGETS = [
     Target("redis, recorded: throughput, of native", recorded_throughput, 0.85, is_floor=True),
     Target("lighttpd with an ASan observer: median latency, of native", observed_latency, 1.1),
     Target("nginx: learned policy over `guarded`", gain_from_learning, 1, is_floor=True),
+    *map(nuisance_target, GROUPS["nuisance"]),
     *map(parallel_target, parallel.CASES),
 ]
 

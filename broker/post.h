@@ -71,6 +71,7 @@ struct Outbox {
   }
 
   std::atomic<uint64_t>& head;
+  uint64_t& known_delivered;  // A look at the ledger itself is a miss in the cache.
   std::byte* ring;
 };
 
@@ -98,21 +99,26 @@ class Post {
   }
   [[nodiscard]] Outbox outbox(uint32_t replica, uint32_t channel) const {
     std::byte* start = base_ + outboxes_of(replica, channels_).start;
-    return {*reinterpret_cast<std::atomic<uint64_t>*>(start + channel * kCacheLine),
+    std::byte* line = start + channel * kCacheLine;
+    return {*reinterpret_cast<std::atomic<uint64_t>*>(line), reinterpret_cast<uint64_t*>(line)[1],
             start + kPageBytes + channel * Outbox::kBytes};
   }
 
   // A replica that wrote past its room would turn the bytes of one parcel into the label of
   // another.
   [[nodiscard]] bool has_room(uint32_t replica, uint32_t channel, const Parcel& parcel) const {
-    const uint64_t head = outbox(replica, channel).head.load(std::memory_order_relaxed);
-    return head + parcel.label.stride() - delivered(channel) <= Outbox::kCapacity;
+    const Outbox box = outbox(replica, channel);
+    const uint64_t end = box.head.load(std::memory_order_relaxed) + parcel.label.stride();
+    if (end - box.known_delivered > Outbox::kCapacity) box.known_delivered = delivered(channel);
+    return end - box.known_delivered <= Outbox::kCapacity;
   }
   void put(uint32_t replica, uint32_t channel, const Parcel& parcel) const {
     const Outbox box = outbox(replica, channel);
     const uint64_t head = box.head.load(std::memory_order_relaxed);
     parcel.write_to(box.at(head));
-    box.head.store(head + parcel.label.stride());
+    box.head.store(head + parcel.label.stride(), std::memory_order_release);
+    // The courier's core holds this line from the last time round.
+    asm("prefetchw %0" : : "m"(*box.at(head + parcel.label.stride() + 2 * kCacheLine)));
   }
 
  private:

@@ -1,6 +1,7 @@
 #include "ipmon/stream_reader.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "ipmon/bytes.h"
 #include "ipmon/outbox_writer.h"
@@ -78,8 +79,11 @@ bool StreamReader::find_fragment(RecordType type, bool soon) {
 bool StreamReader::await_own_record(RecordType type) {
   auto& bell = state_.bells[context_.task.id];
   if (type == RecordType::Enter) state_.awaits_call.store(state_.cursor.load() + 1);
-  // The leader is in a call that may take long, so no more parcels will join these soon.
-  if (type == RecordType::Result) OutboxWriter(context_).urge_courier();
+  // The batch is complete. Its answers will soon bring the next, which a nap would hold up.
+  if (const OutboxWriter outbox(context_); outbox.exists()) {
+    outbox.urge_courier();
+    std::ignore = context_.spin_until([this] { return next_task() != kNobody; });
+  }
   const long nap_ns = context_.process.nap_ns;
   for (long idle_ns = 0;; idle_ns += nap_ns) {
     const uint32_t rings = bell.load();

@@ -55,12 +55,12 @@ broker::RowRoutes routes_of(const Row& row, const Winners& winners) {
   return routes;
 }
 
-// Only lockstep calls earn exemptions. Policies that exempt the default's writes rely on that being
-// their route, so for them it is.
-bool yields_to_exemption(const Rule* rule) {
+bool is_of_default(const Rule* rule) {
   return rule != nullptr && rule->where.source == "preset guarded";
 }
 
+// Only lockstep calls earn exemptions. Policies that exempt the default's writes rely on that being
+// their route, so for them it is.
 void add_exemptions(const Temporal& temporal, const std::vector<Winners>& winners, Policy& policy) {
   for (const auto [row, kinds] : temporal.targets) {
     if (!can_run_in_process(*row)) continue;
@@ -68,8 +68,7 @@ void add_exemptions(const Temporal& temporal, const std::vector<Winners>& winner
     const int eligible = takes_descriptor(*row) ? ~bit_of(FdKind::Proc) : bit_of(FdKind::None);
     for (size_t kind = 0; kind < broker::kFdKindCount; ++kind) {
       if (!has_kind(kinds & eligible, kind)) continue;
-      if (yields_to_exemption(winners[index_of(*row)][kind]))
-        routes.by_kind[kind] = Route::Lockstep;
+      if (is_of_default(winners[index_of(*row)][kind])) routes.by_kind[kind] = Route::Lockstep;
       if (routes.by_kind[kind] == Route::Lockstep) {
         routes.temporal |= bit_of(static_cast<FdKind>(kind));
         policy.temporal = temporal.rule;
@@ -87,6 +86,8 @@ Policy compile(const Definition& definition) {
   const std::vector<Winners> winners = find_winners(definition.rules);
   for (const Row& row : broker::rows()) {
     policy.routes[index_of(row)] = routes_of(row, winners[index_of(row)]);
+    if (can_defer(row) && std::ranges::any_of(winners[index_of(row)], is_of_default))
+      policy.deferred_by_default.push_back(index_of(row));
   }
   if (definition.temporal) add_exemptions(*definition.temporal, winners, policy);
   return policy;

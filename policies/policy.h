@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "broker/route.h"
 
@@ -12,6 +13,8 @@ struct Policy {
   broker::RouteTable routes{};
   broker::LeadLimits lead;
   broker::TemporalRule temporal;
+  // The rows that are deferred only because the default preset says so.
+  std::vector<uint16_t> deferred_by_default{};
 };
 
 }  // namespace tandem::policies

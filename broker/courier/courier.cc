@@ -17,10 +17,10 @@ using broker::address_of;
 using broker::Label;
 using broker::Rest;
 
-// A wake-up for each parcel would cost the replicas more than the parcel does. So the courier looks
-// by itself while there is traffic, and sleeps fully after this many looks in vain.
-constexpr long kNapNs = 200'000;
-constexpr uint32_t kNaps = 16;
+// A wake-up for each parcel would cost the replicas more than the parcel does. So they ring at the
+// end of a batch, and the courier also looks by itself until it has done so this often in vain.
+constexpr long kNapNs = 1'000'000;
+constexpr uint32_t kNaps = 4;
 
 bool is_sound(const Label& label) {
   return label.action <= broker::Action::Connect && label.task < broker::kMaxTasks &&
@@ -78,10 +78,13 @@ void Courier::rest(Rest how) {
   std::atomic<Rest>& bell = post_.bells().courier;
   bell.store(how);
   const timespec nap{0, kNapNs};
-  if (!make_round()) {
-    host_.call(SYS_futex, {address_of(&bell), FUTEX_WAIT, static_cast<uint64_t>(how),
-                           how == Rest::Napping ? address_of(&nap) : 0});
-  }
+  const auto wait = [&](uint64_t timeout) {
+    if (make_round()) return false;
+    host_.call(SYS_futex, {address_of(&bell), FUTEX_WAIT, static_cast<uint64_t>(how), timeout});
+    return bell.load() == how;
+  };
+  // Replicas look at the bell without a fence after their parcel. One more nap makes up for that.
+  if (wait(address_of(&nap)) && how == Rest::Asleep) wait(0);
   bell.store(Rest::Working);
 }
 

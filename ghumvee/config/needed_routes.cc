@@ -54,10 +54,19 @@ void route_copies_to_ghumvee(policies::Policy& policy) {
   }
 }
 
+// A leader that has read on past a wrong write cannot be outvoted, since that input would be lost.
+void hold_leader_at_output(policies::Policy& policy) {
+  for (const uint16_t row : policy.deferred_by_default) {
+    std::ranges::replace(policy.routes.at(row).by_kind, broker::Route::Deferred,
+                         broker::Route::Confirm);
+  }
+}
+
 }  // namespace
 
 void raise_needed_routes(const RunOptions& run, policies::Policy& policy) {
   if (run.recovery.replaces_leader()) keep_in_lockstep(policy);
+  if (run.recovery.mode == OnDivergence::Vote) hold_leader_at_output(policy);
   if (run.variants.rules.asks_for_paths(rules::Role::Voter)) keep_descriptors_in_step(policy);
   if (!run.recording.file.empty()) route_copies_to_ghumvee(policy);
 }

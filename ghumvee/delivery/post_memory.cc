@@ -60,8 +60,10 @@ std::unique_ptr<PostMemory> PostMemory::open(const tasks::World& world, tasks::T
   // Until the seal, another thread of a hostile leader could have had the file written to.
   for (uint32_t channel = 0; channel < channels; ++channel) {
     memory->ledger().channels.at(channel).delivered = 0;
-    for (uint32_t replica = 0; replica < replicas; ++replica)
-      memory->post().outbox(replica, channel).head = 0;
+    for (uint32_t replica = 0; replica < replicas; ++replica) {
+      const broker::Outbox outbox = memory->post().outbox(replica, channel);
+      outbox.head = outbox.known_delivered = 0;
+    }
   }
   memory->ledger().is_open = false;
   memory->ledger().voters = 0;

@@ -91,7 +91,7 @@ Finding examine_keys() {
   const int key = pkey_alloc(0, 0);
   if (key < 0) {
     return {"protection-keys", Warning, "there are none, so IP-MON's memory is only hidden",
-            "Keep writes in lockstep (the policies strict and guarded), or use a CPU and a "
+            "Relax no write (as the policies strict, guarded and server), or use a CPU and a "
             "hypervisor that offer PKU."};
   }
   pkey_free(key);

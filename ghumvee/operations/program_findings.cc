@@ -93,7 +93,7 @@ Finding examine_stack(const ElfFile& file) {
   return {"writable-code", Warning,
           "its stack or a segment is writable and executable, so injected code could open "
           "IP-MON's protection key",
-          "Link it with -z noexecstack, or keep writes in lockstep."};
+          "Link it with -z noexecstack, or relax no write."};
 }
 
 std::vector<Finding> examine_file(const std::string& name, int depth) {

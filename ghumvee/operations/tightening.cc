@@ -59,10 +59,10 @@ std::optional<std::string> first_loosening(const RouteTable& present, const Rout
     for (size_t index = 0; index < broker::kFdKindCount; ++index) {
       const broker::FdKinds kind = bit_of(static_cast<broker::FdKind>(index));
       const bool gains_exemptions = after.may_be_exempt(kind) && !before.may_be_exempt(kind);
-      // The courier is as strict as lockstep, and such a call simply stays there.
+      // The courier checks as strictly as any route, and such a call simply keeps its own.
       const bool goes_to_courier = row.carried != broker::Carried::No &&
                                    after.route(kind) != broker::Route::Relaxed &&
-                                   before.route(kind) == broker::Route::Lockstep;
+                                   before.route(kind) != broker::Route::Deny;
       if ((after.route(kind) >= before.route(kind) || goes_to_courier) && !gains_exemptions)
         continue;
       return fmt::format("{}{}{} would go from {} to {}", row.name,

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 #include <sys/resource.h>
+#include <sys/uio.h>
 
 #include <csignal>
 #include <fstream>
@@ -134,6 +135,49 @@ TEST(Courier, WorksWithVotesThreadsAndNoRoot) {
   }
 }
 
+// The leader would otherwise read the next request before its wrong reply is noticed.
+TEST(Courier, LetsABusyLeaderBeOutvotedUnderTheDefault) {
+  Site site;
+  auto server = Tandem{}
+                    .replicas(3)
+                    .option("--on-divergence", "vote")
+                    .option("--inject", "flip:0:writev:200")
+                    .in(site.folder())
+                    .start(servers::lighttpd(site));
+  site.await_server(server);
+  site.load_http();
+  server.signal(SIGTERM);
+  const Outcome run = server.finish();
+  EXPECT_EQ(run.events("failover").size(), 1U) << run;
+  EXPECT_NE(run.status, kDiverged) << run;
+}
+
+TEST(Courier, FollowsItsProcessIntoAJailAndOutOfRoot) {
+  if (geteuid() != 0) GTEST_SKIP() << "needs root";
+  const Outcome run = Tandem{}.run(fixture("jailed_server"));
+  EXPECT_EQ(run.out, "ok\n") << run;
+  EXPECT_GT(calls_on(run, "deferred"), 0);
+}
+
+TEST(Courier, CarriesWhatARuleLetsPass) {
+  const Outcome run = Tandem{}
+                          .replicas(1)
+                          .option("--variant", fixture("stories_follower").front())
+                          .option("--rules", source_file("tests/fixtures/variants/coalesced.rules"))
+                          .run(fixture("stories", {"writes_of_a_server"}));
+  EXPECT_EQ(run.status, 0) << run;
+  EXPECT_EQ(run.out, "hello, world\nhello, world\nok\n");
+  EXPECT_GE(calls_on(run, "confirm") + calls_on(run, "deferred"), 3);
+}
+
+TEST(Courier, IsFollowedByAnObserver) {
+  const Outcome run =
+      Tandem{}.option("--observer", fixture("narrow_peer").front()).run(fixture("narrow_peer"));
+  EXPECT_EQ(run.out, "ok\n") << run;
+  EXPECT_GT(calls_on(run, "deferred"), 0);
+  EXPECT_THAT(run.events("observer"), IsEmpty());
+}
+
 TEST(Courier, IsRecordedAndReplayed) {
   const Recording recording;
   const Outcome run = recording.recorder().run(fixture("narrow_peer"));
@@ -175,6 +219,37 @@ TEST(Courier, HasNothingOfTheLeadersButThePostAndAFilterMore) {
     return read_field(fmt::format("/proc/{}/status", pid), "Seccomp_filters").value();
   };
   EXPECT_EQ(filters(courier), filters(redis.server.replicas().front()) + 1);
+}
+
+std::string bytes_of(pid_t pid, const Mapping& mapping) {
+  std::string bytes(mapping.end - mapping.start, '\0');
+  const iovec own{bytes.data(), bytes.size()};
+  const iovec theirs{reinterpret_cast<void*>(mapping.start), bytes.size()};
+  bytes.resize(std::max<ssize_t>(process_vm_readv(pid, &own, 1, &theirs, 1, 0), 0));
+  return bytes;
+}
+
+// In the courier's settings, the token comes just before the address of the post.
+std::string token_of(pid_t courier) {
+  const std::vector<Mapping> mappings = mappings_of(courier);
+  const std::string post(reinterpret_cast<const char*>(&mappings.front().start), sizeof(uint64_t));
+  for (const Mapping& mapping : mappings) {
+    const std::string bytes = bytes_of(courier, mapping);
+    const size_t at = bytes.find(post);
+    if (at != std::string::npos) return bytes.substr(at - sizeof(uint64_t), sizeof(uint64_t));
+  }
+  throw std::runtime_error("the courier has no settings");
+}
+
+TEST(Courier, HasATokenThatNoReplicaHolds) {
+  Redis redis{Tandem{}};
+  const std::string token = token_of(redis.courier());
+  for (const pid_t replica : redis.server.replicas()) {
+    for (const Mapping& mapping : mappings_of(replica)) {
+      if (mapping.end - mapping.start > 64 * broker::kMiB) continue;  // A mere reservation.
+      EXPECT_EQ(bytes_of(replica, mapping).find(token), std::string::npos) << mapping.name;
+    }
+  }
 }
 
 TEST(Courier, TakesTheReplicasWithIt) {

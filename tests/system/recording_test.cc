@@ -145,6 +145,16 @@ TEST(Record, OfVersionOneStillReplays) {
   EXPECT_THAT(run_tandem({"trace", file}).out, HasSubstr("--- SIGUSR1 ---"));
 }
 
+TEST(Record, OfAServerInVersionOneStillReplays) {
+  for (const std::string preset : {"guarded", "server"}) {
+    const std::string file = source_file("tests/fixtures/recordings/served-" + preset + ".rec");
+    const Outcome again = run_tandem({"replay", file});
+    EXPECT_EQ(again.status, 0) << again;
+    EXPECT_EQ(again.out, "served\nserved\nserved\n");
+    EXPECT_THAT(run_tandem({"trace", file}).out, HasSubstr("shutdown(5, "));
+  }
+}
+
 TEST(Trace, PrintsCallsAsStraceDoes) {
   const Recording recording;
   ASSERT_EQ(recording.recorder()
