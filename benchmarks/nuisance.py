@@ -14,8 +14,9 @@ from servers import put_under_load, started
 from workloads import WORKLOADS
 
 CLIENTS = 200
-ROUND_SECONDS = 0.2  # Each of them acts once in this time.
-SETTLING_SECONDS = 1
+# Each acts once in this time. If they were busier, their own CPU time would double a native p99.
+ROUND_SECONDS = 1
+SETTLING_SECONDS = 2
 
 HTTP = b"GET /index.html HTTP/1.1\r\nHost: a\r\n\r\n"
 # Each gets a reply of about 4 KB.

@@ -7,6 +7,10 @@ rules:
   - classes: [write]
     route: lockstep
 
+  # It only says what the program waits for, and servers call it between any two writes.
+  - calls: [epoll_ctl]
+    route: relaxed
+
   # What the courier can make: writes, and all that must stay in order with them.
   - calls: [write, writev, sendto, sendmsg, sendfile, setsockopt, shutdown, close]
     route: deferred

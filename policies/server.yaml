@@ -6,10 +6,6 @@ rules:
   - classes: [time, info, wait, random, lookup, read, poll, query, open, accept]
     route: relaxed
 
-  # It only says what the program waits for, and servers call it between any two writes.
-  - calls: [epoll_ctl]
-    route: relaxed
-
   # Writes, appends to logs among them, and all that must stay in order with them. Those whose
   # result cannot be promised, such as pwrite64 and splice, become confirm.
   - classes: [write]
