@@ -47,6 +47,27 @@ enum class Fill : uint8_t {
   Always,       // All of it, whatever the call returns. For InOut only.
 };
 
+// What an argument means to the call, where its kind does not say that.
+enum class Role : uint8_t {
+  None,
+  Path,             // It names a file.
+  Mode,             // The permissions of a new file.
+  DescriptorFlags,  // O_CLOEXEC, O_NONBLOCK and the like, for a new descriptor.
+  MessageFlags,     // MSG_DONTWAIT and the like.
+  WaitOptions,      // WNOHANG and the like.
+  CloneFlags,       // They say which of the later arguments count.
+  Target,           // The descriptor whose content changes.
+  Offset,           // Where in the target, or else in the only descriptor.
+  Source,           // The descriptor from which the call copies or maps.
+  SourceOffset,     //
+  Timeout,          // A duration, which tandem must shorten if it makes the call again.
+  Peer,             // Room for a socket address.
+  Thread,           // The thread that gets a signal.
+  Environment,      //
+  Capabilities,     // Half as large in version 1 of the header before it.
+};
+inline constexpr size_t kRoleCount = static_cast<size_t>(Role::Capabilities) + 1;
+
 inline constexpr uint8_t kNoArg = 0xff;
 
 struct Arg {
@@ -60,7 +81,19 @@ struct Arg {
   uint8_t name_bytes = 0;      // It starts with a name of this capacity, with junk after the NUL.
 
   bool counts_pages = false;  // The count is a length, with one element for each of its pages.
+  Role role = Role::None;
+  uint8_t pid_offset = kNoArg;  // The structure holds a pid here.
 
+  [[nodiscard]] constexpr Arg as(Role what) const {
+    Arg arg = *this;
+    arg.role = what;
+    return arg;
+  }
+  [[nodiscard]] constexpr Arg pid_at(size_t offset) const {
+    Arg arg = *this;
+    arg.pid_offset = offset;
+    return arg;
+  }
   [[nodiscard]] constexpr Arg filled(Fill how) const {
     Arg arg = *this;
     arg.fill = how;
@@ -94,16 +127,18 @@ constexpr Arg array_of(Kind kind, uint8_t count, uint16_t unit, Fill fill = Fill
 constexpr Arg unused() { return {}; }
 constexpr Arg integer(Format format = Format::Decimal) { return {Kind::Int, format}; }
 constexpr Arg flags() { return integer(Format::Hex); }
-constexpr Arg mode() { return integer(Format::Octal); }
+constexpr Arg mode() { return integer(Format::Octal).as(Role::Mode); }
 constexpr Arg value(Format format = Format::Decimal) { return {Kind::Value, format}; }
 constexpr Arg size() { return value(); }
 constexpr Arg fd() { return {Kind::Fd}; }
+constexpr Arg target() { return fd().as(Role::Target); }
+constexpr Arg source() { return fd().as(Role::Source); }
 constexpr Arg pid() { return {Kind::Pid}; }
 constexpr Arg address() { return {Kind::Address, Format::Hex}; }
 constexpr Arg range(uint8_t count) { return array_of(Kind::Range, count, 1); }
 constexpr Arg futex_word() { return {Kind::Word}; }
 constexpr Arg string(uint16_t limit) { return array_of(Kind::String, kNoArg, limit); }
-constexpr Arg path() { return string(4096); }
+constexpr Arg path() { return string(4096).as(Role::Path); }
 constexpr Arg string_list() { return {Kind::StringList}; }
 
 template <typename T>
@@ -133,6 +168,7 @@ constexpr Arg in_message(uint8_t count = kNoArg) { return array_of(Kind::InMessa
 constexpr Arg out_message(uint8_t count = kNoArg) { return array_of(Kind::OutMessage, count, 0); }
 constexpr Arg in_sockaddr(uint8_t count) { return array_of(Kind::InSockaddr, count, 1); }
 constexpr Arg out_sized(uint8_t count) { return array_of(Kind::OutSized, count, 1); }
+constexpr Arg out_sockaddr(uint8_t count) { return out_sized(count).as(Role::Peer); }
 constexpr Arg size_word() { return {Kind::SizeWord}; }
 constexpr Arg poll_fds(uint8_t count) { return array_of(Kind::PollFds, count, 8); }
 constexpr Arg fd_bits(uint8_t count) { return array_of(Kind::FdSet, count, 0); }

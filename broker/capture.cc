@@ -3,7 +3,6 @@
 
 #include <linux/capability.h>
 #include <linux/sched.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 #include <cstring>
@@ -22,7 +21,6 @@ constexpr size_t kMaxListBytes = 7U << 20U;
 
 // Version 1 of capget and capset has one set of 32-bit masks, and later ones have two.
 bool has_narrow_capabilities(const Capture& capture) {
-  if (capture.row->number != SYS_capget && capture.row->number != SYS_capset) return false;
   const Input* header = capture.input_of(0);
   return header != nullptr && !header->faulted &&
          *reinterpret_cast<const uint32_t*>(header->data) == _LINUX_CAPABILITY_VERSION_1;
@@ -42,7 +40,8 @@ Arguments without_unused_clone_arguments(Arguments arguments) {
 size_t capture_call(Capture& capture, const Row& row, const Arguments& arguments,
                     ProgramMemory& memory, Window window, std::span<std::byte> scratch) {
   Capturer capturer(capture, memory, window, scratch);
-  if (row.number == SYS_clone) return capturer.walk(row, without_unused_clone_arguments(arguments));
+  if (row.has(Role::CloneFlags))
+    return capturer.walk(row, without_unused_clone_arguments(arguments));
   return capturer.walk(row, arguments);
 }
 
@@ -76,7 +75,7 @@ size_t Capturer::walk(const Row& row, const Arguments& arguments) {
       continue;
     }
     // Without a mask the kernel ignores its size, and Go leaves that register as it was.
-    if (address == 0 && arg.kind == Kind::WaitMask && row.number != SYS_rt_sigsuspend)
+    if (address == 0 && arg.kind == Kind::WaitMask && row.call_class == Class::Poll)
       capture_.compared[position_ + 1] = capture_.staged[position_ + 1] = 0;
     if (address == 0 && arg.kind != Kind::OutSized) continue;
     const std::byte* copy = pointer(arg, address);
@@ -127,7 +126,7 @@ std::byte* Capturer::structure(const Arg& arg, uint64_t address) {
   const uint64_t capped = std::min(elements, kMaxTransfer);
   uint64_t size = arg.kind == Kind::FdSet ? align_up(capped, 64) / 8
                                           : std::min(capped * arg.unit, kMaxTransfer);
-  if (position_ == 1 && has_narrow_capabilities(capture_)) size /= 2;
+  if (arg.role == Role::Capabilities && has_narrow_capabilities(capture_)) size /= 2;
   if (size == kMaxTransfer && arg.unit == 1 && !arg.counts_pages)
     capture_.staged[arg.count_arg] = size;
 
@@ -170,7 +169,7 @@ std::byte* Capturer::structure(const Arg& arg, uint64_t address) {
 }
 
 std::byte* Capturer::sized_output(const Arg& arg, uint64_t address) {
-  const bool is_sockaddr = capture_.row->number != SYS_getsockopt;
+  const bool is_sockaddr = arg.role == Role::Peer;
   const uint64_t word_address = (*arguments_)[arg.count_arg];
   if (address == 0 && is_sockaddr) return nullptr;  // The kernel does not look at the word.
 
@@ -325,13 +324,9 @@ void Capturer::add_capacity(uint64_t size) {
 
 // With MSG_TRUNC a stream socket counts bytes that it throws away.
 bool Capturer::kernel_fills_all_it_counts() const {
-  switch (capture_.row->number) {
-    case SYS_recvfrom:
-    case SYS_recvmmsg: return (capture_.compared[3] & MSG_TRUNC) == 0;
-    case SYS_recvmsg: return (capture_.compared[2] & MSG_TRUNC) == 0;
-    default:
-      return capture_.row->call_class == Class::Read || capture_.row->call_class == Class::Random;
-  }
+  const Row& row = *capture_.row;
+  return (row.call_class == Class::Read || row.call_class == Class::Random) &&
+         (row.word(Role::MessageFlags, capture_.compared) & MSG_TRUNC) == 0;
 }
 
 }  // namespace tandem::broker

@@ -91,6 +91,10 @@ struct Capture {
     }
     return nullptr;
   }
+  [[nodiscard]] std::span<const std::byte> bytes_of(size_t arg) const {
+    const Input* input = input_of(arg);
+    return input == nullptr ? std::span<const std::byte>() : std::span(input->data, input->size);
+  }
 };
 
 // The key that the kernel holds in place of an epoll cookie.

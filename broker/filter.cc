@@ -12,7 +12,7 @@
 #include <memory>
 #include <vector>
 
-#include "broker/own_calls.h"
+#include "broker/calls/own_calls.h"
 #include "broker/token.h"
 
 namespace tandem::broker {
@@ -113,7 +113,7 @@ int allow(scmp_filter_ctx filter, uint32_t number, TokenBits bits,
 }
 
 bool needs_token(const Row& row, const RowRoutes& routes, const FilterSettings& settings) {
-  if (row.number >= kReadTimestamp || is_sensitive(row.call_class)) return false;
+  if (!is_kernels(row) || is_sensitive(row.call_class)) return false;
   if (has_effect(row.call_class) && settings.opens_effects) return row.runs == Runs::Leader;
   const Route strictest = has_effect(row.call_class) ? Route::Relaxed : Route::Confirm;
   return routes.temporal != 0 ||

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 
+#include "broker/act.h"
 #include "broker/argument.h"
 
 namespace tandem::broker {
@@ -71,7 +72,7 @@ enum class Effect : uint8_t {
   ClosesRange,   // From its first argument to its second.
   Replaces,      // Its second argument.
   ChangesFlags,  // Of its first argument, O_NONBLOCK among them.
-  MakesSocket,   // Its result; SOCK_NONBLOCK is in `flags_arg`, if there is one.
+  MakesSocket,   // Its result.
 };
 
 // Which of the courier's calls stands in for a call; see broker/parcel.h.
@@ -109,15 +110,30 @@ struct Row {
   Blocks blocks = Blocks::Rarely;
   Effect effect = Effect::None;
   Carried carried = Carried::No;
-  uint8_t flags_arg = kNoArg;
-  uint8_t target_arg = 0;  // Of a write: the descriptor that gets the bytes.
+  Act act = Act::Other;
+  uint16_t traits = 0;
+  std::array<uint8_t, kRoleCount> positions{};  // Of the first argument in each role, or kNoArg.
   std::array<Selector, 2> selectors{};
   const char* operation = "";  // What the selectors pick, as policies name it.
   int error = 0;               // The errno of a refusal.
   const char* note = "";       // The reason for a refusal, or a caveat.
 
+  [[nodiscard]] constexpr bool is(Trait trait) const {
+    return (traits & static_cast<uint16_t>(trait)) != 0;
+  }
+  [[nodiscard]] constexpr uint8_t position_of(Role role) const {
+    return positions[static_cast<size_t>(role)];
+  }
+  [[nodiscard]] constexpr bool has(Role role) const { return position_of(role) != kNoArg; }
+  // The argument in this role, or 0 if the call has none.
+  [[nodiscard]] constexpr uint64_t word(Role role, const Arguments& arguments) const {
+    return has(role) ? arguments[position_of(role)] : 0;
+  }
+
   [[nodiscard]] constexpr Row everywhere() const { return run_by(Runs::Everywhere); }
-  [[nodiscard]] constexpr Row by_handler() const { return run_by(Runs::Handler); }
+  [[nodiscard]] constexpr Row handled_as(Act what) const {
+    return run_by(Runs::Handler).with(what);
+  }
   [[nodiscard]] constexpr Row refused(int errno_value, const char* reason) const {
     Row row = run_by(Runs::Never).noting(reason);
     row.error = errno_value;
@@ -128,16 +144,19 @@ struct Row {
     row.blocks = how;
     return row;
   }
-  [[nodiscard]] constexpr Row with(Effect what, uint8_t flags_position = kNoArg) const {
+  [[nodiscard]] constexpr Row with(Effect what) const {
     Row row = *this;
     row.effect = what;
-    row.flags_arg = flags_position;
     return row;
   }
-  [[nodiscard]] constexpr Row flags_in(uint8_t position) const { return with(effect, position); }
-  [[nodiscard]] constexpr Row writing_to(uint8_t position) const {
+  [[nodiscard]] constexpr Row with(Act what) const {
     Row row = *this;
-    row.target_arg = position;
+    row.act = what;
+    return row;
+  }
+  [[nodiscard]] constexpr Row with(Trait trait) const {
+    Row row = *this;
+    row.traits |= static_cast<uint16_t>(trait);
     return row;
   }
   [[nodiscard]] constexpr Row carried_as(Carried how) const {
@@ -166,6 +185,8 @@ struct Row {
     return row;
   }
 };
+
+constexpr bool is_kernels(const Row& row) { return row.act < Act::ReadTimestamp; }
 
 // The arguments up to the last one that the call uses.
 constexpr size_t arg_count(const Row& row) {

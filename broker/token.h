@@ -1,8 +1,6 @@
 // Where a call carries the token: in bits that the kernel ignores but seccomp sees.
 #pragma once
 
-#include <sys/syscall.h>
-
 #include "broker/row.h"
 
 namespace tandem::broker {
@@ -32,8 +30,5 @@ constexpr TokenBits token_bits(const Row& row, uint64_t token) {
   }
   return bits;
 }
-
-// The courier's token takes a whole register. The kernel ignores pwritev2's fifth.
-constexpr size_t courier_token_position(uint32_t number) { return number == SYS_pwritev2 ? 4 : 5; }
 
 }  // namespace tandem::broker

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "broker/questions.h"
 #include "ipmon/solo.h"
 #include "ipmon/stream_reader.h"
 
@@ -15,11 +16,7 @@ namespace clocks = broker::clocks;
 using broker::Class;
 
 bool is_vfork(const broker::Capture& call) {
-  uint64_t flags = call.row->number == SYS_clone ? call.compared[0] : 0;
-  const broker::Input* request = call.row->number == SYS_clone3 ? call.input_of(0) : nullptr;
-  if (request != nullptr && request->size >= sizeof flags)
-    __builtin_memcpy(&flags, request->data, sizeof flags);
-  return (flags & CLONE_VFORK) != 0;
+  return (clone_request(*call.row, call.compared, call.bytes_of(0)).flags & CLONE_VFORK) != 0;
 }
 
 // By such a call a task can tell another that it has written to memory.
@@ -37,8 +34,8 @@ bool can_hear(const Row& row) {
 
 bool is_weighty(const Row& row) {
   return broker::is_sensitive(row.call_class) && row.call_class != Class::Memory &&
-         row.call_class != Class::Signal && row.number != SYS_exit &&
-         row.number != SYS_set_robust_list;
+         row.call_class != Class::Signal && row.act != Act::ExitThread &&
+         row.act != Act::SetRobustList;
 }
 
 }  // namespace
@@ -46,7 +43,7 @@ bool is_weighty(const Row& row) {
 // ghumvee chooses an address first and notes it afterwards, so it must get these one at a time.
 ClockId clock_during(const broker::Capture& call) {
   const Row& row = *call.row;
-  const bool clones = row.number == SYS_clone || row.number == SYS_clone3 || row.number == SYS_fork;
+  const bool clones = row.act == Act::Clone;
   // And chdir or umask must end alike in all replicas.
   const bool is_everywhere = row.runs == broker::Runs::Everywhere && is_weighty(row);
   if (row.call_class == Class::Memory || is_everywhere || (clones && !is_vfork(call)))
@@ -69,8 +66,7 @@ ClockId clock_after(const broker::Capture& call) {
 
 // The child of a vfork has its parent's memory, but none of its threads.
 bool CallOrder::ends_other_tasks() const {
-  return !context_.task.has_own_files && (row_.number == SYS_exit_group ||
-                                          row_.number == SYS_execve || row_.number == SYS_execveat);
+  return !context_.task.has_own_files && (row_.act == Act::ExitProcess || row_.act == Act::Exec);
 }
 
 void CallOrder::before_enter() {

@@ -10,7 +10,9 @@
 
 namespace tandem::ipmon {
 
+using broker::Act;
 using broker::Arguments;
+using broker::Role;
 using broker::Row;
 
 inline uint64_t ticks() { return __builtin_ia32_rdtsc(); }

@@ -1,22 +1,23 @@
 #include "ipmon/continuation.h"
 
 #include <sys/socket.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <ctime>
 
+#include "broker/questions.h"
 #include "broker/results.h"
 
 namespace tandem::ipmon {
 namespace {
 
+using broker::Kind;
+using broker::Role;
+
 bool sends_first_input(const broker::Capture& call) {
-  const uint32_t number = call.row->number;
-  return (number == SYS_write || number == SYS_writev || number == SYS_sendto ||
-          number == SYS_sendmsg) &&
-         call.inputs.size() != 0 && call.inputs[0].arg == 1 && !call.inputs[0].faulted;
+  return streams_its_bytes(*call.row) && call.inputs.size() != 0 && call.inputs[0].arg == 1 &&
+         !call.inputs[0].faulted;
 }
 
 void skip_sent_bytes(broker::Capture& call, uint64_t sent) {
@@ -24,9 +25,9 @@ void skip_sent_bytes(broker::Capture& call, uint64_t sent) {
   input.data += sent;
   input.size -= sent;
   const iovec rest{const_cast<std::byte*>(input.data), input.size};
-  if (call.row->number == SYS_writev) {
+  if (call.row->args[1].kind == Kind::InVector) {
     *reinterpret_cast<iovec*>(call.staged[1]) = rest;
-  } else if (call.row->number == SYS_sendmsg) {
+  } else if (call.row->args[1].kind == Kind::InMessage) {
     auto* message = reinterpret_cast<msghdr*>(call.staged[1]);
     *message->msg_iov = rest;
     message->msg_controllen = 0;  // It has left with the first byte.
@@ -37,22 +38,21 @@ void skip_sent_bytes(broker::Capture& call, uint64_t sent) {
 }
 
 bool waits_for_all(const broker::Capture& call) {
-  return call.row->number == SYS_recvfrom && call.compared[1] == broker::kGoodPointer &&
-         (call.compared[3] & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL;
+  return receives_into_buffer(*call.row) && call.compared[1] == broker::kGoodPointer &&
+         (call.row->word(Role::MessageFlags, call.compared) & (MSG_WAITALL | MSG_PEEK)) ==
+             MSG_WAITALL;
 }
 
 void shorten_timeout(broker::Capture& call, int64_t took_ms) {
-  const uint32_t number = call.row->number;
-  if (number == SYS_epoll_wait || number == SYS_epoll_pwait) {
-    const auto timeout_ms = static_cast<int64_t>(call.staged[3]);
+  const size_t position = call.row->position_of(Role::Timeout);
+  if (position == broker::kNoArg) return;
+  if (call.row->args[position].kind == Kind::Int) {
+    const auto timeout_ms = static_cast<int64_t>(call.staged[position]);
     if (timeout_ms > 0)
-      call.staged[3] = call.compared[3] = std::max<int64_t>(timeout_ms - took_ms, 0);
+      call.staged[position] = call.compared[position] = std::max<int64_t>(timeout_ms - took_ms, 0);
     return;
   }
-  const size_t position = number == SYS_rt_sigtimedwait                            ? 2
-                          : number == SYS_semtimedop || number == SYS_epoll_pwait2 ? 3
-                                                                                   : 0;
-  if (position == 0 || call.compared[position] != broker::kGoodPointer) return;
+  if (call.compared[position] != broker::kGoodPointer) return;
   timespec& timeout = *reinterpret_cast<timespec*>(call.staged[position]);
   const int64_t nanoseconds = timeout.tv_nsec - took_ms % 1000 * 1'000'000;
   timeout.tv_sec -= took_ms / 1000 + (nanoseconds < 0 ? 1 : 0);

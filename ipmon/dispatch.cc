@@ -62,7 +62,7 @@ Outcome replicate(const Context& context, const Row& row, broker::Fault fault) {
   }
 
   if (fault == broker::Fault::Flip) flip_first_byte(call);
-  if (row.number == broker::kReplicate) stage_replicated_bytes(call, memory);
+  if (row.act == Act::Replicate) stage_replicated_bytes(call, memory);
   const bool is_parallel = context.task.is_parallel;
   const ClockHold during(context, is_parallel ? clock_during(call) : broker::clocks::kNone);
   Outcome outcome = run_to_the_end(context, call, memory);
@@ -78,9 +78,10 @@ Outcome replicate(const Context& context, const Row& row, broker::Fault fault) {
 void handle_call(const Context& context) {
   TaskState& task = context.task;
   task.number = static_cast<uint32_t>(task.frame.rax);
+  const Act act = broker::find_row(task.number, task.frame.arguments()).act;
   Regions regions(context);
-  if (task.number == broker::kOrder && regions.step()) return;
-  if (task.number == broker::kSpinYield && task.is_parallel && !regions.is_in_one() &&
+  if (act == Act::Order && regions.step()) return;
+  if (act == Act::Spin && task.is_parallel && !regions.is_in_one() &&
       !Clocks(context).holds(broker::clocks::kSections)) {
     // How long it spins is its own affair.
     task.frame.rax = context.own_call(SYS_sched_yield, {});

@@ -98,7 +98,7 @@ bool FileMap::may_block(const broker::Capture& call) {
 }
 
 bool FileMap::writes_mapped_file(const broker::Capture& call) {
-  const FileEntry& entry = classified(call.compared[call.row->target_arg]);
+  const FileEntry& entry = classified(call.row->word(Role::Target, call.compared));
   const uint64_t word = context_.shared().mapped_files[entry.file_hash / 64];
   return entry.kind == FdKind::File && (word >> entry.file_hash % 64 & 1U) != 0;
 }
@@ -122,12 +122,11 @@ void FileMap::update(const broker::Capture& call, int64_t result) {
       return;
     case Effect::MakesSocket:
       if (FileEntry* entry = find(result)) {
-        const uint8_t flags_arg = call.row->flags_arg;
         *entry = {};
         entry->kind = FdKind::Socket;
         entry->has_flags = true;
         entry->is_nonblocking =
-            flags_arg != broker::kNoArg && (call.compared[flags_arg] & SOCK_NONBLOCK) != 0;
+            (call.row->word(Role::DescriptorFlags, call.compared) & SOCK_NONBLOCK) != 0;
         entry->takes_output = call.row->call_class == broker::Class::Accept;
       }
       return;

@@ -204,9 +204,10 @@ class Leader {
   }
 
   int64_t take_ready_events() {
-    if (row_.number != SYS_epoll_wait && row_.number != SYS_epoll_pwait) return 0;
+    const uint8_t timeout = row_.position_of(Role::Timeout);
+    if (timeout == broker::kNoArg || row_.args[timeout].kind != broker::Kind::Int) return 0;
     Arguments arguments = call_.staged;
-    arguments[3] = 0;
+    arguments[timeout] = 0;
     return context_.fast_call(row_, arguments);
   }
 
@@ -276,7 +277,7 @@ class Leader {
     // A task that is alone has nobody to make way for, until this very call makes one.
     const bool is_alone = context_.domain.tasks.load(std::memory_order_relaxed) == 1;
     if (!is_alone && blocks_ == Blocks::Always) {
-      const bool yields = row_.number == SYS_sched_yield || row_.number == broker::kSpinYield;
+      const bool yields = row_.act == Act::Yield || row_.act == Act::Spin;
       turn_.release(yields || turn_.slice_is_over(started_));
     } else if (!is_alone && blocks_ == Blocks::Rarely) {
       turn_.lend();

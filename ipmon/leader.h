@@ -10,7 +10,7 @@ namespace tandem::ipmon {
 
 // Followers do their share of these calls at the Result record, so it must come next.
 inline bool shares_work_at_result(const Row& row) {
-  return row.number == SYS_epoll_ctl || row.call_class == broker::Class::Advice;
+  return row.act == Act::EpollControl || row.call_class == broker::Class::Advice;
 }
 
 void start_leading(const Context& context);

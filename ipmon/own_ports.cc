@@ -32,7 +32,7 @@ void OwnPorts::before(const broker::Capture& call) {
 }
 
 void OwnPorts::after(const broker::Capture& call) {
-  if (call.row->number == SYS_listen)
+  if (call.row->act == Act::Listen)
     state_.listening.add(address_by(context_, SYS_getsockname, call.compared[0]).sin6_port);
 }
 

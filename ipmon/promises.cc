@@ -97,7 +97,7 @@ bool Promises::must_precede(const Capture& call) {
     case Class::Lookup:
     case Class::Read: {
       if (state_.appended_at == 0) return false;
-      if (call.row->number == SYS_statfs || call.row->number == SYS_fstatfs) return true;
+      if (call.row->act == Act::StatFilesystem) return true;
       // Which file a path names shows only in the result.
       if (call.row->args[0].kind != broker::Kind::Fd) return false;
       const FileEntry& entry = files_.classified(fd);
@@ -105,7 +105,7 @@ bool Promises::must_precede(const Capture& call) {
     }
     // A lock on one file may guard what was appended to another.
     case Class::Control:
-      if (call.row->number == SYS_epoll_ctl) return false;
+      if (call.row->act == Act::EpollControl) return false;
       return files_.classified(fd).kind != FdKind::Socket || are_open_on(files_.classified(fd));
     case Class::Query:
     case Class::Close: return files_.find(fd) != nullptr && are_open_on(*files_.find(fd));
@@ -117,12 +117,11 @@ bool Promises::must_precede(const Capture& call) {
 bool Promises::would_have_changed(const Capture& call, int64_t result) const {
   if (!may_be_open()) return false;
   if (result == -EMFILE) return state_.closes_any;
-  const uint32_t number = call.row->number;
-  const bool gives_status =
-      number == SYS_stat || number == SYS_lstat || number == SYS_newfstatat || number == SYS_statx;
+  const bool is_extended = call.row->act == Act::StatExtended;
+  const bool gives_status = is_extended || call.row->act == Act::Stat;
   if (!gives_status || result != 0 || call.outputs.size() == 0) return false;
   const size_t inode =
-      number == SYS_statx ? offsetof(struct statx, stx_ino) : offsetof(struct stat, st_ino);
+      is_extended ? offsetof(struct statx, stx_ino) : offsetof(struct stat, st_ino);
   return state_.appended_files.holds(broker::file_hash(load_word(call.outputs[0].data + inode)));
 }
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "broker/gate.h"
+#include "broker/questions.h"
 #include "ipmon/local_memory.h"
 #include "ipmon/sections.h"
 #include "ipmon/solo.h"
@@ -188,13 +189,12 @@ void Regions::before_call(const Row& row) {
   const broker::Frame& frame = context_.task.frame;
   // ghumvee finishes sigreturn, so nobody would take the clocks again. And a child must get the
   // heap as it is in all replicas.
-  const bool forks = row.number == SYS_clone && (frame.rdi & (CLONE_VM | CLONE_VFORK)) == 0;
-  if (row.number == SYS_rt_sigreturn || forks) return;
+  const bool forks = row.has(Role::CloneFlags) && (frame.rdi & (CLONE_VM | CLONE_VFORK)) == 0;
+  if (row.act == Act::ReturnFromSignal || forks) return;
   drop_abandoned(frame.rsp);
   Solo(context_).leave_program();
   // ghumvee changes words that others read when a task ends, and then releases this clock.
-  const bool ends = row.number == SYS_exit || row.number == SYS_exit_group;
-  hold({ends ? clocks::kRuntime : clocks::kNone}, clocks::kRuntime);
+  hold({ends_task(row) ? clocks::kRuntime : clocks::kNone}, clocks::kRuntime);
 }
 
 void Regions::after_call(bool signal_follows) {

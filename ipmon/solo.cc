@@ -71,16 +71,17 @@ void Solo::make_way() {
 // Callers are told apart by their stack pointer, since all go through the same code of libc.
 bool Solo::shows_new_second(const broker::Capture& call, int64_t result) {
   constexpr uint32_t kForgottenAfterMs = 3000;
-  const uint32_t number = call.row->number;
+  const Act act = call.row->act;
   int64_t second = result;
-  if (number == SYS_clock_gettime || number == SYS_gettimeofday) {
+  if (act == Act::ReadClock || act == Act::ReadTimeOfDay) {
     if (result != 0 || call.outputs.size() == 0 || call.outputs[0].capacity < sizeof second)
       return false;
     __builtin_memcpy(&second, call.outputs[0].data, sizeof second);
-  } else if (number != SYS_time) {
+  } else if (act != Act::ReadSeconds) {
     return false;
   }
-  const uint64_t caller = context_.task.frame.rsp ^ (call.compared[0] * 512 + number) << 48U;
+  const uint64_t caller = context_.task.frame.rsp ^ (call.compared[0] * 512 + call.row->number)
+                                                        << 48U;
   const uint32_t now_ms = context_.process.ticks.to_ms(ticks());
   auto* reader = std::ranges::find(state_.clock_readers, caller, &broker::ClockReader::caller);
   if (reader == state_.clock_readers.end()) {

@@ -1,9 +1,8 @@
 #include "ipmon/spurious.h"
 
-#include <linux/futex.h>
-
 #include <bit>
 
+#include "broker/questions.h"
 #include "broker/results.h"
 #include "ipmon/clocks.h"
 #include "ipmon/execute.h"
@@ -28,9 +27,7 @@ constexpr int kPatienceInDozes = 100;  // For records that the leader may be abo
 
 // Nobody wakes a follower's futex, and its sleeps take no time. The program tests the word again.
 int64_t wait_alone(const Context& context, const broker::Capture& call) {
-  const uint64_t operation = call.compared[1] & FUTEX_CMD_MASK;
-  if (call.row->number != SYS_futex || (operation != FUTEX_WAIT && operation != FUTEX_WAIT_BITSET))
-    return 0;
+  if (call.row->act != Act::AwaitWord) return 0;
   LocalMemory memory(context.process.window);
   context.domain.follower[context.process.replica].rest.store(broker::Rest::Queued);
   for (int dozes = 0; dozes < kPatienceInDozes; ++dozes, context.doze()) {
@@ -46,10 +43,9 @@ int64_t wait_alone(const Context& context, const broker::Capture& call) {
 
 // It changes nothing, and the policy lets it run unchecked anyway.
 bool Spurious::is_harmless(const Row& row) const {
-  const Class kind = row.call_class;
-  const bool only_asks = kind == Class::Time || kind == Class::Info || kind == Class::Random ||
-                         (kind == Class::Wait && row.number != SYS_pause);
-  return only_asks && row.runs == broker::Runs::Leader && row.number != broker::kReplicate &&
+  const bool only_waits = row.call_class == Class::Wait && row.act != Act::AwaitSignal;
+  return (only_asks(row) || only_waits) && row.runs == broker::Runs::Leader &&
+         row.act != Act::Replicate &&
          context_.process.routes[broker::index_of(row)].route(0) == broker::Route::Relaxed;
 }
 

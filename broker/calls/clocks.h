@@ -15,7 +15,7 @@ namespace tandem::broker::calls {
 
 // The tid at 16 is compared though only SIGEV_THREAD_ID sets it. At worst it is the lower half of a
 // stale pointer, which is the same in all replicas; so is the signal at 8 under SIGEV_NONE.
-constexpr Arg notification() { return in<sigevent>().address_at(0).junk_at(20, 44); }
+constexpr Arg notification() { return in<sigevent>().address_at(0).pid_at(16).junk_at(20, 44); }
 
 // Padding follows three of the ints.
 constexpr Arg clock_tuning() {
@@ -23,27 +23,33 @@ constexpr Arg clock_tuning() {
 }
 
 inline constexpr auto kClocks = std::to_array({
-    call(NAMED(SYS_clock_gettime), Time, {integer(), out<timespec>()}, Never),
+    call(NAMED(SYS_clock_gettime), Time, {integer(), out<timespec>()}, Never).with(Act::ReadClock),
     call(NAMED(SYS_clock_getres), Time, {integer(), out<timespec>()}, Never),
-    call(NAMED(SYS_gettimeofday), Time, {out<timeval>(), out<struct timezone>()}, Never),
-    call(NAMED(SYS_time), Time, {out<time_t>()}, Never),
+    call(NAMED(SYS_gettimeofday), Time, {out<timeval>(), out<struct timezone>()}, Never)
+        .with(Act::ReadTimeOfDay),
+    call(NAMED(SYS_time), Time, {out<time_t>()}, Never).with(Act::ReadSeconds),
     call(NAMED(SYS_times), Time, {out<tms>()}, Never),
-    call(kReadTimestamp, "rdtsc", Time, {}, Never).noting("the rdtsc and rdtscp instructions"),
+    call(kReadTimestamp, "rdtsc", Time, {}, Never)
+        .with(Act::ReadTimestamp)
+        .noting("the rdtsc and rdtscp instructions"),
 
     call(NAMED(SYS_clock_settime), System, {integer(), in<timespec>()}),
     call(NAMED(SYS_settimeofday), System, {in<timeval>(), in<struct timezone>()}),
     call(NAMED(SYS_adjtimex), System, {clock_tuning()}),
     call(NAMED(SYS_clock_adjtime), System, {integer(), clock_tuning()}),
 
-    call(NAMED(SYS_alarm), Timer, {integer()}, Never),
+    call(NAMED(SYS_alarm), Timer, {integer()}, Never).with(Act::SetAlarm),
     call(NAMED(SYS_getitimer), Timer, {integer(), out<itimerval>()}, Never),
-    call(NAMED(SYS_setitimer), Timer, {integer(), in<itimerval>(), out<itimerval>()}, Never),
-    call(NAMED(SYS_timer_create), Timer, {integer(), notification(), out<int>()}, Never),
+    call(NAMED(SYS_setitimer), Timer, {integer(), in<itimerval>(), out<itimerval>()}, Never)
+        .with(Act::SetIntervalTimer),
+    call(NAMED(SYS_timer_create), Timer, {integer(), notification(), out<int>()}, Never)
+        .with(Act::CreateTimer),
     call(NAMED(SYS_timer_settime), Timer, {integer(), flags(), in<itimerspec>(), out<itimerspec>()},
-         Never),
+         Never)
+        .with(Act::SetTimer),
     call(NAMED(SYS_timer_gettime), Timer, {integer(), out<itimerspec>()}, Never),
     call(NAMED(SYS_timer_getoverrun), Timer, {integer()}, Never),
-    call(NAMED(SYS_timer_delete), Timer, {integer()}, Never),
+    call(NAMED(SYS_timer_delete), Timer, {integer()}, Never).with(Act::DeleteTimer),
     call(NAMED(SYS_timerfd_create), Descriptor, {integer(), flags()}, Never),
     call(NAMED(SYS_timerfd_settime), Timer, {fd(), flags(), in<itimerspec>(), out<itimerspec>()},
          Never),

@@ -33,7 +33,8 @@ inline constexpr auto kCredentials = std::to_array({
     call(NAMED(SYS_getresuid), Info, {out<uid_t>(), out<uid_t>(), out<uid_t>()}, Never),
     call(NAMED(SYS_getresgid), Info, {out<gid_t>(), out<gid_t>(), out<gid_t>()}, Never),
     call(NAMED(SYS_getgroups), Info, {integer(), out<gid_t>(0)}, Never),
-    call(NAMED(SYS_capget), Info, {any_header(), out<Capabilities>()}, Never),
+    call(NAMED(SYS_capget), Info, {any_header(), out<Capabilities>().as(Role::Capabilities)},
+         Never),
 
     call(NAMED(SYS_setuid), Credentials, {integer()}).everywhere(),
     call(NAMED(SYS_setgid), Credentials, {integer()}).everywhere(),
@@ -44,7 +45,8 @@ inline constexpr auto kCredentials = std::to_array({
     call(NAMED(SYS_setfsuid), Credentials, {integer()}).everywhere(),
     call(NAMED(SYS_setfsgid), Credentials, {integer()}).everywhere(),
     call(NAMED(SYS_setgroups), Credentials, {integer(), in<gid_t>(0)}).everywhere(),
-    call(NAMED(SYS_capset), Credentials, {own_header(), in<Capabilities>()}).everywhere(),
+    call(NAMED(SYS_capset), Credentials, {own_header(), in<Capabilities>().as(Role::Capabilities)})
+        .everywhere(),
 
     refuse(NAMED(SYS_add_key), Credentials, ENOSYS, kNoKeys),
     refuse(NAMED(SYS_request_key), Credentials, ENOSYS, kNoKeys),
@@ -58,9 +60,13 @@ inline constexpr auto kCredentials = std::to_array({
 });
 
 inline constexpr Row kSetrlimit =
-    call(NAMED(SYS_setrlimit), Credentials, {integer(), in<rlimit>()}, Never);
+    call(NAMED(SYS_setrlimit), Credentials, {integer(), in<rlimit>()}, Never)
+        .with(Setting)
+        .with(Act::SetLimit);
 inline constexpr Row kPrlimit =
-    call(NAMED(SYS_prlimit64), Credentials, {pid(), integer(), in<rlimit>(), out<rlimit>()}, Never);
+    call(NAMED(SYS_prlimit64), Credentials, {pid(), integer(), in<rlimit>(), out<rlimit>()}, Never)
+        .with(Setting)
+        .with(Act::SetLimit);
 
 // Limits on descriptors, processes and CPU time bind the leader only: a follower that reached one
 // would fail or be signalled alone. "get" stays sensitive, as a selector sees half of a pointer.

@@ -15,17 +15,18 @@ namespace tandem::broker::calls {
 inline constexpr uint32_t kTmpfileBit = O_TMPFILE & ~O_DIRECTORY;
 inline constexpr uint32_t kChangesFile = O_ACCMODE | O_CREAT | O_TRUNC | kTmpfileBit;
 
-constexpr Arg open_flags() { return integer(Format::OpenFlags); }
+constexpr Arg open_flags() { return integer(Format::OpenFlags).as(Role::DescriptorFlags); }
 constexpr Arg attribute_name() { return string(256); }
 
 // With UTIME_NOW or UTIME_OMIT the seconds may be uninitialised, and hold a stale pointer.
 constexpr Arg file_times() { return in<timespec[2]>().address_at(0).address_at(sizeof(timespec)); }
 
 constexpr Row open_row(Class call_class, Arg permissions = unused()) {
-  return call(NAMED(SYS_open), call_class, {path(), open_flags(), permissions});
+  return call(NAMED(SYS_open), call_class, {path(), open_flags(), permissions}).with(Act::OpenFile);
 }
 constexpr Row openat_row(Class call_class, Arg permissions = unused()) {
-  return call(NAMED(SYS_openat), call_class, {fd(), path(), open_flags(), permissions});
+  return call(NAMED(SYS_openat), call_class, {fd(), path(), open_flags(), permissions})
+      .with(Act::OpenFile);
 }
 
 inline constexpr auto kOpens = std::to_array({
@@ -40,29 +41,36 @@ inline constexpr auto kOpens = std::to_array({
     otherwise("write", openat_row(Filesystem)),
 
     call(NAMED(SYS_openat2), Filesystem, {fd(), path(), in_bytes(3), size()})
+        .with(Act::OpenFile)
         .noting("sensitive even if read-only: the filter cannot see its flags"),
-    call(NAMED(SYS_creat), Filesystem, {path(), mode()}),
-    call(NAMED(SYS_memfd_create), Filesystem, {string(256), flags()}),
+    call(NAMED(SYS_creat), Filesystem, {path(), mode()}).with(Act::OpenFile),
+    call(NAMED(SYS_memfd_create), Filesystem, {string(256), flags()}).with(WithinProcess),
     refuse(NAMED(SYS_name_to_handle_at), Lookup, EOPNOTSUPP, kUnknownSize),
     refuse(NAMED(SYS_open_by_handle_at), Filesystem, EPERM, kUnknownSize),
 });
 
 inline constexpr auto kLookups = std::to_array({
-    call(NAMED(SYS_lseek), Lookup, {fd(), offset(), integer()}),
-    call(NAMED(SYS_stat), Lookup, {path(), out<struct stat>()}),
-    call(NAMED(SYS_lstat), Lookup, {path(), out<struct stat>()}),
-    call(NAMED(SYS_fstat), Lookup, {fd(), out<struct stat>()}),
-    call(NAMED(SYS_newfstatat), Lookup, {fd(), path(), out<struct stat>(), flags()}),
-    call(NAMED(SYS_statx), Lookup, {fd(), path(), flags(), flags(), out<struct statx>()}),
-    call(NAMED(SYS_statfs), Lookup, {path(), out<struct statfs>()}),
-    call(NAMED(SYS_fstatfs), Lookup, {fd(), out<struct statfs>()}),
+    call(NAMED(SYS_lseek), Lookup, {fd(), offset(), integer()}).with(WithinFile).with(MovesOffset),
+    call(NAMED(SYS_stat), Lookup, {path(), out<struct stat>()}).with(Act::Stat),
+    call(NAMED(SYS_lstat), Lookup, {path(), out<struct stat>()}).with(Act::Stat),
+    call(NAMED(SYS_fstat), Lookup, {fd(), out<struct stat>()}).with(WithinFile),
+    call(NAMED(SYS_newfstatat), Lookup, {fd(), path(), out<struct stat>(), flags()})
+        .with(Act::Stat),
+    call(NAMED(SYS_statx), Lookup, {fd(), path(), flags(), flags(), out<struct statx>()})
+        .with(Act::StatExtended),
+    call(NAMED(SYS_statfs), Lookup, {path(), out<struct statfs>()}).with(Act::StatFilesystem),
+    call(NAMED(SYS_fstatfs), Lookup, {fd(), out<struct statfs>()})
+        .with(WithinFile)
+        .with(Act::StatFilesystem),
     call(NAMED(SYS_access), Lookup, {path(), mode()}),
     call(NAMED(SYS_faccessat), Lookup, {fd(), path(), mode()}),
     call(NAMED(SYS_faccessat2), Lookup, {fd(), path(), mode(), flags()}),
     call(NAMED(SYS_readlink), Lookup, {path(), out_bytes(2), integer()}),
     call(NAMED(SYS_readlinkat), Lookup, {fd(), path(), out_bytes(3), integer()}),
-    call(NAMED(SYS_getdents), Lookup, {fd(), out_bytes(2), integer()}),
-    call(NAMED(SYS_getdents64), Lookup, {fd(), out_bytes(2), integer()}),
+    call(NAMED(SYS_getdents), Lookup, {fd(), out_bytes(2), integer()}).with(MovesOffset),
+    call(NAMED(SYS_getdents64), Lookup, {fd(), out_bytes(2), integer()})
+        .with(WithinFile)
+        .with(MovesOffset),
     call(NAMED(SYS_getxattr), Lookup, {path(), attribute_name(), out_bytes(3), size()}),
     call(NAMED(SYS_lgetxattr), Lookup, {path(), attribute_name(), out_bytes(3), size()}),
     call(NAMED(SYS_fgetxattr), Lookup, {fd(), attribute_name(), out_bytes(3), size()}),
@@ -77,24 +85,30 @@ inline constexpr auto kLookups = std::to_array({
 });
 
 inline constexpr auto kFileChanges = std::to_array({
-    call(NAMED(SYS_mkdir), Filesystem, {path(), mode()}),
-    call(NAMED(SYS_mkdirat), Filesystem, {fd(), path(), mode()}),
+    call(NAMED(SYS_mkdir), Filesystem, {path(), mode()}).with(WithinPaths),
+    call(NAMED(SYS_mkdirat), Filesystem, {fd(), path(), mode()}).with(WithinPaths),
     call(NAMED(SYS_mknod), Filesystem, {path(), mode(), integer(Format::Hex)}),
     call(NAMED(SYS_mknodat), Filesystem, {fd(), path(), mode(), integer(Format::Hex)}),
     call(NAMED(SYS_link), Filesystem, {path(), path()}),
     call(NAMED(SYS_linkat), Filesystem, {fd(), path(), fd(), path(), flags()}),
     call(NAMED(SYS_symlink), Filesystem, {path(), path()}),
     call(NAMED(SYS_symlinkat), Filesystem, {path(), fd(), path()}),
-    call(NAMED(SYS_rename), Filesystem, {path(), path()}),
-    call(NAMED(SYS_renameat), Filesystem, {fd(), path(), fd(), path()}),
-    call(NAMED(SYS_renameat2), Filesystem, {fd(), path(), fd(), path(), flags()}),
-    call(NAMED(SYS_rmdir), Filesystem, {path()}),
-    call(NAMED(SYS_unlink), Filesystem, {path()}),
-    call(NAMED(SYS_unlinkat), Filesystem, {fd(), path(), flags()}),
+    call(NAMED(SYS_rename), Filesystem, {path(), path()}).with(WithinPaths).with(Act::Rename),
+    call(NAMED(SYS_renameat), Filesystem, {fd(), path(), fd(), path()})
+        .with(WithinPaths)
+        .with(Act::Rename),
+    call(NAMED(SYS_renameat2), Filesystem, {fd(), path(), fd(), path(), flags()}).with(WithinPaths),
+    call(NAMED(SYS_rmdir), Filesystem, {path()}).with(WithinPaths),
+    call(NAMED(SYS_unlink), Filesystem, {path()}).with(WithinPaths).with(Act::Unlink),
+    call(NAMED(SYS_unlinkat), Filesystem, {fd(), path(), flags()})
+        .with(WithinPaths)
+        .with(Act::Unlink),
 
-    call(NAMED(SYS_truncate), Filesystem, {path(), size()}),
-    call(NAMED(SYS_ftruncate), Filesystem, {fd(), size()}),
-    call(NAMED(SYS_fallocate), Filesystem, {fd(), flags(), offset(), size()}),
+    call(NAMED(SYS_truncate), Filesystem, {path(), size()}).with(WithinPaths),
+    call(NAMED(SYS_ftruncate), Filesystem, {target(), size()}).with(WithinFile),
+    call(NAMED(SYS_fallocate), Filesystem, {target(), flags(), offset(), size()})
+        .with(WithinFile)
+        .with(Act::Allocate),
 
     call(NAMED(SYS_chmod), Filesystem, {path(), mode()}),
     call(NAMED(SYS_fchmod), Filesystem, {fd(), mode()}),
@@ -107,7 +121,7 @@ inline constexpr auto kFileChanges = std::to_array({
     call(NAMED(SYS_utime), Filesystem, {path(), in<utimbuf>()}),
     call(NAMED(SYS_utimes), Filesystem, {path(), in<timeval[2]>()}),
     call(NAMED(SYS_futimesat), Filesystem, {fd(), path(), in<timeval[2]>()}),
-    call(NAMED(SYS_utimensat), Filesystem, {fd(), path(), file_times(), flags()}),
+    call(NAMED(SYS_utimensat), Filesystem, {fd(), path(), file_times(), flags()}).with(WithinPaths),
 
     call(NAMED(SYS_setxattr), Filesystem, {path(), attribute_name(), in_bytes(3), size(), flags()}),
     call(NAMED(SYS_lsetxattr), Filesystem,

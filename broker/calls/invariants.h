@@ -39,7 +39,8 @@ constexpr bool has_sound_arguments(const Row& row) {
     sound = sound && has_sound_count(row, arg) && has_sound_marks(arg) &&
             (arg.fill != Fill::Always || arg.kind == Kind::InOut);
   }
-  return sound && (row.flags_arg == kNoArg || row.args[row.flags_arg].kind == Kind::Int);
+  return sound &&
+         (row.call_class != Class::Write || row.runs == Runs::Never || row.has(Role::Target));
 }
 
 // An argument that picks the row is never zeroed, and each such row has a name for policies.
@@ -56,9 +57,9 @@ constexpr bool explains_refusal(const Row& row) {
   return row.runs == Runs::Never ? row.error > 0 && *row.note != '\0' : row.error == 0;
 }
 
-// Handlers live in ghumvee, so no policy may take their calls in process.
+// Handlers live in ghumvee, so no policy may take their calls in process. The act picks one.
 constexpr bool reaches_its_handler(const Row& row) {
-  return row.runs != Runs::Handler || is_sensitive(row.call_class);
+  return row.runs != Runs::Handler || (is_sensitive(row.call_class) && row.act != Act::Other);
 }
 
 constexpr bool holds_for_all(std::span<const Row> table, bool (*invariant)(const Row&)) {

@@ -22,6 +22,7 @@ struct termios2 {  // NOLINT(readability-identifier-naming): TCGETS2 and its kin
 constexpr Row ioctl_row(uint32_t request, const char* name, Class call_class,
                         Arg argument = unused(), Blocks blocks = Rarely) {
   return call(NAMED(SYS_ioctl), call_class, {fd(), flags(), argument}, blocks)
+      .with(Act::DeviceControl)
       .when(1, request, name);
 }
 
@@ -66,9 +67,9 @@ inline constexpr auto kIoctl = std::to_array({
     ioctl_row(NAMED(TIOCSTI), System)
         .refused(EIO, "it types commands for a shell outside the monitor"),
 
-    ioctl_row(NAMED(TIOCGPGRP), Query, out<pid_t>()),
-    ioctl_row(NAMED(TIOCSPGRP), Process, in<pid_t>()),
-    ioctl_row(NAMED(TIOCGSID), Query, out<pid_t>()),
+    ioctl_row(NAMED(TIOCGPGRP), Query, out<pid_t>().pid_at(0)),
+    ioctl_row(NAMED(TIOCSPGRP), Process, in<pid_t>().pid_at(0)),
+    ioctl_row(NAMED(TIOCGSID), Query, out<pid_t>().pid_at(0)),
     ioctl_row(NAMED(TIOCSCTTY), Process, integer()),
     ioctl_row(NAMED(TIOCNOTTY), Process),
 
@@ -98,10 +99,10 @@ inline constexpr auto kIoctl = std::to_array({
 
     ioctl_row(NAMED(SIOCATMARK), Query, out<int>()),
     ioctl_row(NAMED(SIOCOUTQNSD), Query, out<int>()),
-    ioctl_row(NAMED(SIOCGPGRP), Query, out<pid_t>()),
-    ioctl_row(NAMED(SIOCSPGRP), Signal, in<pid_t>()),
-    ioctl_row(NAMED(FIOGETOWN), Query, out<pid_t>()),
-    ioctl_row(NAMED(FIOSETOWN), Signal, in<pid_t>()),
+    ioctl_row(NAMED(SIOCGPGRP), Query, out<pid_t>().pid_at(0)),
+    ioctl_row(NAMED(SIOCSPGRP), Signal, in<pid_t>().pid_at(0)),
+    ioctl_row(NAMED(FIOGETOWN), Query, out<pid_t>().pid_at(0)),
+    ioctl_row(NAMED(FIOSETOWN), Signal, in<pid_t>().pid_at(0)),
     ioctl_row(NAMED(SIOCGIFNAME), Query, by_interface_index()),
     ioctl_row(NAMED(SIOCGIFINDEX), Query, by_interface_name()),
     ioctl_row(NAMED(SIOCGIFFLAGS), Query, by_interface_name()),
@@ -116,7 +117,9 @@ inline constexpr auto kIoctl = std::to_array({
     ioctl_row(NAMED(SIOCGIFTXQLEN), Query, by_interface_name()),
     ioctl_row(NAMED(SIOCGIFCONF), Query).refused(ENOTTY, kNestedPointers),
     ioctl_row(NAMED(SIOCETHTOOL), System).refused(EOPNOTSUPP, kNestedPointers),
-    call(NAMED(SYS_ioctl), Control, {fd(), flags()}).refused(ENOTTY, kUnknownOperation),
+    call(NAMED(SYS_ioctl), Control, {fd(), flags()})
+        .with(Act::DeviceControl)
+        .refused(ENOTTY, kUnknownOperation),
 });
 
 }  // namespace tandem::broker::calls

@@ -30,8 +30,7 @@ inline constexpr const char* kTypedMessages = "a message is longer than its size
 inline constexpr auto kIpc = std::to_array({
     call(NAMED(SYS_semget), System, {integer(Format::Hex), integer(), mode()}),
     call(NAMED(SYS_semop), System, {integer(), in<sembuf>(2), integer()}, Always),
-    call(NAMED(SYS_semtimedop), System, {integer(), in<sembuf>(2), integer(), in<timespec>()},
-         Always),
+    call(NAMED(SYS_semtimedop), System, {integer(), in<sembuf>(2), integer(), duration()}, Always),
     semctl_row(NAMED(GETVAL)),
     semctl_row(NAMED(SETVAL), integer()),
     semctl_row(NAMED(GETPID)),
@@ -58,7 +57,7 @@ inline constexpr auto kIpc = std::to_array({
         .when(1, O_CREAT, "create", O_CREAT),
     call(NAMED(SYS_mq_open), Filesystem, {path(), integer(Format::OpenFlags)}),
     call(NAMED(SYS_mq_unlink), Filesystem, {path()}),
-    call(NAMED(SYS_mq_timedsend), Write, {fd(), in_bytes(2), size(), integer(), in<timespec>()},
+    call(NAMED(SYS_mq_timedsend), Write, {target(), in_bytes(2), size(), integer(), in<timespec>()},
          Always),
     call(NAMED(SYS_mq_timedreceive), Read,
          {fd(), out_bytes(2), size(), out<unsigned>(), in<timespec>()}, Always),

@@ -15,6 +15,7 @@ inline constexpr const char* kWatchesTasks = "it could watch IP-MON or another r
 inline constexpr auto kMachine = std::to_array({
     call(NAMED(SYS_getrandom), Random, {out_bytes(1), size(), flags()}, Never),
     call(kReplicate, "replicate", Random, {out_bytes(1), size()}, Never)
+        .with(Act::Replicate)
         .noting("tandem_replicate of tandem.h"),
     call(NAMED(SYS_uname), Info, {out<utsname>()}, Never),
     call(NAMED(SYS_sysinfo), Info, {out<struct sysinfo>()}, Never),

@@ -13,11 +13,11 @@ constexpr Row mmap_row(Arg file) {
   return call(
              NAMED(SYS_mmap), Memory,
              {address(), size(), protection(), integer(Format::MapFlags), file, value(Format::Hex)})
-      .by_handler();
+      .handled_as(Act::Map);
 }
 constexpr Row mremap_row(Arg destination) {
   return call(NAMED(SYS_mremap), Memory, {range(1), size(), size(), flags(), destination})
-      .by_handler();
+      .handled_as(Act::Remap);
 }
 
 inline constexpr const char* kGuardsIpMon = "protection keys guard IP-MON";
@@ -25,12 +25,12 @@ inline constexpr const char* kNoNuma = "programs take it for a kernel without NU
 
 inline constexpr auto kMemory = std::to_array({
     mmap_row(unused()).when(3, MAP_ANONYMOUS, "anonymous", MAP_ANONYMOUS),
-    otherwise("file", mmap_row(fd())),
+    otherwise("file", mmap_row(source())),
     mremap_row(range(2)).when(3, NAMED(MREMAP_FIXED), MREMAP_FIXED),
     mremap_row(unused()),
-    call(NAMED(SYS_munmap), Memory, {range(1), size()}).by_handler(),
-    call(NAMED(SYS_mprotect), Memory, {range(1), size(), protection()}).by_handler(),
-    call(NAMED(SYS_brk), Memory, {address()}).by_handler(),
+    call(NAMED(SYS_munmap), Memory, {range(1), size()}).handled_as(Act::Unmap),
+    call(NAMED(SYS_mprotect), Memory, {range(1), size(), protection()}).handled_as(Act::Protect),
+    call(NAMED(SYS_brk), Memory, {address()}).handled_as(Act::SetHeapEnd),
 
     call(NAMED(SYS_msync), Memory, {range(1), size(), flags()}).everywhere(),
     call(NAMED(SYS_mlock), Memory, {range(1), size()}).everywhere(),
@@ -39,7 +39,7 @@ inline constexpr auto kMemory = std::to_array({
     call(NAMED(SYS_mlockall), Memory, {flags()}).everywhere(),
     call(NAMED(SYS_munlockall), Memory).everywhere(),
     call(NAMED(SYS_mincore), Info, {range(1), size(), out_for_each_page(1)}),
-    call(NAMED(SYS_membarrier), Advice, {integer(), flags(), integer()}),
+    call(NAMED(SYS_membarrier), Advice, {integer(), flags(), integer()}).with(WithinProcess),
 
     refuse(NAMED(SYS_pkey_alloc), Memory, ENOSPC, kGuardsIpMon),
     refuse(NAMED(SYS_pkey_free), Memory, EINVAL, kGuardsIpMon),
@@ -62,6 +62,7 @@ inline constexpr auto kMemory = std::to_array({
 
 constexpr Row madvise_row(uint32_t advice, const char* name, Class call_class) {
   return call(NAMED(SYS_madvise), call_class, {range(1), size(), integer()})
+      .with(Act::AdviseOnMemory)
       .everywhere()
       .when(2, advice, name);
 }
@@ -96,7 +97,7 @@ inline constexpr auto kMadvise = std::to_array({
     madvise_row(NAMED(MADV_UNMERGEABLE), Memory),
     madvise_row(NAMED(MADV_HWPOISON), Memory).refused(EPERM, kHarmsMachine),
     madvise_row(101, "MADV_SOFT_OFFLINE", Memory).refused(EPERM, kHarmsMachine),
-    refuse(NAMED(SYS_madvise), Memory, EINVAL, kUnknownOperation),
+    refuse(NAMED(SYS_madvise), Memory, EINVAL, kUnknownOperation).with(Act::AdviseOnMemory),
 });
 
 }  // namespace tandem::broker::calls

@@ -11,6 +11,7 @@ namespace tandem::broker::calls {
 constexpr Row prctl_row(uint32_t option, const char* name, Class call_class, Arg second = unused(),
                         Arg third = unused(), Arg fourth = unused(), Arg fifth = unused()) {
   return call(NAMED(SYS_prctl), call_class, {integer(), second, third, fourth, fifth}, Never)
+      .with(Setting)
       .when(0, option, name);
 }
 
@@ -22,9 +23,9 @@ inline constexpr const char* kOwnFilter =
 inline constexpr auto kPrctl = std::to_array({
     prctl_row(NAMED(PR_GET_NAME), Info, out<char[kTaskNameBytes]>()),
     prctl_row(NAMED(PR_SET_NAME), Process, string(kTaskNameBytes)).everywhere(),
-    prctl_row(NAMED(PR_GET_DUMPABLE), Process).by_handler(),
+    prctl_row(NAMED(PR_GET_DUMPABLE), Process).handled_as(Act::Dumpable),
     prctl_row(NAMED(PR_SET_DUMPABLE), Process, value())
-        .by_handler()
+        .handled_as(Act::Dumpable)
         .noting("emulated: ghumvee needs access to the replicas"),
     prctl_row(NAMED(PR_GET_PDEATHSIG), Info, out<int>()),
     prctl_row(NAMED(PR_SET_PDEATHSIG), Signal, value(Format::Signal)),
@@ -59,12 +60,14 @@ inline constexpr auto kPrctl = std::to_array({
     prctl_row(NAMED(PR_SET_MM), Memory).refused(EPERM, "ghumvee owns the layout"),
     prctl_row(NAMED(PR_SET_TSC), Process).refused(EINVAL, "IP-MON reads the time stamp counter"),
     prctl_row(NAMED(PR_SET_PTRACER), Process).refused(EINVAL, "ghumvee is the only tracer"),
-    call(NAMED(SYS_prctl), Process, {integer()}).refused(EINVAL, kUnknownOperation),
+    call(NAMED(SYS_prctl), Process, {integer()}).with(Setting).refused(EINVAL, kUnknownOperation),
     refuse(NAMED(SYS_seccomp), Process, ENOSYS, kOwnFilter),
 });
 
 constexpr Row arch_prctl_row(uint32_t code, const char* name, Arg argument = unused()) {
-  return call(NAMED(SYS_arch_prctl), Process, {flags(), argument}, Never).when(0, code, name);
+  return call(NAMED(SYS_arch_prctl), Process, {flags(), argument}, Never)
+      .with(ThreadState)
+      .when(0, code, name);
 }
 
 inline constexpr const char* kOwnsGs = "the GS base leads to IP-MON's gate";
@@ -79,7 +82,9 @@ inline constexpr auto kArchPrctl = std::to_array({
     arch_prctl_row(NAMED(ARCH_GET_GS)).refused(EPERM, kOwnsGs),
     arch_prctl_row(NAMED(ARCH_SET_CPUID)).refused(ENODEV, kOwnsCpuid),
     arch_prctl_row(NAMED(ARCH_GET_CPUID)).refused(EINVAL, kOwnsCpuid),
-    call(NAMED(SYS_arch_prctl), Process, {flags()}).refused(EINVAL, kUnknownOperation),
+    call(NAMED(SYS_arch_prctl), Process, {flags()})
+        .with(ThreadState)
+        .refused(EINVAL, kUnknownOperation),
 });
 
 }  // namespace tandem::broker::calls

@@ -22,6 +22,8 @@ constexpr Arg clone_arguments() {
       .address_at(offsetof(clone_args, set_tid));
 }
 
+constexpr Arg environment() { return string_list().as(Role::Environment); }
+
 template <typename T>
 constexpr Arg if_reaped() {
   return out<T>().filled(Fill::IfPositive);
@@ -32,53 +34,71 @@ using ChildInfo = Opaque<offsetof(siginfo_t, si_status) + sizeof(int)>;
 
 constexpr Row waitid_row(Arg whom) {
   return call(NAMED(SYS_waitid), Process,
-              {integer(), whom, out<ChildInfo>(), flags(), out<rusage>()}, Always)
-      .flags_in(3);
+              {integer(), whom, out<ChildInfo>().pid_at(offsetof(siginfo_t, si_pid)),
+               flags().as(Role::WaitOptions), out<rusage>()},
+              Always)
+      .with(Act::Reap);
 }
 
-inline constexpr Row kPersonality = call(NAMED(SYS_personality), Process, {flags()}).everywhere();
+inline constexpr Row kPersonality = call(NAMED(SYS_personality), Process, {flags()})
+                                        .with(Setting)
+                                        .with(Act::Personality)
+                                        .everywhere();
 
 inline constexpr const char* kReachesIntoOthers = "it reaches into another replica or into ghumvee";
 inline constexpr const char* kOneNamespace = "the replicas and ghumvee must share their namespaces";
 inline constexpr const char* kNoSegments = "segments lead to 32-bit code and move the GS base";
 
 inline constexpr auto kProcesses = std::to_array({
-    call(NAMED(SYS_clone), Process, {flags(), address(), address(), address(), address()})
-        .by_handler(),
-    call(NAMED(SYS_clone3), Process, {clone_arguments(), size()}).by_handler(),
-    call(NAMED(SYS_fork), Process).by_handler(),
-    call(NAMED(SYS_vfork), Process).by_handler(),
-    call(NAMED(SYS_execve), Process, {path(), string_list(), string_list()}).by_handler(),
-    call(NAMED(SYS_execveat), Process, {fd(), path(), string_list(), string_list(), flags()})
-        .by_handler(),
-    call(NAMED(SYS_exit), Process, {integer()}).by_handler(),
-    call(NAMED(SYS_exit_group), Process, {integer()}).by_handler(),
-    call(NAMED(SYS_set_tid_address), Process, {address()}).by_handler(),
-    call(NAMED(SYS_set_robust_list), Process, {address(), size()}).by_handler(),
+    call(NAMED(SYS_clone), Process,
+         {flags().as(Role::CloneFlags), address(), address(), address(), address()})
+        .with(WithinProcess)
+        .handled_as(Act::Clone),
+    call(NAMED(SYS_clone3), Process, {clone_arguments(), size()})
+        .with(WithinProcess)
+        .handled_as(Act::Clone),
+    call(NAMED(SYS_fork), Process).handled_as(Act::Clone),
+    call(NAMED(SYS_vfork), Process).with(BorrowsMemory).handled_as(Act::Clone),
+    call(NAMED(SYS_execve), Process, {path(), string_list(), environment()})
+        .with(WithinProcess)
+        .handled_as(Act::Exec),
+    call(NAMED(SYS_execveat), Process, {fd(), path(), string_list(), environment(), flags()})
+        .handled_as(Act::Exec),
+    call(NAMED(SYS_exit), Process, {integer()}).handled_as(Act::ExitThread),
+    call(NAMED(SYS_exit_group), Process, {integer()}).handled_as(Act::ExitProcess),
+    call(NAMED(SYS_set_tid_address), Process, {address()})
+        .with(ThreadState)
+        .handled_as(Act::SetTidAddress),
+    call(NAMED(SYS_set_robust_list), Process, {address(), size()})
+        .with(ThreadState)
+        .handled_as(Act::SetRobustList),
     refuse(NAMED(SYS_get_robust_list), Process, ENOSYS, kReachesIntoOthers),
-    refuse(NAMED(SYS_rseq), Process, ENOSYS, "the kernel would tell each replica its own CPU"),
+    refuse(NAMED(SYS_rseq), Process, ENOSYS, "the kernel would tell each replica its own CPU")
+        .with(WithinProcess),
 
-    call(NAMED(SYS_wait4), Process, {pid(), if_reaped<int>(), flags(), if_reaped<rusage>()}, Always)
-        .flags_in(2),
+    call(NAMED(SYS_wait4), Process,
+         {pid(), if_reaped<int>(), flags().as(Role::WaitOptions), if_reaped<rusage>()}, Always)
+        .with(ReturnsPid)
+        .with(Act::Reap),
     waitid_row(unused()).when(0, NAMED(P_ALL)),
     waitid_row(fd()).when(0, NAMED(P_PIDFD)),
     waitid_row(pid()),
     call(NAMED(SYS_pidfd_open), Process, {pid(), flags()}, Never),
 
-    call(NAMED(SYS_getpid), Info, {}, Never),
-    call(NAMED(SYS_gettid), Info, {}, Never),
-    call(NAMED(SYS_getppid), Info, {}, Never),
-    call(NAMED(SYS_getpgrp), Info, {}, Never),
-    call(NAMED(SYS_getpgid), Info, {pid()}, Never),
-    call(NAMED(SYS_getsid), Info, {pid()}, Never),
-    call(NAMED(SYS_setpgid), Process, {pid(), pid()}, Never),
-    call(NAMED(SYS_setsid), Process, {}, Never),
+    call(NAMED(SYS_getpid), Info, {}, Never).with(ReturnsPid).with(Act::GetPid),
+    call(NAMED(SYS_gettid), Info, {}, Never).with(ReturnsPid).with(Act::GetTid),
+    call(NAMED(SYS_getppid), Info, {}, Never).with(ReturnsPid).with(Act::GetParent),
+    call(NAMED(SYS_getpgrp), Info, {}, Never).with(ReturnsPid).with(Act::GetGroup),
+    call(NAMED(SYS_getpgid), Info, {pid()}, Never).with(ReturnsPid),
+    call(NAMED(SYS_getsid), Info, {pid()}, Never).with(ReturnsPid),
+    call(NAMED(SYS_setpgid), Process, {pid(), pid()}, Never).with(Act::SetGroup),
+    call(NAMED(SYS_setsid), Process, {}, Never).with(ReturnsPid).with(Act::SetSession),
     call(NAMED(SYS_getrusage), Info, {integer(), out<rusage>()}, Never),
 
-    call(NAMED(SYS_getcwd), Info, {out_bytes(1), size()}, Never),
-    call(NAMED(SYS_chdir), Process, {path()}).everywhere(),
+    call(NAMED(SYS_getcwd), Info, {out_bytes(1), size()}, Never).with(Act::GetFolder),
+    call(NAMED(SYS_chdir), Process, {path()}).with(Act::ChangeFolder).everywhere(),
     call(NAMED(SYS_fchdir), Process, {fd()}).everywhere(),
-    call(NAMED(SYS_chroot), Process, {path()}).everywhere(),
+    call(NAMED(SYS_chroot), Process, {path()}).with(Act::ChangeRoot).everywhere(),
     call(NAMED(SYS_umask), Process, {mode()}).everywhere(),
     kPersonality.when(0, ~0U, "get"),
     kPersonality.when(0, NAMED(READ_IMPLIES_EXEC), READ_IMPLIES_EXEC)

@@ -11,37 +11,38 @@
 
 namespace tandem::broker::calls {
 
+constexpr Arg message_flags() { return flags().as(Role::MessageFlags); }
+
 inline constexpr auto kSockets = std::to_array({
-    call(NAMED(SYS_socket), Descriptor, {integer(), flags(), integer()}, Never)
-        .with(MakesSocket, 1)
+    call(NAMED(SYS_socket), Descriptor, {integer(), descriptor_flags(), integer()}, Never)
+        .with(MakesSocket)
         .carried_as(Carried::Socket),
     call(NAMED(SYS_socketpair), Descriptor, {integer(), flags(), integer(), out<int[2]>()}, Never),
     call(NAMED(SYS_bind), Network, {fd(), in_sockaddr(2), integer()}),
-    call(NAMED(SYS_listen), Network, {fd(), integer()}, Never),
+    call(NAMED(SYS_listen), Network, {fd(), integer()}, Never).with(Act::Listen),
     call(NAMED(SYS_connect), Network, {fd(), in_sockaddr(2), integer()}, ByDescriptor)
         .carried_as(Carried::Connect),
-    call(NAMED(SYS_accept), Accept, {fd(), out_sized(2), size_word()}, ByDescriptor)
+    call(NAMED(SYS_accept), Accept, {fd(), out_sockaddr(2), size_word()}, ByDescriptor)
         .with(MakesSocket),
-    call(NAMED(SYS_accept4), Accept, {fd(), out_sized(2), size_word(), flags()}, ByDescriptor)
-        .with(MakesSocket, 3),
+    call(NAMED(SYS_accept4), Accept, {fd(), out_sockaddr(2), size_word(), descriptor_flags()},
+         ByDescriptor)
+        .with(MakesSocket),
     call(NAMED(SYS_shutdown), Control, {fd(), integer()}, Never).carried_as(Carried::Shutdown),
-    call(NAMED(SYS_getsockname), Query, {fd(), out_sized(2), size_word()}, Never),
-    call(NAMED(SYS_getpeername), Query, {fd(), out_sized(2), size_word()}, Never),
+    call(NAMED(SYS_getsockname), Query, {fd(), out_sockaddr(2), size_word()}, Never),
+    call(NAMED(SYS_getpeername), Query, {fd(), out_sockaddr(2), size_word()}, Never),
 
     call(NAMED(SYS_recvfrom), Read,
-         {fd(), out_bytes(2), size(), flags(), out_sized(5), size_word()}, ByDescriptor),
-    call(NAMED(SYS_recvmsg), Read, {fd(), out_message(), flags()}, ByDescriptor),
-    call(NAMED(SYS_recvmmsg), Read, {fd(), out_message(2), integer(), flags(), in_out<timespec>()},
-         ByDescriptor),
-    call(NAMED(SYS_sendto), Write, {fd(), in_bytes(2), size(), flags(), in_sockaddr(5), integer()},
-         ByDescriptor)
-        .flags_in(3)
+         {fd(), out_bytes(2), size(), message_flags(), out_sockaddr(5), size_word()}, ByDescriptor),
+    call(NAMED(SYS_recvmsg), Read, {fd(), out_message(), message_flags()}, ByDescriptor),
+    call(NAMED(SYS_recvmmsg), Read,
+         {fd(), out_message(2), integer(), message_flags(), in_out<timespec>()}, ByDescriptor),
+    call(NAMED(SYS_sendto), Write,
+         {target(), in_bytes(2), size(), message_flags(), in_sockaddr(5), integer()}, ByDescriptor)
         .carried_as(Carried::SendTo),
-    call(NAMED(SYS_sendmsg), Write, {fd(), in_message(), flags()}, ByDescriptor)
-        .flags_in(2)
+    call(NAMED(SYS_sendmsg), Write, {target(), in_message(), message_flags()}, ByDescriptor)
         .carried_as(Carried::SendMessage),
-    call(NAMED(SYS_sendmmsg), Write, {fd(), in_message(2), integer(), flags()}, ByDescriptor)
-        .flags_in(3),
+    call(NAMED(SYS_sendmmsg), Write, {target(), in_message(2), integer(), message_flags()},
+         ByDescriptor),
 });
 
 inline constexpr Row kSetOption = call(NAMED(SYS_setsockopt), Control,

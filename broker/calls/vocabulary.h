@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cstddef>
 #include <cstdint>
+#include <ctime>
 
 #include "broker/row.h"
 
@@ -19,17 +20,22 @@ using namespace args;
 using enum Blocks;
 using enum Class;
 using enum Effect;
+using enum Trait;
 
 using Args = std::array<Arg, kMaxArgs>;
 
 constexpr Row call(uint32_t number, const char* name, Class call_class, Args arguments = {},
                    Blocks blocks = Rarely) {
   const bool prefixed = name[0] == 'S';  // NAMED(SYS_read) names the call "read".
-  return {.number = number,
+  Row row{.number = number,
           .name = prefixed ? name + sizeof "SYS_" - 1 : name,
           .call_class = call_class,
           .args = arguments,
           .blocks = blocks};
+  row.positions.fill(kNoArg);
+  for (size_t position = kMaxArgs; position-- > 0;)
+    row.positions[static_cast<size_t>(arguments[position].role)] = position;
+  return row;
 }
 
 constexpr Row refuse(uint32_t number, const char* name, Class call_class, int error,
@@ -44,7 +50,10 @@ constexpr Row otherwise(const char* operation, Row row) {
 }
 
 constexpr Arg signal_number() { return integer(Format::Signal); }
-constexpr Arg offset() { return value(); }
+constexpr Arg offset() { return value().as(Role::Offset); }
+constexpr Arg descriptor_flags() { return flags().as(Role::DescriptorFlags); }
+// The kernel does not count it down when a signal interrupts the call.
+constexpr Arg duration() { return in<timespec>().as(Role::Timeout); }
 
 // A structure of which only the size matters.
 template <size_t Size>

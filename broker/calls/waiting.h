@@ -23,6 +23,7 @@ constexpr Arg countdown() {
 
 constexpr Row epoll_ctl_row(uint32_t operation, const char* name, Arg event) {
   return call(NAMED(SYS_epoll_ctl), Control, {fd(), integer(), fd(), event}, Never)
+      .with(Act::EpollControl)
       .when(1, operation, name);
 }
 
@@ -41,12 +42,14 @@ inline constexpr auto kPolls = std::to_array({
     epoll_ctl_row(NAMED(EPOLL_CTL_MOD), epoll_entry()),
     epoll_ctl_row(NAMED(EPOLL_CTL_ADD), epoll_entry()),
     epoll_ctl_row(NAMED(EPOLL_CTL_DEL), unused()),
-    refuse(NAMED(SYS_epoll_ctl), Control, EINVAL, kUnknownOperation),
-    call(NAMED(SYS_epoll_wait), Poll, {fd(), epoll_entries(2), integer(), integer()}, Always),
+    refuse(NAMED(SYS_epoll_ctl), Control, EINVAL, kUnknownOperation).with(Act::EpollControl),
+    call(NAMED(SYS_epoll_wait), Poll,
+         {fd(), epoll_entries(2), integer(), integer().as(Role::Timeout)}, Always),
     call(NAMED(SYS_epoll_pwait), Poll,
-         {fd(), epoll_entries(2), integer(), integer(), wait_mask(), size()}, Always),
+         {fd(), epoll_entries(2), integer(), integer().as(Role::Timeout), wait_mask(), size()},
+         Always),
     call(NAMED(SYS_epoll_pwait2), Poll,
-         {fd(), epoll_entries(2), integer(), timeout(), wait_mask(), size()}, Always),
+         {fd(), epoll_entries(2), integer(), duration(), wait_mask(), size()}, Always),
     refuse(NAMED(SYS_epoll_ctl_old), Control, ENOSYS, kObsolete),
     refuse(NAMED(SYS_epoll_wait_old), Poll, ENOSYS, kObsolete),
 });
@@ -63,13 +66,14 @@ constexpr Row refuse_futex(uint32_t operation, const char* name) {
 }
 
 constexpr Row clock_nanosleep_row(Arg remainder) {
-  return call(NAMED(SYS_clock_nanosleep), Wait, {integer(), flags(), timeout(), remainder}, Always);
+  return call(NAMED(SYS_clock_nanosleep), Wait, {integer(), flags(), timeout(), remainder}, Always)
+      .with(Act::Sleep);
 }
 
 inline constexpr auto kWaits = std::to_array({
     futex_row(NAMED(FUTEX_WAKE), Never),
-    futex_row(NAMED(FUTEX_WAIT_BITSET), Always, timeout(), unused(), flags()),
-    futex_row(NAMED(FUTEX_WAIT), Always, timeout()),
+    futex_row(NAMED(FUTEX_WAIT_BITSET), Always, timeout(), unused(), flags()).with(Act::AwaitWord),
+    futex_row(NAMED(FUTEX_WAIT), Always, timeout()).with(Act::AwaitWord),
     futex_row(NAMED(FUTEX_WAKE_BITSET), Never, unused(), unused(), flags()),
     futex_row(NAMED(FUTEX_REQUEUE), Never, integer(), futex_word()),
     futex_row(NAMED(FUTEX_CMP_REQUEUE), Never, integer(), futex_word(), integer()),
@@ -86,13 +90,16 @@ inline constexpr auto kWaits = std::to_array({
     refuse(455, "futex_wait", Wait, ENOSYS, kHasOlderTwin),
     refuse(456, "futex_requeue", Wait, ENOSYS, kHasOlderTwin),
 
-    call(NAMED(SYS_nanosleep), Wait, {timeout(), time_left()}, Always),
+    call(NAMED(SYS_nanosleep), Wait, {timeout(), time_left()}, Always).with(Act::Sleep),
     clock_nanosleep_row(unused()).when(1, TIMER_ABSTIME, "absolute", TIMER_ABSTIME),
     otherwise("relative", clock_nanosleep_row(time_left())),
-    call(NAMED(SYS_pause), Wait, {}, Always),
-    call(NAMED(SYS_sched_yield), Wait, {}, Always),
-    call(kSpinYield, "spin_yield", Wait, {}, Always).noting("the pause instruction"),
+    call(NAMED(SYS_pause), Wait, {}, Always).with(Act::AwaitSignal),
+    call(NAMED(SYS_sched_yield), Wait, {}, Always).with(Act::Yield),
+    call(kSpinYield, "spin_yield", Wait, {}, Always)
+        .with(Act::Spin)
+        .noting("the pause instruction"),
     call(kOrder, "order", Wait, {}, Never)
+        .with(Act::Order)
         .noting("a lock function of parallel threads, if a signal has to be delivered there"),
 });
 

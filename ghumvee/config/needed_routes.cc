@@ -1,25 +1,21 @@
 #include "ghumvee/config/needed_routes.h"
 
-#include <sys/syscall.h>
-
 #include <algorithm>
-#include <array>
+
+#include "broker/questions.h"
 
 namespace tandem::config {
 namespace {
 
-constexpr std::array<std::string_view, 6> kOperationsWithPids{
-    "F_GETOWN", "F_GETOWN_EX", "F_GETLK", "FIOGETOWN", "SIOCGPGRP", "TIOCGPGRP"};
+using broker::Act;
 
 // ghumvee must know a process's timers to set them again, and must translate pids.
 void keep_in_lockstep(policies::Policy& policy) {
   for (const broker::Row& row : broker::rows()) {
     const bool sets_timer =
         row.call_class == broker::Class::Timer && row.args[0].kind != broker::Kind::Fd;
-    const bool has_pids =
-        std::ranges::count(row.args, broker::Kind::Pid, &broker::Arg::kind) != 0 ||
-        row.number == SYS_getppid || row.number == SYS_getpgrp ||
-        std::ranges::count(kOperationsWithPids, row.operation) != 0;
+    // IP-MON knows the caller's own.
+    const bool has_pids = names_pids(row) && row.act != Act::GetPid && row.act != Act::GetTid;
     if (!sets_timer && !has_pids) continue;
     broker::RowRoutes& routes = policy.routes.at(index_of(row));
     routes.temporal = 0;
@@ -47,8 +43,8 @@ void route_copies_to_ghumvee(policies::Policy& policy) {
       broker::Route& route = policy.routes.at(index_of(row)).by_kind.at(static_cast<size_t>(kind));
       route = std::max(route, broker::Route::Lockstep);
     };
-    if (row.number == SYS_copy_file_range) raise(broker::FdKind::File);
-    if (row.number != SYS_sendfile) continue;
+    if (row.act == Act::CopyFile) raise(broker::FdKind::File);
+    if (row.carried != broker::Carried::SendFile) continue;
     raise(broker::FdKind::Pipe);
     raise(broker::FdKind::Device);
   }

@@ -53,9 +53,8 @@ std::string read_part(const UniqueFd& file, uint64_t offset, uint64_t size) {
 }
 
 bool would_wait(const Backlogs& backlogs, Backlogs::Socket socket, const broker::Capture& call) {
-  const uint8_t flags = call.row->flags_arg;
   return (fcntl(backlogs.descriptor_of(socket), F_GETFL) & O_NONBLOCK) == 0 &&
-         (flags == broker::kNoArg || (call.compared.at(flags) & MSG_DONTWAIT) == 0);
+         (call.row->word(broker::Role::MessageFlags, call.compared) & MSG_DONTWAIT) == 0;
 }
 
 // ghumvee hears of no signal while the leader is stopped, so it lets it start over now and then.
@@ -98,7 +97,8 @@ loop::Co<std::optional<int64_t>> respect_backlogs(Backlogs& backlogs, tasks::Tas
   const broker::Row& row = *call.row;
   const broker::Arguments& arguments = call.compared;
   if (row.call_class == broker::Class::Write) {
-    const Backlogs::Socket socket = socket_of(leader.tracee, arguments.at(row.target_arg));
+    const Backlogs::Socket socket =
+        socket_of(leader.tracee, row.word(broker::Role::Target, arguments));
     if (!backlogs.is_behind(socket)) co_return std::nullopt;
     if (!would_wait(backlogs, socket, call)) co_return -EAGAIN;
     co_return co_await wait_behind(backlogs, socket, task);

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 #include <sched.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 #include <bit>
@@ -123,8 +122,8 @@ void Couriers::after_call(Task& task, const broker::Capture& call, int64_t resul
     return before_end_of_program(task);
   const bool wants_courier = task.process.domain->state().notes.at(task.id).wants_courier;
   // A server is no short process, and is still small enough to be cloned cheaply.
-  const bool becomes_server =
-      call.row->number == SYS_listen && result == 0 && uses_courier(world_.options.policy.routes);
+  const bool becomes_server = call.row->act == broker::Act::Listen && result == 0 &&
+                              uses_courier(world_.options.policy.routes);
   if (office.courier || task.process.has_own_files || world_.succession) return;
   if (!becomes_server && (!wants_courier || --office.calls_to_wait != 0)) return;
   if (!office.memory) office.memory = PostMemory::open(world_, task);

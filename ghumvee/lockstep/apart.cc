@@ -47,7 +47,7 @@ void for_each_address(const rules::Call& leaders, rules::Call& followers, Visit 
 void align_stack_size(const rules::Call& leaders, rules::Call& followers) {
   constexpr size_t kAt = offsetof(clone_args, stack_size);
   const auto has_size = [](const rules::Call& call) {
-    return call.row->number == SYS_clone3 && !call.inputs.empty() &&
+    return call.row->act == Act::Clone && !call.inputs.empty() &&
            call.inputs[0].bytes.size() >= kAt + sizeof(uint64_t);
   };
   if (!has_size(leaders) || !has_size(followers)) return;
@@ -147,8 +147,8 @@ int64_t change_own_memory(World& world, Task& task, Twin& twin, int file) {
 }
 
 Co<Outcome> change_each_memory(Call& call) {
-  const bool maps_file = call.row().args[4].kind == Kind::Fd;
-  const UniqueFd file = maps_file ? copy_leader_fd(call.task, call.arg(4)) : UniqueFd();
+  const bool maps_file = call.row().has(Role::Source);
+  const UniqueFd file = maps_file ? copy_leader_fd(call.task, call.arg(Role::Source)) : UniqueFd();
   if (maps_file && !file) co_return -EBADF;
   Twin& leader = call.task.leader();
   const int64_t result = change_own_memory(call.world, call.task, leader);
@@ -157,8 +157,7 @@ Co<Outcome> change_each_memory(Call& call) {
   // All replicas' tasks are one domain for good, since each unmaps its share when it likes.
   space::AddressSpace& space = *call.process.space;
   const space::Region* region = space.of(leader).layout.regions.find(leader.portable(result));
-  if (call.number == SYS_mmap && region != nullptr &&
-      region->sharing == space::Sharing::Anonymous) {
+  if (call.does(Act::Map) && region != nullptr && region->sharing == space::Sharing::Anonymous) {
     space.layout.regions.add(*region);
   }
   for (Twin* follower : call.task.followers()) {

@@ -4,12 +4,16 @@
 #include <cstring>
 #include <optional>
 
+#include "broker/questions.h"
 #include "ghumvee/lockstep/captured.h"
 #include "ghumvee/tasks/world.h"
 
 namespace tandem::lockstep {
 
+using broker::Act;
 using broker::Arguments;
+using broker::Role;
+using broker::Trait;
 using loop::Co;
 using tasks::PerReplica;
 using tasks::Process;
@@ -31,6 +35,8 @@ struct Call {
   [[nodiscard]] const broker::Row& row() const { return *agreed().row; }
   // With portable addresses.
   [[nodiscard]] uint64_t arg(size_t position) const { return agreed().compared.at(position); }
+  [[nodiscard]] uint64_t arg(Role role) const { return row().word(role, agreed().compared); }
+  [[nodiscard]] bool does(Act act) const { return row().act == act; }
 
   // The structure that an argument points to, with portable addresses. A short one is padded.
   template <typename T>

@@ -1,6 +1,5 @@
 // fork, vfork, clone and clone3.
 #include <linux/sched.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -24,20 +23,12 @@ constexpr uint64_t kRefusedFlags = CLONE_UNTRACED | CLONE_PTRACE | CLONE_NEWNS |
                                    CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID |
                                    CLONE_NEWNET | CLONE_INTO_CGROUP;
 
+bool has_structure(const Call& call) { return call.row().args[0].kind == broker::Kind::In; }
+
 // With portable addresses.
 std::optional<clone_args> request_of(const Call& call) {
-  clone_args request{};
-  switch (call.number) {
-    case SYS_clone3: return call.input<clone_args>(0);
-    case SYS_vfork: request.flags = CLONE_VM | CLONE_VFORK; break;
-    case SYS_clone:
-      request.flags = static_cast<uint32_t>(call.arg(0)) & ~uint64_t{CSIGNAL};
-      request.parent_tid = request.pidfd = call.arg(2);
-      request.child_tid = call.arg(3);
-      break;
-    default: break;
-  }
-  return request;
+  if (has_structure(call) && !call.input<clone_args>(0)) return std::nullopt;
+  return clone_request(call.row(), call.agreed().compared, call.agreed().bytes_of(0));
 }
 
 class Clone {
@@ -89,7 +80,7 @@ class Clone {
   // Only the leader has descriptors.
   Arguments without_pidfd(Twin& follower) const {
     Arguments arguments = own_arguments(follower);
-    if (has(CLONE_PIDFD) && call_.number == SYS_clone3) {
+    if (has(CLONE_PIDFD) && has_structure(call_)) {
       follower.tracee.memory().store<uint64_t>(arguments[0],
                                                request_.flags & ~uint64_t{CLONE_PIDFD});
     } else if (has(CLONE_PIDFD)) {

@@ -1,6 +1,5 @@
 // A call that changes something that each replica has for itself, such as its credentials.
 #include <fmt/core.h>
-#include <sys/syscall.h>
 
 #include "broker/results.h"
 #include "ghumvee/lockstep/continuity.h"
@@ -23,8 +22,8 @@ std::optional<size_t> position_of(const broker::Row& row, Kind kind) {
 void check_follower(Call& call, Twin& follower) {
   const int64_t result = follower.tracee.call_result();
   const broker::Row& row = call.row();
-  if (row.call_class == broker::Class::Credentials || row.call_class == broker::Class::Signal ||
-      call.number == SYS_chroot || call.number == SYS_arch_prctl) {
+  if (row.call_class == broker::Class::Credentials || row.is(Trait::ThreadState) ||
+      call.does(Act::ChangeRoot)) {
     space::require(follower, result, fmt::format("repeat {}", row.name));
   } else if (broker::is_error(result) && !follower.tracee.is_gone()) {
     call.world.reporter.warning("follower-call-failed",
@@ -32,16 +31,12 @@ void check_follower(Call& call, Twin& follower) {
   }
 }
 
-// These go the same way in all replicas, so none has to wait for the leader's result.
-bool depends_on_nothing(const Call& call) {
-  return call.row().call_class == broker::Class::Signal || call.number == SYS_arch_prctl;
-}
-
+// Such a call goes the same way in all replicas, so none has to wait for the leader's result.
 Co<Outcome> run_at_once(Call& call) {
   Task& task = call.task;
   for (Twin* twin : task.crew) twin->tracee.start_call(call.number, own_arguments(*twin));
   co_await task.calls_done();
-  if (call.number == SYS_rt_sigprocmask) task.signal_mask = task.witness().tracee.signal_mask();
+  if (call.does(Act::SetSignalMask)) task.signal_mask = task.witness().tracee.signal_mask();
   const int64_t result = task.witness().tracee.call_result();
   if (!broker::is_error(result)) {
     for (Twin* follower : task.followers()) check_follower(call, *follower);
@@ -52,7 +47,7 @@ Co<Outcome> run_at_once(Call& call) {
 }  // namespace
 
 Co<Outcome> run_everywhere(Call& call) {
-  if (depends_on_nothing(call)) co_return co_await run_at_once(call);
+  if (call.row().is(Trait::ThreadState)) co_return co_await run_at_once(call);
   Task& task = call.task;
   const std::optional<size_t> pid_at = position_of(call.row(), Kind::Pid);
   const std::optional<size_t> fd_at = position_of(call.row(), Kind::Fd);

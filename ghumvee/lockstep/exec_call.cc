@@ -27,7 +27,7 @@ Co<> exec_in_followers(Call& call) {
     // With the kernel's layout each keeps its own stack, which for a script only the path gives.
     const bool keeps_stack = task.process.space->layout.is_kernels;
     const Arguments own = own_arguments(*follower);
-    if (keeps_stack && call.number == SYS_execve) {
+    if (keeps_stack && call.row().args[0].kind != broker::Kind::Fd) {
       arguments = {static_cast<uint64_t>(AT_FDCWD), own[0], own[1], own[2]};
     } else if (keeps_stack) {
       std::copy_n(&own[2], 2, &arguments[2]);

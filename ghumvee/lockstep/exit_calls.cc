@@ -23,7 +23,7 @@ Co<Outcome> handle_exit(Call& call) {
   Process& process = call.process;
   task.has_exited = true;
   process.is_exiting =
-      call.number == SYS_exit_group || std::ranges::all_of(process.tasks, &Task::has_exited);
+      call.does(Act::ExitProcess) || std::ranges::all_of(process.tasks, &Task::has_exited);
 
   const bool memory_outlives_it = !process.is_exiting || process.space.use_count() > 1;
   tasks::release_thread_words(task, task, memory_outlives_it);
@@ -46,8 +46,8 @@ Co<Outcome> handle_thread_word(Call& call) {
   co_await task.calls_done();
   const int64_t result = task.witness().tracee.call_result();
   if (result >= 0)
-    (call.number == SYS_set_tid_address ? task.clear_tid : task.robust_list) = call.arg(0);
-  co_return call.number == SYS_set_tid_address ? raw(task.tid()) : result;
+    (call.does(Act::SetTidAddress) ? task.clear_tid : task.robust_list) = call.arg(0);
+  co_return call.does(Act::SetTidAddress) ? raw(task.tid()) : result;
 }
 
 // A replica that really was not dumpable would be closed to an unprivileged ghumvee.

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <linux/sockios.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -39,17 +38,20 @@ Outcome signal_own_processes(Call& call) {
 
 // Calls that name the target of a signal by other means than an argument.
 Outcome guard_indirect_pids(const Call& call) {
-  const uint64_t operation = call.arg(1);
+  const broker::Row& row = call.row();
+  if (row.call_class != broker::Class::Signal) return std::nullopt;
   pid_t target = 0;
-  if (call.number == SYS_pidfd_send_signal) {
+  if (call.does(Act::SendSignal) && row.args[0].kind == broker::Kind::Fd) {
     if (call.arg(3) != 0 && is_unstoppable(call.arg(1))) return -EPERM;  // To a whole group.
     target = pid_behind(call.task.leader(), call.arg(0));
-  } else if (call.number == SYS_fcntl && operation == F_SETSIG && is_unstoppable(call.arg(2))) {
+  } else if (call.does(Act::FileControl) && call.arg(1) == F_SETSIG &&
+             is_unstoppable(call.arg(2))) {
     return -EINVAL;  // The owner may be a group that ghumvee is in.
-  } else if (call.number == SYS_fcntl && operation == F_SETOWN_EX) {
-    target = call.input<f_owner_ex>(2).value_or(f_owner_ex{}).pid;
-  } else if (call.number == SYS_ioctl && (operation == FIOSETOWN || operation == SIOCSPGRP)) {
-    target = call.input<pid_t>(2).value_or(0);
+  }
+  for (const broker::Input& input : call.agreed().inputs) {
+    const size_t offset = row.args.at(input.arg).pid_offset;
+    if (offset != broker::kNoArg && offset + sizeof target <= input.size)
+      std::memcpy(&target, input.data + offset, sizeof target);
   }
   return target > 0 && call.world.is_hidden(call.world.pids.to_real(target)) ? Outcome(-EPERM)
                                                                              : std::nullopt;
@@ -58,10 +60,7 @@ Outcome guard_indirect_pids(const Call& call) {
 // Only such a wait could meet a keeper or a courier, which are children without an exit signal.
 bool waits_only_for_companions(const Call& call) {
   const broker::Row& row = call.row();
-  if (row.call_class != broker::Class::Process || row.flags_arg == broker::kNoArg ||
-      (call.arg(row.flags_arg) & (__WALL | __WCLONE)) == 0) {
-    return false;
-  }
+  if ((call.arg(Role::WaitOptions) & (__WALL | __WCLONE)) == 0) return false;
   for (size_t position = 0; position < broker::kMaxArgs; ++position) {
     const pid_t pid = call.world.pids.to_real(static_cast<pid_t>(call.arg(position)));
     if (row.args.at(position).kind == broker::Kind::Pid && pid != -1 &&
@@ -80,7 +79,7 @@ Outcome guard_pids(Call& call) {
   if (waits_only_for_companions(call)) return -ECHILD;
   if (const Outcome refusal = guard_indirect_pids(call)) return refusal;
   const broker::Row& row = call.row();
-  if (call.number == SYS_kill) {
+  if (row.is(Trait::ReachesGroups)) {
     if (const Outcome outcome = signal_own_processes(call)) return outcome;
   }
   // Asking about a process, or waiting for one, does nothing to it.
@@ -90,7 +89,7 @@ Outcome guard_pids(Call& call) {
     if (row.args.at(position).kind != broker::Kind::Pid) continue;
     const int64_t pid = call.world.pids.to_real(static_cast<pid_t>(call.arg(position)));
     // The group that tandem was started in is the program's too.
-    const bool is_group = pid < 0 || call.number == SYS_setpgid;
+    const bool is_group = pid < 0 || call.does(Act::SetGroup);
     if (is_group && std::abs(pid) == getpgrp()) continue;
     if (!call.world.is_hidden(static_cast<pid_t>(std::abs(pid)))) continue;
     // ghumvee is the program's parent, so a program may well signal it or ask if it is there.
@@ -127,8 +126,8 @@ std::optional<int> denial_of(Call& call) {
 
 Outcome guard(Call& call) {
   const bool is_mere_hint =
-      call.number == SYS_brk ||
-      (call.number == SYS_mmap && (call.arg(3) & (MAP_FIXED | MAP_FIXED_NOREPLACE)) == 0);
+      call.does(Act::SetHeapEnd) ||
+      (call.does(Act::Map) && (call.arg(3) & (MAP_FIXED | MAP_FIXED_NOREPLACE)) == 0);
   if (call.agreed().names_monitor && !is_mere_hint &&
       call.world.options.has(config::Guard::MonitorMemory)) {
     return call.row().call_class == broker::Class::Memory ? -ENOMEM : -EFAULT;

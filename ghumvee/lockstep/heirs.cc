@@ -75,29 +75,29 @@ void repeat_setsid(Call& call) {
 void prepare_heirs(Call& call) {
   tasks::Timers& timers = call.process.timers;
   const auto first = static_cast<int>(call.arg(0));
-  switch (call.number) {
-    case SYS_alarm:
+  switch (call.row().act) {
+    case Act::SetAlarm:
       timers.interval_timers[ITIMER_REAL] = {std::chrono::seconds(static_cast<uint32_t>(first))};
       break;
-    case SYS_setitimer: {
+    case Act::SetIntervalTimer: {
       const itimerval setting = call.input<itimerval>(1).value_or(itimerval{});
       timers.interval_timers[first] = {duration_of(setting.it_value),
                                        duration_of(setting.it_interval), first != ITIMER_REAL};
       break;
     }
-    case SYS_timer_create: {
+    case Act::CreateTimer: {
       Twin& leader = call.task.leader();
       const int id = leader.tracee.memory().load<int>(own_arguments(leader)[2]);
       timers.posix_timers[id] = {first, call.input<sigevent>(1)};
       break;
     }
-    case SYS_timer_settime:
+    case Act::SetTimer:
       note_setting(timers.posix_timers[first], call.input<itimerspec>(2).value_or(itimerspec{}),
                    (call.arg(1) & TIMER_ABSTIME) != 0);
       break;
-    case SYS_timer_delete: timers.posix_timers.erase(first); break;
-    case SYS_setpgid: return repeat_setpgid(call);
-    case SYS_setsid: return repeat_setsid(call);
+    case Act::DeleteTimer: timers.posix_timers.erase(first); break;
+    case Act::SetGroup: return repeat_setpgid(call);
+    case Act::SetSession: return repeat_setsid(call);
     default: break;
   }
 }

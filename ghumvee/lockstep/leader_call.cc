@@ -16,11 +16,6 @@ namespace {
 
 using tasks::Arrival;
 
-bool opens_file(uint64_t number) {
-  return number == SYS_open || number == SYS_openat || number == SYS_openat2 ||
-         number == SYS_creat || number == SYS_open_by_handle_at;
-}
-
 auto next_stop(Task& task) {
   return task.until([&task] {
     const Twin& leader = task.leader();
@@ -98,9 +93,9 @@ void carry_outputs(Call& call, int64_t result) {
 }
 
 Co<Outcome> run_in_leader(Call& call) {
-  if (call.number == broker::kReadTimestamp) co_return tasks::TickClock::ticks() & INT64_MAX;
-  if (call.number == broker::kSpinYield || call.number == broker::kOrder) co_return 0;
-  if (call.number == broker::kReplicate) {
+  if (call.does(Act::ReadTimestamp)) co_return tasks::TickClock::ticks() & INT64_MAX;
+  if (call.does(Act::Spin) || call.does(Act::Order)) co_return 0;
+  if (call.does(Act::Replicate)) {
     carry_outputs(call, static_cast<int64_t>(call.arg(1)));
     co_return call.arg(1);
   }
@@ -112,12 +107,11 @@ Co<Outcome> run_in_leader(Call& call) {
   int64_t result = show_visible_pids(call, co_await run_to_the_end(call));
   if (sending && result != 0) sending->take_back();
   if (sending && result >= 0) prepare_heirs(call);
-  if (result >= 0 && opens_file(call.number))
+  if (result >= 0 && call.does(Act::OpenFile))
     result = judge_opened_file(call.world, call.task.leader(), result);
   carry_outputs(call, result);
-  if ((call.number == SYS_wait4 || call.number == SYS_waitid) && result >= 0)
-    co_await reap_in_followers(call);
-  if (call.number == SYS_kill && call.arg(1) == SIGKILL && result == 0)
+  if (call.does(Act::Reap) && result >= 0) co_await reap_in_followers(call);
+  if (call.row().is(Trait::ReachesGroups) && call.arg(1) == SIGKILL && result == 0)
     co_await outlast_victim(call);
   co_return result;
 }

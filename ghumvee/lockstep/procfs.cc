@@ -80,9 +80,10 @@ int64_t refuse(World& world) {
 // The text is taken anew at offset 0, so that it does not change between the reads of one pass.
 int64_t read_rendered(Call& call, const Access& access) {
   const UniqueFd file = copy_leader_fd(call.task, call.arg(0));
-  const bool has_offset = call.number != SYS_read && call.number != SYS_readv &&
-                          static_cast<int64_t>(call.arg(3)) != -1;
-  const auto offset = has_offset ? static_cast<off_t>(call.arg(3)) : lseek(file.get(), 0, SEEK_CUR);
+  const bool has_offset =
+      call.row().has(Role::Offset) && static_cast<int64_t>(call.arg(Role::Offset)) != -1;
+  const auto offset =
+      has_offset ? static_cast<off_t>(call.arg(Role::Offset)) : lseek(file.get(), 0, SEEK_CUR);
   if (offset < 0) return -EINVAL;
   if (call.agreed().outputs.size() != 1) return -EFAULT;
   std::string& original = call.process.proc_snapshots[static_cast<int>(call.arg(0))];
@@ -127,15 +128,14 @@ Outcome serve_procfs(Call& call) {
   const bool transfers =
       row.call_class == broker::Class::Read || row.call_class == broker::Class::Write;
   if (!transfers || (noted_kinds(call) & bit_of(broker::FdKind::Proc)) == 0) return std::nullopt;
-  constexpr std::array<uint64_t, 5> kReads{SYS_read, SYS_readv, SYS_pread64, SYS_preadv,
-                                           SYS_preadv2};
+  const bool is_plain_read = row.call_class == broker::Class::Read && row.is(Trait::WithinFile);
   for (size_t position = 0; position < broker::kMaxArgs; ++position) {
     if (row.args.at(position).kind != broker::Kind::Fd) continue;
     const Access access = judge(call.world, call.task.leader(), call.arg(position));
     if (access.is_refused) return refuse(call.world);
     if (access.render == nullptr) continue;
     // EINVAL makes programs fall back from sendfile and splice.
-    return std::ranges::count(kReads, call.number) != 0 ? read_rendered(call, access) : -EINVAL;
+    return is_plain_read ? read_rendered(call, access) : -EINVAL;
   }
   return std::nullopt;
 }

@@ -2,41 +2,17 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 
 namespace tandem::lockstep {
 namespace {
 
-constexpr size_t kNoPosition = broker::kMaxArgs;
-
-// Positions of arguments.
-struct Transfer {
-  uint64_t number;
-  size_t target = 0;
-  size_t target_offset = kNoPosition;
-  size_t source = kNoPosition;
-  size_t source_offset = kNoPosition;
-};
-
-constexpr std::array kTransfers{
-    Transfer{SYS_write},
-    Transfer{SYS_writev},
-    Transfer{SYS_pwrite64, 0, 3},
-    Transfer{SYS_pwritev, 0, 3},
-    Transfer{SYS_pwritev2, 0, 3},
-    Transfer{SYS_sendfile, 0, kNoPosition, 1, 2},
-    Transfer{SYS_splice, 2, 3, 0, 1},
-    Transfer{SYS_copy_file_range, 2, 3, 0, 1},
-    Transfer{SYS_ftruncate},
-    Transfer{SYS_fallocate},
-};
-
 // Where the bytes lie that the call has just moved through this file.
-broker::Span moved_span(const Call& call, int file, size_t position, int64_t size) {
+broker::Span moved_span(const Call& call, int file, Role offset_role, int64_t size) {
+  const size_t position = call.row().position_of(offset_role);
   int64_t offset = -1;
-  if (position != kNoPosition) {
+  if (position != broker::kNoArg) {
     offset = call.row().args.at(position).kind == broker::Kind::InOut
                  ? call.input<int64_t>(position).value_or(-1)
                  : static_cast<int64_t>(call.arg(position));
@@ -45,10 +21,10 @@ broker::Span moved_span(const Call& call, int file, size_t position, int64_t siz
   return {static_cast<uint64_t>(offset), static_cast<uint64_t>(size)};
 }
 
-void record_copied_output(Call& call, const Transfer& transfer, int64_t size) {
+void record_copied_output(Call& call, int64_t size) {
   constexpr uint64_t kChunkBytes = 128 << 10;
-  const UniqueFd source = copy_leader_fd(call.task, call.arg(transfer.source));
-  const broker::Span span = moved_span(call, source.get(), transfer.source_offset, size);
+  const UniqueFd source = copy_leader_fd(call.task, call.arg(Role::Source));
+  const broker::Span span = moved_span(call, source.get(), Role::SourceOffset, size);
   for (uint64_t at = span.start; at < span.end(); at += kChunkBytes) {
     recording::CopiedNote chunk{recording::Bytes(std::min(kChunkBytes, span.end() - at))};
     if (pread(source.get(), chunk.bytes.data(), chunk.bytes.size(), static_cast<off_t>(at)) !=
@@ -59,21 +35,21 @@ void record_copied_output(Call& call, const Transfer& transfer, int64_t size) {
   }
 }
 
-void record_transfer(Call& call, const Transfer& transfer, int64_t size) {
+void record_transfer(Call& call, int64_t size) {
   tasks::Journal& journal = call.world.journal;
-  const uint64_t fd = call.arg(transfer.target);
+  const uint64_t fd = call.arg(Role::Target);
   struct stat target {};
   if (stat(call.task.leader().tracee.proc_path(fmt::format("fd/{}", fd)).c_str(), &target) != 0)
     return;
-  if (transfer.source != kNoPosition && journal.is_standard_stream(target))
-    record_copied_output(call, transfer, size);
+  if (call.row().has(Role::Source) && journal.is_standard_stream(target))
+    record_copied_output(call, size);
   if (!journal.holds(target)) return;
   if (const UniqueFd file = copy_leader_fd(call.task, fd)) {
     // fallocate can punch a hole.
     journal.note_file_change(call.task, file.get(),
-                             call.number == SYS_fallocate
+                             call.does(Act::Allocate)
                                  ? broker::Span{call.arg(2), call.arg(1) == 0 ? 0 : call.arg(3)}
-                                 : moved_span(call, file.get(), transfer.target_offset, size));
+                                 : moved_span(call, file.get(), Role::Offset, size));
   }
 }
 
@@ -81,9 +57,9 @@ void record_transfer(Call& call, const Transfer& transfer, int64_t size) {
 
 void record_before(Call& call) {
   call.world.journal.keep_order(call.task);
-  if (call.number == SYS_exit || call.number == SYS_exit_group) {
+  if (ends_task(call.row())) {
     call.world.journal.note(call.task,
-                            recording::ExitNote{static_cast<uint8_t>(call.number != SYS_exit)});
+                            recording::ExitNote{static_cast<uint8_t>(call.does(Act::ExitProcess))});
   }
 }
 
@@ -91,9 +67,8 @@ void record_after(Call& call, int64_t result) {
   if (call.row().runs != broker::Runs::Leader)
     call.world.journal.note(call.task, recording::RanNote{result});
   if (call.row().call_class == broker::Class::Memory) call.world.journal.note_rewrites(call.task);
-  if (!call.world.journal.is_open() || result < 0) return;
-  const auto* transfer = std::ranges::find(kTransfers, call.number, &Transfer::number);
-  if (transfer != kTransfers.end()) record_transfer(call, *transfer, result);
+  if (call.world.journal.is_open() && result >= 0 && call.row().has(Role::Target))
+    record_transfer(call, result);
 }
 
 }  // namespace tandem::lockstep

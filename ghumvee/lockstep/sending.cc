@@ -1,6 +1,5 @@
 #include "ghumvee/lockstep/sending.h"
 
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,7 +11,7 @@ namespace {
 
 std::vector<tasks::VisiblePid> targets_of(const Call& call) {
   const World& world = call.world;
-  const pid_t target = call.number == SYS_pidfd_send_signal
+  const pid_t target = call.row().args[0].kind == broker::Kind::Fd
                            ? pid_behind(call.task.leader(), call.arg(0))
                            : world.pids.to_real(static_cast<pid_t>(call.arg(0)));
   std::vector<tasks::VisiblePid> targets;
@@ -31,20 +30,15 @@ std::vector<tasks::VisiblePid> targets_of(const Call& call) {
 }  // namespace
 
 Sending::Sending(const Call& call) : world_(call.world) {
+  if (!call.does(Act::SendSignal)) return;
   const auto& args = call.row().args;
-  const size_t position =
-      std::ranges::find(args, broker::Format::Signal, &broker::Arg::format) - args.begin();
-  if (call.row().call_class != broker::Class::Signal || position == args.size() ||
-      call.number == SYS_fcntl) {
-    return;
-  }
-  signal_ = static_cast<int>(call.arg(position));
-  const bool is_for_thread = call.number == SYS_tkill || position == 2;
+  signal_ = static_cast<int>(call.arg(
+      std::ranges::find(args, broker::Format::Signal, &broker::Arg::format) - args.begin()));
   targets_ = targets_of(call);
   for (const tasks::VisiblePid pid : targets_) {
     Process& process = world_.processes.at(pid);
     process.is_being_killed = process.is_being_killed || signal_ == SIGKILL;
-    process.expect_signal(signal_, tasks::VisiblePid(is_for_thread ? call.arg(position - 1) : 0));
+    process.expect_signal(signal_, tasks::VisiblePid(call.arg(Role::Thread)));
   }
 }
 

@@ -1,7 +1,6 @@
 #include "ghumvee/monitor/stops.h"
 
 #include <fmt/core.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 
@@ -81,10 +80,14 @@ class StopHandler {
     tracee_.return_from_call(-ENOSYS);
   }
 
+  static broker::Act act_in(const Registers& registers) {
+    return broker::find_row(registers.orig_rax, tracee::arguments_in(registers)).act;
+  }
+
   // The kernel has turned an interrupted call into this one, and left the token in its registers.
   [[nodiscard]] bool is_own_restart(const Registers& registers) const {
     const uint64_t token = twin_.replica.token;
-    return registers.orig_rax == SYS_restart_syscall &&
+    return act_in(registers) == broker::Act::RestartCall &&
            (registers.r9 == token || registers.rsi >> 32U == static_cast<uint32_t>(token));
   }
 
@@ -92,8 +95,8 @@ class StopHandler {
   [[nodiscard]] bool is_vdso_fallback(const Registers& registers) const {
     const broker::Span vdso{task_.process.space->hidden.base(twin_) + broker::hidden::kVdso,
                             broker::kMiB};
-    return vdso.contains(registers.rip) &&
-           (registers.orig_rax == SYS_clock_gettime || registers.orig_rax == SYS_gettimeofday);
+    return vdso.contains(registers.rip) && (act_in(registers) == broker::Act::ReadClock ||
+                                            act_in(registers) == broker::Act::ReadTimeOfDay);
   }
 
   // A site that is not rewritten takes the same way as one that is, only slower.

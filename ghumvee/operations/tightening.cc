@@ -1,7 +1,6 @@
 #include "ghumvee/operations/tightening.h"
 
 #include <fmt/core.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 #include <cstring>
@@ -37,9 +36,8 @@ bool has_table(const Process& process, const Twin& twin, const RouteTable& route
 // Its child may have the table from before or after a change, and is not known yet.
 bool is_cloning(const Task& task) {
   tracee::Tracee& leader = task.leader().tracee;
-  if (!leader.is_calling()) return false;
-  const uint64_t number = leader.registers().orig_rax;
-  return number == SYS_clone || number == SYS_clone3 || number == SYS_fork || number == SYS_vfork;
+  return leader.is_calling() &&
+         broker::find_row(leader.registers().orig_rax, {}).act == broker::Act::Clone;
 }
 
 // A parallel task may never make another call. One that sleeps has no unpublished record.

@@ -1,7 +1,5 @@
 #include "ghumvee/recording/calls.h"
 
-#include <sys/syscall.h>
-
 #include <algorithm>
 
 namespace tandem::recording {
@@ -25,7 +23,6 @@ rules::Call call_in(const Record& enter) {
 }
 
 rules::Call without_addresses(rules::Call call) {
-  const size_t environment = call.row->number == SYS_execve ? 2 : 3;
   for (size_t position = 0; position < broker::kMaxArgs; ++position) {
     const Kind kind = call.row->args.at(position).kind;
     uint64_t& value = call.arguments.at(position);
@@ -34,7 +31,7 @@ rules::Call without_addresses(rules::Call call) {
   }
   for (rules::Piece& piece : call.inputs) {
     const broker::Arg& arg = call.row->args.at(piece.arg);
-    if (arg.kind == Kind::StringList && piece.arg == environment) piece.bytes.clear();
+    if (arg.role == broker::Role::Environment) piece.bytes.clear();
     if (arg.kind == Kind::EpollEvent) blank(piece.bytes, sizeof(uint32_t), sizeof(uint64_t));
     for (uint32_t words = arg.address_words; words != 0; words &= words - 1) {
       blank(piece.bytes, sizeof(uint64_t) * std::countr_zero(words), sizeof(uint64_t));

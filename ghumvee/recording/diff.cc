@@ -52,7 +52,7 @@ std::string for_each_call(const std::string& path, const TraceFilter& filter,
         repeating.insert(record->tid);
       }
     } else if (record->type == Type::Enter && repeating.erase(record->tid) == 0 &&
-               record->row->number != broker::kSpinYield && filter.shows_call(*record->row)) {
+               record->row->act != broker::Act::Spin && filter.shows_call(*record->row)) {
       visit(caller, *record);
       ++caller.calls;
     }

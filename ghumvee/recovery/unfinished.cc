@@ -1,12 +1,12 @@
 #include "ghumvee/recovery/unfinished.h"
 
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstddef>
 #include <cstring>
 
+#include "broker/questions.h"
 #include "broker/results.h"
 
 namespace tandem::recovery {
@@ -39,20 +39,17 @@ Span scratch_of(const Task& task, const Twin& twin) {
 }
 
 bool has_lasting_effect(const broker::Row& row, int64_t result) {
-  if (broker::is_error(result)) return row.number == SYS_connect && result == -EINPROGRESS;
+  if (broker::is_error(result)) return result == -EINPROGRESS;
+  if (only_looks(row)) return false;
   switch (row.call_class) {
-    case Class::Time:
-    case Class::Info:
     case Class::Wait:
-    case Class::Random:
     case Class::Advice:
     case Class::Sync:
     case Class::Query: return false;
-    case Class::Lookup:
-      return row.number == SYS_lseek || row.number == SYS_getdents64 || row.number == SYS_getdents;
     case Class::Poll:  // An edge is told only once.
       return row.args[1].kind == broker::Kind::EpollEvents && result > 0;
-    case Class::Read: return result > 0 && row.number != SYS_pread64 && row.number != SYS_preadv;
+    case Class::Read:
+      return result > 0 && (!row.has(broker::Role::Offset) || row.is(broker::Trait::MovesOffset));
     default: return true;
   }
 }

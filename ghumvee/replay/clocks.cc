@@ -1,18 +1,18 @@
 #include "ghumvee/replay/clocks.h"
 
-#include <sys/syscall.h>
-
 #include "ghumvee/image/bytes.h"
 
 namespace tandem::replay {
 namespace {
 
+using broker::Act;
+
 constexpr long kNanosecondsInMicrosecond = 1000;
 
 std::optional<size_t> kind_of_clock(const rules::Call& call) {
-  const uint32_t number = call.row->number;
-  if (number == SYS_time || number == SYS_gettimeofday) return 0;
-  if (number != SYS_clock_gettime) return std::nullopt;
+  const Act act = call.row->act;
+  if (act == Act::ReadSeconds || act == Act::ReadTimeOfDay) return 0;
+  if (act != Act::ReadClock) return std::nullopt;
   switch (call.arguments[0]) {
     case CLOCK_REALTIME:
     case CLOCK_REALTIME_COARSE: return 0;
@@ -29,11 +29,11 @@ std::optional<size_t> kind_of_clock(const rules::Call& call) {
 void Clocks::note(const rules::Call& call, int64_t result, recording::ByteView outputs) {
   const std::optional<size_t> kind = kind_of_clock(call);
   if (!kind) return;
-  if (call.row->number == SYS_time) {
+  if (call.row->act == Act::ReadSeconds) {
     latest_[0] = {result, 0};
   } else if (image::load<uint64_t>(outputs, 0) == sizeof(timespec)) {
     auto& time = latest_.at(*kind).emplace(image::load<timespec>(outputs, sizeof(uint64_t)));
-    if (call.row->number == SYS_gettimeofday)
+    if (call.row->act == Act::ReadTimeOfDay)
       time.tv_nsec = time.tv_nsec % 1'000'000 * kNanosecondsInMicrosecond;
   }
 }
@@ -42,9 +42,9 @@ std::optional<rules::Result> Clocks::answer(const rules::Call& call) const {
   const std::optional<size_t> kind = kind_of_clock(call);
   std::optional<timespec> time = kind ? latest_.at(*kind) : std::nullopt;
   if (!time) return std::nullopt;
-  if (call.row->number == SYS_gettimeofday) time->tv_nsec /= kNanosecondsInMicrosecond;
+  if (call.row->act == Act::ReadTimeOfDay) time->tv_nsec /= kNanosecondsInMicrosecond;
   // Each of these calls' outputs begins with the seconds.
-  return rules::Result{call.row->number == SYS_time ? time->tv_sec : 0,
+  return rules::Result{call.row->act == Act::ReadSeconds ? time->tv_sec : 0,
                        {std::string(reinterpret_cast<const char*>(&*time), sizeof *time)}};
 }
 

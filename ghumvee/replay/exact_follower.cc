@@ -35,7 +35,7 @@ bool ExactFollower::on_enter(const Record& record) {
     return call->row == record.row && std::ranges::equal(call.payload(), record.payload);
   };
   is_in_step_ = is_equal(thread().capture()) || is_equal(thread().capture(true));
-  if (record.row->number == SYS_epoll_ctl)
+  if (record.row->act == Act::EpollControl)
     entered_.assign(record.payload.begin(), record.payload.end());
   if (is_in_step_ && record.row->call_class == broker::Class::Open)
     last_opened_ = recording::path_in(recording::call_in(record));
@@ -46,7 +46,7 @@ bool ExactFollower::on_result(const Record& record, int64_t result) {
   if (!std::exchange(is_in_step_, false) || record.row != thread().captured()->row) return false;
   if (!thread().take_outputs(record.payload)) return false;
   if (result != broker::kRestartAlways) {
-    if (thread().number() == SYS_rt_sigreturn) {
+    if (record.row->act == Act::ReturnFromSignal) {
       thread().call(SYS_rt_sigreturn, {});
       thread().tracee().keep_registers_of_call();
       thread().let_through();
@@ -71,32 +71,34 @@ bool ExactFollower::on_result(const Record& record, int64_t result) {
 
 // Only what changes the thread's own memory or signal handling runs. All else just gets its result.
 void ExactFollower::repeat(int64_t result) {
+  const broker::Row& row = thread().row();
   const uint64_t number = thread().number();
   Arguments arguments = thread().arguments();
   const uint64_t address = thread().twin().local(result);
   // These two may take effect and then fail.
   const bool has_worked = !broker::is_error(result);
-  const bool has_partly_worked = (number == SYS_mprotect && result == -ENOMEM) ||
-                                 (changes_signal_handling(thread().row()) && result == -EFAULT);
+  const bool has_partly_worked =
+      (row.act == Act::Protect && result == -ENOMEM) ||
+      (row.is(Trait::ThreadState) && row.call_class == broker::Class::Signal && result == -EFAULT);
   int64_t own_result = 0;
   if (!has_worked) {
     if (has_partly_worked) thread().call(number, arguments);
-  } else if (number == SYS_mmap) {
+  } else if (row.act == Act::Map) {
     own_result = repeat_mmap(address);
-  } else if (number == SYS_brk) {
+  } else if (row.act == Act::SetHeapEnd) {
     own_result = repeat_brk(result);
-  } else if (number == SYS_mremap) {
+  } else if (row.act == Act::Remap) {
     const uint64_t moves = MREMAP_MAYMOVE | MREMAP_FIXED;
     arguments[3] = address == arguments[0] ? arguments[3] & ~moves : arguments[3] | moves;
     arguments[4] = address;
     own_result = thread().call(number, arguments);
-  } else if (number == SYS_set_tid_address || number == SYS_set_robust_list) {
+  } else if (sets_thread_word(row)) {
     thread().note_thread_word();
-  } else if (number == SYS_munmap || number == SYS_mprotect || number == SYS_arch_prctl ||
-             number == SYS_madvise || changes_signal_handling(thread().row())) {
-    if (thread().row().runs != broker::Runs::Never) thread().call(number, arguments);
+  } else if (row.act == Act::Unmap || row.act == Act::Protect || row.act == Act::AdviseOnMemory ||
+             (row.is(Trait::ThreadState) && row.act != Act::ReturnFromSignal)) {
+    if (row.runs != broker::Runs::Never) thread().call(number, arguments);
   }
-  space::require(thread().twin(), own_result, std::string("repeat ") + thread().row().name);
+  space::require(thread().twin(), own_result, std::string("repeat ") + row.name);
 }
 
 int64_t ExactFollower::repeat_mmap(uint64_t address) {
@@ -156,7 +158,7 @@ bool ExactFollower::on_other(const Record& record) {
 }
 
 std::unique_ptr<Follower> ExactFollower::clone(const recording::CloneNote& child) {
-  if (!is_in_step_ || !makes_task(thread().number())) return nullptr;
+  if (!is_in_step_ || thread().row().act != Act::Clone) return nullptr;
   auto born = std::make_unique<Thread>(thread(), child);
   return std::make_unique<ExactFollower>(std::move(born), least_patience());
 }

@@ -1,7 +1,6 @@
 #include "ghumvee/replay/follower.h"
 
-#include <sys/syscall.h>
-
+#include "broker/questions.h"
 #include "ghumvee/report/entered_call.h"
 
 namespace tandem::replay {
@@ -32,7 +31,7 @@ void Follower::leave_remainder(const Record& record) {
   continues_ = true;
   if (record.value <= 0 || record.value > INT32_MAX) return;
   moved_ += record.value;
-  if (!is_in_step() || thread().number() != SYS_recvfrom) return;
+  if (!is_in_step() || !receives_into_buffer(thread().row())) return;
   if (thread().captured()->outputs.size() == 0) return;
   thread().take_outputs(record.payload);
   thread().deliver_outputs();

@@ -51,12 +51,12 @@ bool is_harmless_to_open(const std::string& path, RealPid own) {
 void serve_own(Thread& thread, int32_t tid) {
   const broker::Row& row = thread.row();
   if (row.runs == broker::Runs::Never) return thread.answer(-row.error);
-  if (row.number == SYS_set_tid_address || row.number == SYS_set_robust_list) {
+  if (sets_thread_word(row)) {
     thread.note_thread_word();
-    return thread.answer(row.number == SYS_set_tid_address ? tid : 0);
+    return thread.answer(row.act == Act::SetTidAddress ? tid : 0);
   }
   const bool is_hint = row.call_class == Class::Memory || row.call_class == Class::Advice;
-  if (is_hint && row.runs != broker::Runs::Handler && row.number != SYS_madvise)
+  if (is_hint && row.runs != broker::Runs::Handler && row.act != Act::AdviseOnMemory)
     return thread.answer(0);
   thread.let_through();
 }
@@ -81,24 +81,24 @@ OwnCalls::Descriptors OwnCalls::descriptors_of(Thread& thread, const rules::Call
 }
 
 bool OwnCalls::serve(Thread& thread, const rules::Call& call, int32_t pid, int32_t tid) {
-  const uint32_t number = call.row->number;
+  const Act act = call.row->act;
   const Weight weight = weight_of(*call.row);
   const std::string path = recording::path_in(call);
   if (weight == Weight::Own) {
     serve_own(thread, tid);
-  } else if (number == SYS_getpid || number == SYS_gettid) {
-    thread.answer(number == SYS_getpid ? pid : tid);
+  } else if (act == Act::GetPid || act == Act::GetTid) {
+    thread.answer(act == Act::GetPid ? pid : tid);
   } else if (descriptors_of(thread, call) == Descriptors::Private) {
     serve_private(thread, call);
   } else if (weight == Weight::Lookup && is_about_itself(path)) {
     run(thread, call);
-  } else if (path.starts_with(kReportPath) && opens_file(number)) {
+  } else if (path.starts_with(kReportPath) && act == Act::OpenFile) {
     open_scratch(thread, true);
   } else if (call.row->call_class == Class::Filesystem && !path.empty() &&
              build_.rules.find_private(rules::Side::Follower,
                                        std::filesystem::absolute(path).lexically_normal()) !=
                  nullptr) {
-    opens_file(number) ? open_scratch(thread, false) : thread.answer(0);
+    act == Act::OpenFile ? open_scratch(thread, false) : thread.answer(0);
   } else {
     return false;
   }
@@ -107,7 +107,7 @@ bool OwnCalls::serve(Thread& thread, const rules::Call& call, int32_t pid, int32
 
 // A private descriptor is a file that is open for reading, or it lies in memory.
 void OwnCalls::serve_private(Thread& thread, const rules::Call& call) {
-  const uint32_t number = call.row->number;
+  const Act act = call.row->act;
   switch (call.row->call_class) {
     case Class::Write:
       return report_fds_.contains(call.arguments[0]) ? report(thread, call) : thread.let_through();
@@ -119,12 +119,12 @@ void OwnCalls::serve_private(Thread& thread, const rules::Call& call) {
     case Class::Open: return open_privately(thread, call);
     case Class::Descriptor: break;
     case Class::Control:
-      if (number == SYS_fcntl && call.arguments[1] == F_SETFD) return thread.let_through();
+      if (act == Act::FileControl && call.arguments[1] == F_SETFD) return thread.let_through();
       return thread.answer(0);
     default: return thread.answer(-EPERM);
   }
-  const uint64_t least = number == SYS_fcntl ? call.arguments[2] : 0;
-  const int64_t copy = number != SYS_dup && number != SYS_fcntl
+  const uint64_t least = act == Act::FileControl ? call.arguments[2] : 0;
+  const int64_t copy = !call.row->is(Trait::CopiesDescriptor)
                            ? -EPERM
                            : thread.call(SYS_fcntl, {call.arguments[0], F_DUPFD_CLOEXEC,
                                                      std::max(least, first_private_)});
@@ -133,16 +133,18 @@ void OwnCalls::serve_private(Thread& thread, const rules::Call& call) {
 }
 
 void OwnCalls::run(Thread& thread, const rules::Call& call) {
-  const uint32_t number = call.row->number;
+  const Act act = call.row->act;
   const Class call_class = call.row->call_class;
   if (descriptors_of(thread, call) == Descriptors::Recorded) {
-    return thread.answer(call_class == Class::Close ? 0 : number == SYS_ioctl ? -ENOTTY : -EBADF);
+    return thread.answer(call_class == Class::Close  ? 0
+                         : act == Act::DeviceControl ? -ENOTTY
+                                                     : -EBADF);
   }
-  if (number == broker::kReadTimestamp)
+  if (act == Act::ReadTimestamp)
     return thread.answer(static_cast<int64_t>(__builtin_ia32_rdtsc() & INT64_MAX));
   if (call_class == Class::Open) return open_privately(thread, call);
-  if (number == SYS_pipe || number == SYS_pipe2) return make_pipe(thread);
-  if (runs_program(number)) {
+  if (act == Act::MakePipe) return make_pipe(thread);
+  if (act == Act::Exec) {
     if (thread.exec() == 0) prepare_program(thread, *build_.code_files);
     return;
   }
@@ -150,17 +152,17 @@ void OwnCalls::run(Thread& thread, const rules::Call& call) {
   if (call_class == Class::Info && call.row->args[0].kind == broker::Kind::Pid) {
     Arguments arguments = thread.arguments();
     arguments[0] = 0;
-    return thread.answer(thread.call(number, arguments));
+    return thread.answer(thread.call(call.row->number, arguments));
   }
-  const bool only_asks = call_class == Class::Time || call_class == Class::Info ||
-                         call_class == Class::Random || call_class == Class::Lookup;
   const bool sets_own_limit =
-      number == SYS_setrlimit || (number == SYS_prlimit64 && call.arguments[0] == 0);
-  const bool polls_for_signal = number == SYS_rt_sigtimedwait && call.input_of(2) != nullptr &&
+      act == Act::SetLimit && (!names_pids(*call.row) || call.arguments[0] == 0);
+  const bool polls_for_signal = act == Act::TakeSignal && call.input_of(2) != nullptr &&
                                 call.input_of(2)->bytes == std::string(sizeof(timespec), '\0');
-  if (only_asks || sets_own_limit || polls_for_signal || number == SYS_personality)
+  if (only_asks(*call.row) || call_class == Class::Lookup || sets_own_limit || polls_for_signal ||
+      act == Act::Personality)
     return thread.let_through();
-  thread.answer(call_class == Class::Wait || number == SYS_prctl ? 0 : -EPERM);
+  const bool is_own_setting = call.row->is(Trait::Setting) && act != Act::SetLimit;
+  thread.answer(call_class == Class::Wait || is_own_setting ? 0 : -EPERM);
 }
 
 int64_t OwnCalls::out_of_the_way(Thread& thread, int64_t fd) const {
@@ -172,9 +174,9 @@ int64_t OwnCalls::out_of_the_way(Thread& thread, int64_t fd) const {
 }
 
 void OwnCalls::open_privately(Thread& thread, const rules::Call& call) {
-  const bool has_folder = call.row->number != SYS_open;
+  const bool has_folder = call.row->args[0].kind == broker::Kind::Fd;
   const Arguments& arguments = thread.arguments();
-  const uint64_t flags = call.row->number == SYS_openat2 ? 0 : arguments[has_folder ? 2 : 1];
+  const uint64_t flags = call.row->word(broker::Role::DescriptorFlags, arguments);
   const int64_t path = thread.call(
       SYS_openat, {has_folder ? arguments[0] : static_cast<uint64_t>(AT_FDCWD),
                    arguments[has_folder ? 1 : 0], O_PATH | (flags & (O_DIRECTORY | O_NOFOLLOW))});

@@ -2,14 +2,17 @@
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 
 #include <utility>
+
+#include "broker/questions.h"
 
 namespace tandem::replay {
 namespace {
 
+using broker::Act;
 using broker::Class;
+using broker::Role;
 using recording::Type;
 using report::EnteredCall;
 
@@ -17,20 +20,14 @@ int32_t int_at(const EnteredCall& call, size_t arg) {
   return static_cast<int32_t>(call.arguments.at(arg).word.value_or(~uint64_t{0}));
 }
 
-bool is_copy(uint32_t number) {
-  return number == SYS_sendfile || number == SYS_splice || number == SYS_copy_file_range ||
-         number == SYS_tee;
-}
-
-int32_t target_of(const EnteredCall& call) {
-  const uint32_t number = call.row->number;
-  return int_at(call, number == SYS_tee ? 1 : is_copy(number) && number != SYS_sendfile ? 2 : 0);
+// 0 if the call has no such argument.
+int32_t int_in(const EnteredCall& call, Role role) {
+  return call.row->has(role) ? int_at(call, call.row->position_of(role)) : 0;
 }
 
 // The descriptor that a path such as /dev/stderr stands for, or -1.
 int32_t descriptor_named(const EnteredCall& call) {
-  const size_t position = call.row->args[0].kind == broker::Kind::String ? 0 : 1;
-  for (const report::Piece& piece : call.arguments.at(position).pieces) {
+  for (const report::Piece& piece : call.arguments.at(call.row->position_of(Role::Path)).pieces) {
     const std::string path(piece.bytes.substr(0, piece.bytes.find('\0')));
     if (path == "/dev/stdout") return STDOUT_FILENO;
     if (path == "/dev/stderr") return STDERR_FILENO;
@@ -66,21 +63,21 @@ void StandardStreams::change_table(Table& table, const EnteredCall& call, int64_
   const auto mark = [&](bool closes_on_exec) {
     if (table.contains(fd)) table[fd].closes_on_exec = closes_on_exec;
   };
-  switch (call.row->number) {
-    case SYS_close: table.erase(fd); break;
-    case SYS_dup:
-    case SYS_dup2: return copy(fd, false);
-    case SYS_dup3: return copy(fd, (third & O_CLOEXEC) != 0);
-    case SYS_open: return copy(descriptor_named(call), (second & O_CLOEXEC) != 0);
-    case SYS_openat: return copy(descriptor_named(call), (third & O_CLOEXEC) != 0);
-    case SYS_ioctl:
+  const broker::Row& row = *call.row;
+  const bool closes_on_exec = (int_in(call, Role::DescriptorFlags) & O_CLOEXEC) != 0 ||
+                              (row.act == Act::FileControl && second == F_DUPFD_CLOEXEC);
+  if (row.effect == broker::Effect::Closes) table.erase(fd);
+  if (row.effect == broker::Effect::Replaces || row.is(broker::Trait::CopiesDescriptor))
+    return copy(fd, closes_on_exec);
+  switch (row.act) {
+    case Act::OpenFile: return copy(descriptor_named(call), closes_on_exec);
+    case Act::DeviceControl:
       if (second == FIOCLEX || second == FIONCLEX) mark(second == FIOCLEX);
       break;
-    case SYS_fcntl:
-      if (second == F_DUPFD || second == F_DUPFD_CLOEXEC) copy(fd, second == F_DUPFD_CLOEXEC);
+    case Act::FileControl:
       if (second == F_SETFD) mark((third & FD_CLOEXEC) != 0);
       break;
-    case SYS_close_range:
+    case Act::CloseRange:
       for (auto at = table.lower_bound(fd);
            fd >= 0 && at != table.end() &&
            std::cmp_less_equal(at->first, static_cast<uint32_t>(second));) {
@@ -94,19 +91,18 @@ void StandardStreams::change_table(Table& table, const EnteredCall& call, int64_
 
 void StandardStreams::print_written(const Table& table, const EnteredCall& call,
                                     const Entered& entered, int64_t result) {
-  const auto target = table.find(target_of(call));
+  const auto target = table.find(int_in(call, Role::Target));
   if (target == table.end()) return;
-  if (is_copy(call.row->number)) {
+  if (call.row->has(Role::Source)) {
     missing_bytes_ += result - std::min<uint64_t>(entered.copied_bytes, result);
     return;
   }
-  // sendmmsg counts messages, and the others bytes.
-  const bool counts_messages = call.row->number == SYS_sendmmsg;
+  const bool is_batch = counts_messages(*call.row);
   for (const report::Piece& piece : call.arguments[1].pieces) {
     if (piece.part != broker::Part::Bytes || result <= 0) continue;
-    const std::string_view bytes = counts_messages ? piece.bytes : piece.bytes.substr(0, result);
+    const std::string_view bytes = is_batch ? piece.bytes : piece.bytes.substr(0, result);
     print_to(target->second.stream, bytes);
-    result -= counts_messages ? 1 : std::ssize(bytes);
+    result -= is_batch ? 1 : std::ssize(bytes);
   }
 }
 
@@ -137,7 +133,7 @@ void StandardStreams::follow_call(const recording::Record& record) {
   if (record.type == Type::Copied) {
     const recording::Bytes bytes = record.note<recording::CopiedNote>().bytes;
     entered.copied_bytes += bytes.size();
-    if (const auto target = table.find(target_of(call)); target != table.end())
+    if (const auto target = table.find(int_in(call, Role::Target)); target != table.end())
       print_to(target->second.stream, {reinterpret_cast<const char*>(bytes.data()), bytes.size()});
     return;
   }

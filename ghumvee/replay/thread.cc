@@ -207,7 +207,8 @@ std::vector<std::string> Thread::backtrace() {
   if (halt_ == Halt::Gone) return {};
   tracee::Registers registers = tracee().registers();
   // libc's unwind table ends before the instruction that makes a thread.
-  if (halt_ == Halt::Call && makes_task(number_)) registers.rip -= tracee::kSyscallBytes + 1;
+  if (halt_ == Halt::Call && row().act == broker::Act::Clone)
+    registers.rip -= tracee::kSyscallBytes + 1;
   // libdw ignores files that the map calls deleted, as it does all in memory.
   std::string maps = read_file(tracee().proc_path("maps"));
   constexpr std::string_view kDeleted = " (deleted)";

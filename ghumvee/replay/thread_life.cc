@@ -5,6 +5,7 @@
 
 #include <cstddef>
 
+#include "broker/questions.h"
 #include "broker/results.h"
 #include "ghumvee/base/read_file.h"
 #include "ghumvee/replay/gate.h"
@@ -82,19 +83,11 @@ Thread::Thread(Thread& parent, const recording::CloneNote& child)
 }
 
 clone_args Thread::clone_request() {
-  clone_args request{};
-  if (number_ == SYS_clone3) {
-    tracee().memory().read(arguments_[0], &request, std::min(arguments_[1], sizeof request));
-  } else if (number_ == SYS_clone) {
-    request.flags = arguments_[0];
-    request.stack = arguments_[1];
-    request.parent_tid = request.pidfd = arguments_[2];
-    request.child_tid = arguments_[3];
-    request.tls = arguments_[4];
-  } else if (number_ == SYS_vfork) {
-    request.flags = CLONE_VM | CLONE_VFORK;
-  }
-  return request;
+  std::array<std::byte, sizeof(clone_args)> bytes{};
+  const size_t size =
+      row().args[0].kind == broker::Kind::In ? std::min(arguments_[1], bytes.size()) : 0;
+  tracee().memory().read(arguments_[0], bytes.data(), size);
+  return broker::clone_request(row(), arguments_, std::span(bytes).first(size));
 }
 
 int64_t Thread::exec() {
@@ -115,7 +108,7 @@ int64_t Thread::exec() {
 }
 
 void Thread::note_thread_word() {
-  (number_ == SYS_set_tid_address ? clear_tid_ : robust_list_) = arguments_[0];
+  (row().act == broker::Act::SetTidAddress ? clear_tid_ : robust_list_) = arguments_[0];
 }
 
 void Thread::release_thread_words(int32_t tid) {

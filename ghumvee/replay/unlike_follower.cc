@@ -2,7 +2,6 @@
 #include "ghumvee/replay/unlike_follower.h"
 
 #include <fmt/core.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 
@@ -47,7 +46,7 @@ UnlikeFollower::~UnlikeFollower() {
 }
 
 std::unique_ptr<Follower> UnlikeFollower::clone(const recording::CloneNote& child) {
-  if (!is_in_step_ || !makes_task(thread().number())) return nullptr;
+  if (!is_in_step_ || thread().row().act != Act::Clone) return nullptr;
   std::shared_ptr<Shared> shared = shared_;
   if (child.pid != shared_->pid) {
     shared = std::make_shared<Shared>(*shared_);
@@ -87,7 +86,7 @@ bool UnlikeFollower::on_enter(const Record& record) {
   is_in_step_ = is_skipped_ = was_interrupted_ = false;
   expected_.reset();
   if (shared_->loader.contains(record.value) || weight_of(*record.row) == Weight::Own ||
-      record.row->number == SYS_getpid || record.row->number == SYS_gettid) {
+      record.row->act == Act::GetPid || record.row->act == Act::GetTid) {
     return true;
   }
   rules::Call call = recording::call_in(record);
@@ -101,7 +100,7 @@ bool UnlikeFollower::on_enter(const Record& record) {
 void UnlikeFollower::keep_books(const Exchange& exchange) {
   const rules::Call& call = exchange.call;
   if (exchange.result < 0) return;
-  const bool opens = opens_file(call.row->number);
+  const bool opens = call.row->act == Act::OpenFile;
   const bool replaces = call.row->effect == broker::Effect::Replaces;
   if (opens || replaces || call.row->effect == broker::Effect::Closes) {
     const uint64_t fd = opens || replaces ? exchange.result : call.arguments[0];

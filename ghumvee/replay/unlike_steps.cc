@@ -1,6 +1,5 @@
 // The build's side: where each of its calls gets its answer from.
 #include <fmt/core.h>
-#include <linux/futex.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
@@ -16,7 +15,6 @@ using broker::Class;
 using recording::without_addresses;
 
 bool has_same_descriptors(const rules::Call& left, const rules::Call& right) {
-  if (left.row->number != right.row->number) return false;
   for (size_t position = 0; position < broker::kMaxArgs; ++position) {
     if (left.row->args.at(position).kind == broker::Kind::Fd &&
         left.arguments.at(position) != right.arguments.at(position)) {
@@ -32,24 +30,24 @@ bool is_alike(const rules::Call& left, const rules::Call& right) {
   const Class call_class = left.row->call_class;
   if (call_class == Class::Memory) return left.arguments[5] == right.arguments[5];
   return call_class == Class::Read || call_class == Class::Poll || call_class == Class::Wait ||
-         call_class == Class::Accept || makes_task(left.row->number) || left.equals(right) ||
+         call_class == Class::Accept || left.row->act == Act::Clone || left.equals(right) ||
          without_addresses(left).equals(without_addresses(right));
 }
 
 // The signal that a call sends to the caller's own process, or 0.
 int signal_to_itself(const rules::Call& call, int32_t pid, int32_t tid) {
-  const uint32_t number = call.row->number;
+  const broker::Row& row = *call.row;
   const auto target = static_cast<int32_t>(call.arguments[0]);
-  const bool is_own = (number == SYS_kill || number == SYS_tgkill || number == SYS_tkill) &&
+  const bool is_own = row.act == Act::SendSignal && row.args[0].kind == broker::Kind::Pid &&
                       (target == pid || target == tid);
-  return is_own ? static_cast<int>(call.arguments[number == SYS_tgkill ? 2 : 1]) : 0;
+  return is_own ? static_cast<int>(call.arguments[row.args[1].kind == broker::Kind::Pid ? 2 : 1])
+                : 0;
 }
 
+// Of the uses of a futex, only a wait does.
 bool waits_for_another_thread(const rules::Call& call) {
-  const uint64_t operation = call.arguments[1] & FUTEX_CMD_MASK;
   return call.row->call_class == Class::Wait &&
-         (call.row->number != SYS_futex || operation == FUTEX_WAIT ||
-          operation == FUTEX_WAIT_BITSET);
+         (call.row->args[0].kind != broker::Kind::Word || call.row->act == Act::AwaitWord);
 }
 
 // The files and functions of the innermost frames, which read as "#0 name+0x1 (file+0x2)".
@@ -146,7 +144,6 @@ UnlikeFollower::Step UnlikeFollower::on_effect(rules::Call& call) {
   }
   if (agrees) return step_in();
 
-  const uint32_t number = call.row->number;
   if (const int signal = signal_to_itself(call, shared_->pid, tid_);
       signal != 0 && !thread().catches(signal)) {
     tell(Finding::Kind::Crash, "raised " + recording::signal_text(signal));
@@ -158,10 +155,10 @@ UnlikeFollower::Step UnlikeFollower::on_effect(rules::Call& call) {
   } else if (has_same_descriptors(call, expected_->call)) {
     tell_difference(Finding::Kind::Difference);
     return step_in();
-  } else if (opens_file(number)) {
+  } else if (call.row->act == Act::OpenFile) {
     tell_difference(Finding::Kind::Difference);
     shared_->own.open_scratch(thread(), false);
-  } else if (number == SYS_exit_group) {
+  } else if (call.row->act == Act::ExitProcess) {
     tell(Finding::Kind::Parting, fmt::format("exits with status {}", call.arguments[0] & 0xffU));
     return Step::IsLost;
   } else if (const std::string* extra = rules::written_by(call)) {
@@ -237,7 +234,7 @@ void UnlikeFollower::give(const rules::Call& call, const rules::Result& result) 
 void UnlikeFollower::give(const Exchange& exchange) {
   const broker::Capture& own = *thread().captured();
   int64_t result = exchange.result;
-  if (result >= 0 && own.row->number == SYS_mmap) {
+  if (result >= 0 && own.row->act == Act::Map) {
     Arguments arguments = thread().arguments();
     arguments[3] |= exchange.file ? 0 : MAP_ANONYMOUS;
     return thread().answer(exchange.file ? thread().map_file(*exchange.file, arguments)
@@ -249,7 +246,8 @@ void UnlikeFollower::give(const Exchange& exchange) {
     result = own.outputs.size() == 0 ? 0 : std::min<int64_t>(result, own.outputs[0].filled);
   }
   if (result == 0) note_epoll_cookie(exchange.entered);
-  if (result == 0 && own.row->number == SYS_chdir) thread().call(SYS_chdir, thread().arguments());
+  if (result == 0 && own.row->act == Act::ChangeFolder)
+    thread().call(SYS_chdir, thread().arguments());
   const std::string* recorded = rules::written_by(exchange.call);
   if (recorded != nullptr && own.input_of(1) != nullptr) {
     const int64_t size = own.input_of(1)->size;

@@ -3,9 +3,12 @@
 
 #include <csignal>
 
-#include "broker/row.h"
+#include "broker/questions.h"
 
 namespace tandem::replay {
+
+using broker::Act;
+using broker::Trait;
 
 enum class Weight : uint8_t {
   Own,       // It concerns only the caller's memory or signal handling, and is never compared.
@@ -17,10 +20,6 @@ enum class Weight : uint8_t {
 // Reading and closing a file that was opened read-only is a lookup too, but a row cannot tell that.
 Weight weight_of(const broker::Row& row);
 
-bool changes_signal_handling(const broker::Row& row);
-bool opens_file(uint64_t number);
-bool makes_task(uint64_t number);
-bool runs_program(uint64_t number);
 // An instruction has raised it.
 bool is_fault(const siginfo_t& info);
 

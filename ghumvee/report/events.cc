@@ -69,7 +69,7 @@ struct Count {
 
 Count& count_for(std::vector<Count>& counts, const Row& row, Route route) {
   const auto found = std::ranges::find_if(counts, [&](const Count& count) {
-    return count.row->number == row.number && count.route == route &&
+    return std::string_view(count.row->name) == row.name && count.route == route &&
            std::string_view(count.row->operation) == row.operation;
   });
   return found != counts.end() ? *found : counts.emplace_back(Count{&row, route});

@@ -1,9 +1,8 @@
 #include "ghumvee/tasks/unlikeness.h"
 
-#include <sys/syscall.h>
-
 #include <algorithm>
 
+#include "broker/questions.h"
 #include "policies/rules/matcher.h"
 
 namespace tandem::tasks {
@@ -20,11 +19,9 @@ broker::Unlikeness unlikeness_for(const config::RunOptions& options, bool is_fir
   const rules::Matcher matcher(options.variants.rules, rules::Role::Voter);
   const bool has_private_paths = !options.variants.rules.private_paths.empty();
   for (const broker::Row& row : broker::rows()) {
-    const bool is_memory =
-        row.call_class == Class::Memory || row.number == SYS_madvise || row.number == SYS_mincore;
     const bool names_file =
         std::ranges::count(row.args, broker::Kind::String, &broker::Arg::kind) != 0;
-    if ((unlikeness.is_apart && is_memory) || (has_private_paths && names_file)) {
+    if ((unlikeness.is_apart && concerns_memory(row)) || (has_private_paths && names_file)) {
       unlikeness.maybe_own.add(row);
     }
     if (matcher.must_see(row)) unlikeness.watched.add(row);

@@ -4,10 +4,10 @@
 #include <fmt/core.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include <filesystem>
 
+#include "broker/questions.h"
 #include "ghumvee/variants/paths.h"
 #include "ghumvee/variants/private_files.h"
 
@@ -57,18 +57,14 @@ std::optional<int64_t> open_copy(Asker& asker, const fs::path& copy, bool exists
 std::optional<int64_t> change_copies(Asker& asker, const std::vector<fs::path>& copies) {
   struct stat status {};
   const bool exists = lstat(copies[0].c_str(), &status) == 0 && S_ISREG(status.st_mode);
-  if (opens_file(asker.row())) return open_copy(asker, copies[0], exists);
+  if (opens_plainly(asker.row())) return open_copy(asker, copies[0], exists);
   if (!exists) return std::nullopt;
-  switch (asker.row().number) {
-    case SYS_unlink:
-    case SYS_unlinkat: return result_of(unlink(copies[0].c_str()));
-    case SYS_rename:
-    case SYS_renameat:
+  switch (asker.row().act) {
+    case broker::Act::Unlink: return result_of(unlink(copies[0].c_str()));
+    case broker::Act::Rename:
       make_folders_for(copies[1]);
       return result_of(rename(copies[0].c_str(), copies[1].c_str()));
-    case SYS_stat:
-    case SYS_lstat:
-    case SYS_newfstatat:
+    case broker::Act::Stat:
       if (asker.call->outputs.size() != 1 || asker.call->outputs[0].capacity != sizeof status) {
         return -EFAULT;
       }

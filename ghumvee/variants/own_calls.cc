@@ -1,11 +1,10 @@
 #include "ghumvee/variants/own_calls.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 
+#include "broker/questions.h"
 #include "ghumvee/lockstep/apart.h"
 #include "ghumvee/variants/paths.h"
 #include "ghumvee/variants/private_files.h"
@@ -13,6 +12,7 @@
 namespace tandem::variants {
 namespace {
 
+using broker::Act;
 using broker::Class;
 using broker::Kind;
 
@@ -29,17 +29,6 @@ bool names_shared_descriptor(const Asker& asker) {
   return has_descriptor(asker, [](uint64_t fd) { return static_cast<int>(fd) != AT_FDCWD; });
 }
 
-// All replicas must agree to code, to files and to memory that tasks share.
-bool changes_plain_memory(const Asker& asker) {
-  const broker::Row& row = asker.row();
-  if (row.number == SYS_madvise || row.number == SYS_mincore) return true;
-  if (row.call_class != Class::Memory) return false;
-  const bool is_code = (asker.arg(2) & PROT_EXEC) != 0;
-  if (row.number == SYS_mprotect) return !is_code;
-  return row.number != SYS_mmap ||
-         (!is_code && (asker.arg(3) & (MAP_TYPE | MAP_ANONYMOUS)) == (MAP_PRIVATE | MAP_ANONYMOUS));
-}
-
 bool is_loaders(const Asker& asker) {
   const space::AddressSpace& space = asker.task.process.space->of(asker.twin);
   return space.loader.contains(asker.twin.portable(asker.state.frame.rip));
@@ -48,7 +37,7 @@ bool is_loaders(const Asker& asker) {
 bool looks_for_library(const Asker& asker) {
   const broker::Row& row = asker.row();
   return (row.call_class == Class::Open || row.call_class == Class::Lookup ||
-          row.number == SYS_getcwd) &&
+          row.act == Act::GetFolder) &&
          !names_shared_descriptor(asker);
 }
 
@@ -65,15 +54,16 @@ std::optional<int64_t> run_if_own(Asker& asker) {
     return use_private_file(asker, is_loaders(asker));
   if (is_denied(asker)) return std::nullopt;
   if (asker.task.process.space->is_apart()) {
-    if (changes_plain_memory(asker)) {
+    // All replicas must agree to code, to files and to memory that tasks share.
+    if (concerns_plain_memory(asker.row(), asker.call->compared)) {
       return lockstep::change_own_memory(asker.world, asker.task, asker.twin);
     }
     if (is_loaders(asker) && looks_for_library(asker)) return run_locally(asker);
     if (const std::optional<int64_t> fd = open_own_map(asker)) return fd;
   }
   if (!names_only_private_paths(asker)) return std::nullopt;
-  return opens_file(asker.row()) ? open_private_file(asker)
-                                 : asker.twin.tracee.call(asker.row().number, asker.staged);
+  return opens_plainly(asker.row()) ? open_private_file(asker)
+                                    : asker.twin.tracee.call(asker.row().number, asker.staged);
 }
 
 int64_t run_locally(Asker& asker) {
@@ -86,12 +76,12 @@ int64_t run_locally(Asker& asker) {
   // ghumvee waits for these calls, and a sleep does nothing but take time.
   if (row.call_class == Class::Wait) return 0;
   const pid_t real_leader = raw(asker.task.leader().process);
-  switch (row.number) {
-    case SYS_getpid: return raw(process.pid);
-    case SYS_gettid: return raw(asker.task.tid());
-    case SYS_getppid: return raw(process.parent) != 0 ? raw(process.parent) : getpid();
-    case SYS_getpgrp: return getpgid(real_leader);
-    case broker::kReadTimestamp: return tasks::TickClock::ticks() & INT64_MAX;
+  switch (row.act) {
+    case Act::GetPid: return raw(process.pid);
+    case Act::GetTid: return raw(asker.task.tid());
+    case Act::GetParent: return raw(process.parent) != 0 ? raw(process.parent) : getpid();
+    case Act::GetGroup: return getpgid(real_leader);
+    case Act::ReadTimestamp: return tasks::TickClock::ticks() & INT64_MAX;
     default: return asker.twin.tracee.call(row.number, asker.staged);
   }
 }

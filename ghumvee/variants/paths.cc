@@ -2,36 +2,22 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 #include <filesystem>
 
+#include "broker/questions.h"
 #include "ghumvee/base/read_file.h"
 
 namespace tandem::variants {
-namespace {
 
 namespace fs = std::filesystem;
 using broker::Kind;
 
-constexpr auto kSafeChanges =
-    std::to_array<uint32_t>({SYS_mkdir, SYS_mkdirat, SYS_rmdir, SYS_unlink, SYS_unlinkat,
-                             SYS_rename, SYS_renameat, SYS_renameat2, SYS_truncate, SYS_utimensat});
-
-}  // namespace
-
-bool opens_file(const broker::Row& row) {
-  return row.number == SYS_open || row.number == SYS_openat || row.number == SYS_creat;
-}
-
 std::vector<size_t> path_positions(const broker::Row& row) {
   std::vector<size_t> positions;
   for (size_t position = 0; position < broker::kMaxArgs; ++position) {
-    const broker::Arg& arg = row.args.at(position);
-    if (arg.kind == Kind::String && arg.unit == broker::args::path().unit) {
-      positions.push_back(position);
-    }
+    if (row.args.at(position).role == broker::Role::Path) positions.push_back(position);
   }
   return positions;
 }
@@ -54,8 +40,8 @@ std::optional<std::string> whole_path(const Asker& asker, size_t position) {
 bool names_only_private_paths(const Asker& asker) {
   const broker::Row& row = asker.row();
   const std::vector<size_t> positions = path_positions(row);
-  const bool is_safe = opens_file(row) || row.call_class == broker::Class::Lookup ||
-                       std::ranges::count(kSafeChanges, row.number) != 0;
+  const bool is_safe = opens_plainly(row) || row.call_class == broker::Class::Lookup ||
+                       row.is(broker::Trait::WithinPaths);
   // By its first role: an heir is still the build that has those files.
   const rules::Side side =
       asker.twin.replica.index == 0 ? rules::Side::Leader : rules::Side::Follower;

@@ -5,8 +5,6 @@
 
 namespace tandem::variants {
 
-bool opens_file(const broker::Row& row);
-
 // The positions of the arguments that name files.
 std::vector<size_t> path_positions(const broker::Row& row);
 

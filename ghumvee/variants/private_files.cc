@@ -21,13 +21,9 @@
 namespace tandem::variants {
 namespace {
 
+using broker::Act;
+using broker::Role;
 using tasks::PrivateFile;
-
-// ghumvee makes these itself, since what they may do was settled when the file was opened.
-constexpr auto kPlainCalls = std::to_array<uint32_t>(
-    {SYS_read, SYS_pread64, SYS_readv, SYS_preadv, SYS_write, SYS_pwrite64, SYS_writev, SYS_pwritev,
-     SYS_lseek, SYS_fstat, SYS_fstatfs, SYS_getdents64, SYS_fsync, SYS_fdatasync,
-     SYS_sync_file_range, SYS_ftruncate, SYS_fallocate, SYS_fadvise64});
 
 // ghumvee must never block on it, and must not read out a replica or the stream through it.
 bool can_be_private(int file) {
@@ -133,10 +129,11 @@ int64_t control(Asker& asker, PrivateFile& entry) {
 }  // namespace
 
 Opening::Opening(const Asker& asker)
-    : path_at(asker.row().number == SYS_openat ? 1 : 0),
-      flags(asker.row().number == SYS_creat ? O_CREAT | O_WRONLY | O_TRUNC
-                                            : static_cast<int>(asker.arg(path_at + 1))),
-      mode(asker.arg(asker.row().number == SYS_creat ? 1 : path_at + 2)) {}
+    : path_at(asker.row().position_of(Role::Path)),
+      flags(asker.row().has(Role::DescriptorFlags)
+                ? static_cast<int>(asker.row().word(Role::DescriptorFlags, asker.call->compared))
+                : O_CREAT | O_WRONLY | O_TRUNC),
+      mode(asker.row().word(Role::Mode, asker.call->compared)) {}
 
 int64_t open_private_file(Asker& asker) {
   if (asker.files().size() >= kMaxPrivateFiles) return -EMFILE;
@@ -174,27 +171,27 @@ std::optional<int64_t> open_own_map(Asker& asker) {
 }
 
 int64_t use_private_file(Asker& asker, bool is_loaders) {
-  const uint32_t number = asker.row().number;
-  const auto found = asker.files().find(asker.arg(number == SYS_mmap ? 4 : 0));
+  const broker::Row& row = asker.row();
+  const auto found = asker.files().find(asker.arg(row.act == Act::Map ? 4 : 0));
   if (found == asker.files().end()) return -EBADF;
   PrivateFile& entry = found->second;
-  if (std::ranges::count(kPlainCalls, number) != 0) return run_in_ghumvee(asker, entry);
-  switch (number) {
-    case SYS_mmap: return map_private_file(asker, entry, is_loaders);
-    case SYS_fcntl: return control(asker, entry);
-    case SYS_dup: return add(asker, {entry.file});
-    case SYS_ioctl: return -ENOTTY;
-    case SYS_flock: return flock(entry.file->get(), asker.arg(1) | LOCK_NB) == 0 ? 0 : -errno;
-    case SYS_newfstatat:
-    case SYS_statx: return asker.text(1) == "" ? run_in_ghumvee(asker, entry) : -ENOTSUP;
-    case SYS_close:
-      if (leader_still_has(asker, entry)) {
-        asker.twin.tracee.call(SYS_close, {static_cast<uint64_t>(entry.in_leader)});
-      }
-      asker.files().erase(found);
-      return 0;
-    default: return -ENOTSUP;
+  // What such a call may do was settled when the file was opened.
+  if (row.is(broker::Trait::WithinFile)) return run_in_ghumvee(asker, entry);
+  switch (row.act) {
+    case Act::Map: return map_private_file(asker, entry, is_loaders);
+    case Act::FileControl: return control(asker, entry);
+    case Act::DeviceControl: return -ENOTTY;
+    case Act::LockFile: return flock(entry.file->get(), asker.arg(1) | LOCK_NB) == 0 ? 0 : -errno;
+    case Act::Stat:
+    case Act::StatExtended: return asker.text(1) == "" ? run_in_ghumvee(asker, entry) : -ENOTSUP;
+    default: break;
   }
+  if (row.is(broker::Trait::CopiesDescriptor)) return add(asker, {entry.file});
+  if (row.effect != broker::Effect::Closes) return -ENOTSUP;
+  if (leader_still_has(asker, entry))
+    asker.twin.tracee.call(SYS_close, {static_cast<uint64_t>(entry.in_leader)});
+  asker.files().erase(found);
+  return 0;
 }
 
 }  // namespace tandem::variants

@@ -1,8 +1,8 @@
 #include "policies/rules/call.h"
 
-#include <sys/syscall.h>
-
 #include <algorithm>
+
+#include "broker/questions.h"
 
 namespace tandem::rules {
 namespace {
@@ -79,13 +79,7 @@ bool Call::equals(const Call& other, uint8_t ignored) const {
 }
 
 const std::string* written_by(const Call& call) {
-  if (call.row->call_class != broker::Class::Write || call.row->number == SYS_sendmmsg) {
-    return nullptr;
-  }
-  const broker::Kind kind = call.row->args[1].kind;
-  const bool holds_bytes =
-      kind == broker::Kind::In || kind == broker::Kind::InVector || kind == broker::Kind::InMessage;
-  const Piece* piece = holds_bytes ? call.input_of(1) : nullptr;
+  const Piece* piece = holds_its_bytes(*call.row) ? call.input_of(1) : nullptr;
   return piece == nullptr || piece->faulted ? nullptr : &piece->bytes;
 }
 

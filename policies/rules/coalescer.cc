@@ -1,7 +1,6 @@
 #include "policies/rules/coalescer.h"
 
 #include <sys/socket.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 
@@ -10,10 +9,7 @@ namespace {
 
 // Those that bear on what the reader gets.
 uint64_t send_flags(const Call& call) {
-  const uint32_t number = call.row->number;
-  const uint64_t flags = number == SYS_sendto    ? call.arguments[3]
-                         : number == SYS_sendmsg ? call.arguments[2]
-                                                 : 0;
+  const uint64_t flags = call.row->word(broker::Role::MessageFlags, call.arguments);
   return flags & ~uint64_t{MSG_MORE | MSG_NOSIGNAL | MSG_DONTWAIT};
 }
 

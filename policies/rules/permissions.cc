@@ -1,61 +1,35 @@
 #include "policies/rules/permissions.h"
 
-#include <sys/syscall.h>
-
 #include <algorithm>
-#include <initializer_list>
 
+#include "broker/questions.h"
 #include "broker/results.h"
 
 namespace tandem::rules {
 namespace {
 
+using broker::Act;
 using broker::Class;
 using broker::Row;
 using broker::Runs;
+using broker::Trait;
 
-bool is_one_of(const Row& row, std::initializer_list<uint32_t> numbers) {
-  return std::ranges::find(numbers, row.number) != numbers.end();
-}
-
-bool never_returns(const Row& row) {
-  return is_one_of(row, {SYS_exit, SYS_exit_group, SYS_rt_sigreturn});
-}
+bool never_returns(const Row& row) { return ends_task(row) || row.act == Act::ReturnFromSignal; }
 
 bool starts_task_or_program(const Row& row) {
-  return is_one_of(row, {SYS_clone, SYS_clone3, SYS_fork, SYS_vfork, SYS_execve, SYS_execveat});
-}
-
-bool holds_its_bytes(const Row& row) {
-  return is_one_of(row, {SYS_write, SYS_writev, SYS_pwrite64, SYS_pwritev, SYS_pwritev2, SYS_sendto,
-                         SYS_sendmsg});
+  return row.act == Act::Clone || row.act == Act::Exec;
 }
 
 // It changes nothing outside the follower, and nothing in it that a monitor relies on.
-bool is_harmless(const Row& row) {
-  switch (row.call_class) {
-    case Class::Time:
-    case Class::Info:
-    case Class::Random:
-    case Class::Open: return true;
-    case Class::Lookup: return !is_one_of(row, {SYS_lseek, SYS_getdents, SYS_getdents64});
-    case Class::Wait: return is_one_of(row, {SYS_nanosleep, SYS_clock_nanosleep, SYS_sched_yield});
-    case Class::Advice: return row.number == SYS_madvise;
-    default: return false;
-  }
+bool can_run_unchecked(const Row& row) {
+  return only_looks(row) || row.call_class == Class::Open || row.act == Act::Sleep ||
+         row.act == Act::Yield ||
+         (row.call_class == Class::Advice && row.act == Act::AdviseOnMemory);
 }
 
-// It changes nothing outside the calling process.
 bool stays_in_process(const Row& row) {
   return row.call_class == Class::Memory || row.call_class == Class::Wait ||
-         is_one_of(row, {SYS_rt_sigaction,    SYS_rt_sigprocmask,  SYS_sigaltstack,
-                         SYS_rt_sigreturn,    SYS_rt_sigtimedwait, SYS_rt_sigpending,
-                         SYS_arch_prctl,      SYS_prctl,           SYS_personality,
-                         SYS_set_tid_address, SYS_set_robust_list, SYS_rseq,
-                         SYS_setrlimit,       SYS_prlimit64,       SYS_pipe,
-                         SYS_pipe2,           SYS_eventfd2,        SYS_memfd_create,
-                         SYS_membarrier,      SYS_clone,           SYS_clone3,
-                         SYS_execve});
+         row.is(Trait::WithinProcess) || row.is(Trait::ThreadState) || row.is(Trait::Setting);
 }
 
 bool loosens_room_for_output(const Pattern& pattern, const Row& row) {
@@ -69,7 +43,7 @@ bool loosens_room_for_output(const Pattern& pattern, const Row& row) {
 }
 
 std::string_view objection_to_running(const Row& row, Role role) {
-  if (is_harmless(row) || (role == Role::Observer && stays_in_process(row))) return "";
+  if (can_run_unchecked(row) || (role == Role::Observer && stays_in_process(row))) return "";
   if (role == Role::Voter && is_sensitive(row.call_class)) {
     return "is sensitive, so a voting replica may not run it unchecked";
   }
@@ -89,7 +63,7 @@ std::string_view objection_to_reply(const Step& step, const Row& row, Role role)
                  : "changes the process, so another call's result cannot stand for it";
     default:
       if (never_returns(row)) return "never returns, so it cannot be given a result";
-      return (starts_task_or_program(row) || is_one_of(row, {SYS_mmap, SYS_mremap})) &&
+      return (starts_task_or_program(row) || row.act == Act::Map || row.act == Act::Remap) &&
                      !broker::is_error(step.constant)
                  ? "cannot seem to succeed without running; answer it with an errno"
                  : "";
@@ -115,9 +89,8 @@ std::string objection(const Step& step, const Pattern& pattern, const Row& row, 
 
 std::string objection_to_coalescing(const Pattern& pattern, const Row& row) {
   if (pattern.loose != 0) return "cannot have a ~ here: every byte is compared";
-  return is_one_of(row, {SYS_write, SYS_writev, SYS_sendto, SYS_sendmsg})
-             ? ""
-             : "cannot be coalesced: only write, writev, sendto and sendmsg can";
+  return streams_its_bytes(row) ? ""
+                                : "cannot be coalesced: only write, writev, sendto and sendmsg can";
 }
 
 }  // namespace tandem::rules

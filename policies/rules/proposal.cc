@@ -1,13 +1,12 @@
 #include "policies/rules/proposal.h"
 
 #include <fmt/core.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
 
 #include <algorithm>
 #include <set>
 #include <utility>
 
+#include "broker/questions.h"
 #include "policies/rules/reader.h"
 #include "policies/rules/tokens.h"
 #include "policies/vocabulary.h"
@@ -45,13 +44,7 @@ std::string pattern_for(const Call& call, uint8_t loose = 0) {
 }
 
 // Each variant has its own, with no rule.
-bool is_plain_memory(const Call& call) {
-  const uint32_t number = call.row->number;
-  const bool is_code = (call.arguments[2] & PROT_EXEC) != 0;
-  if (number == SYS_mmap) return !is_code && call.row->args[4].kind != Kind::Fd;
-  return number == SYS_mprotect ? !is_code
-                                : call.row->call_class == Class::Memory || number == SYS_madvise;
-}
+bool is_plain_memory(const Call& call) { return concerns_plain_memory(*call.row, call.arguments); }
 
 std::optional<std::string> bytes_to_one_descriptor(const std::vector<Call>& calls, uint64_t fd) {
   std::string bytes;
@@ -120,10 +113,8 @@ class Proposer {
   // A recorded call does not say which descriptor an open gave, but the next one names it.
   bool is_private(const Call& call, Side side) {
     Files& files = files_.at(static_cast<size_t>(side));
-    const uint32_t number = call.row->number;
-    const size_t path_arg = number == SYS_openat ? 1 : 0;
-    const auto path = number == SYS_open || number == SYS_openat || number == SYS_creat
-                          ? path_at(call, path_arg)
+    const auto path = opens_plainly(*call.row)
+                          ? path_at(call, call.row->position_of(broker::Role::Path))
                           : std::nullopt;
     const bool follows_open = std::exchange(files.has_just_opened, path.has_value());
     if (path) {
@@ -136,8 +127,8 @@ class Proposer {
     if (follows_open && static_cast<int>(call.arguments[0]) > 2) {
       files.descriptors.insert(call.arguments[0]);
     }
-    return number == SYS_close ? files.descriptors.erase(call.arguments[0]) != 0
-                               : files.descriptors.contains(call.arguments[0]);
+    return call.row->call_class == Class::Close ? files.descriptors.erase(call.arguments[0]) != 0
+                                                : files.descriptors.contains(call.arguments[0]);
   }
 
   void cover_added(const Call& call, const std::optional<Call>& before) {

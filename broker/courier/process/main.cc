@@ -2,8 +2,8 @@
 // program, its stack and the post.
 #include <sys/syscall.h>
 
+#include "broker/calls/own_calls.h"
 #include "broker/courier/courier.h"
-#include "broker/token.h"
 
 #pragma GCC visibility push(hidden)
 extern "C" {

@@ -54,4 +54,7 @@ inline constexpr std::array kCourierCalls{
     OwnCall{SYS_getpid},  // Without the token, as a report to ghumvee.
 };
 
+// The courier's token takes a whole register. The kernel ignores pwritev2's fifth.
+constexpr size_t courier_token_position(uint32_t number) { return number == SYS_pwritev2 ? 4 : 5; }
+
 }  // namespace tandem::broker
