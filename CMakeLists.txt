@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-file(READ ghumvee/base/version.h version_header)
+file(READ ghumvee/platform/base/version.h version_header)
 string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_header}")
 project(tandem VERSION ${version} LANGUAGES C CXX ASM)
 

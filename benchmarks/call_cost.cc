@@ -11,8 +11,8 @@
 #include <ctime>
 #include <iostream>
 
-#include "ghumvee/base/error.h"
-#include "ghumvee/base/unique_fd.h"
+#include "ghumvee/platform/base/error.h"
+#include "ghumvee/platform/base/unique_fd.h"
 
 namespace tandem {
 namespace {

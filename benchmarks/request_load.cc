@@ -15,8 +15,8 @@
 #include <span>
 #include <vector>
 
-#include "ghumvee/base/error.h"
-#include "ghumvee/base/unique_fd.h"
+#include "ghumvee/platform/base/error.h"
+#include "ghumvee/platform/base/unique_fd.h"
 
 namespace tandem {
 namespace {

@@ -4,8 +4,8 @@
 #include <array>
 #include <cstdint>
 
+#include "broker/clock_table.h"
 #include "broker/order.h"
-#include "broker/wall.h"
 
 namespace tandem::broker {
 
@@ -38,7 +38,7 @@ struct AgentState {
   std::array<uint64_t, 8> mutexes;  // That it holds, or is trying to.
   uint32_t mutex_count;
   uint64_t new_tangle;  // A mutex that it has nested, until it tells the others.
-  bool is_solo;
+  bool is_exclusive;
   std::array<ClockReader, 16> clock_readers;
 };
 

@@ -84,6 +84,15 @@ struct Capture {
     }
   }
 
+  // The same for the Result record.
+  template <typename Sink>
+  void serialise_outputs(Sink&& sink) const {
+    for (const Output& output : outputs) {
+      sink(&output.filled, sizeof output.filled);
+      sink(output.data, output.filled);
+    }
+  }
+
   // The bytes that an argument points to, or null.
   [[nodiscard]] const Input* input_of(size_t arg) const {
     for (const Input& input : inputs) {

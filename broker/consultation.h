@@ -53,7 +53,7 @@ class RowSet {
 // Zeroed, it says that the replicas are alike.
 struct Unlikeness {
   bool consults;
-  bool is_apart;  // Each replica has a layout of its own.
+  bool has_own_layouts;  // Each replica has a layout of its own.
   Span loader;
   RowSet maybe_own;
   RowSet watched;  // A rule may start at these though the calls are equal.

@@ -45,10 +45,9 @@ struct RowCounts {
   FdKinds kinds;
 };
 
-// What makes calls on one row alike. ghumvee takes it as a hint.
+// A replica can write this, so nothing but speed may depend on it.
 struct CallNote {
   uint64_t site;
-  FdKinds kinds;
   bool wants_courier;  // A write that is in lockstep only because there is none.
 };
 

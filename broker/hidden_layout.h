@@ -40,7 +40,7 @@ inline constexpr uint64_t kDomain = kGiB;            // DomainState, then the ri
 inline constexpr uint64_t kPost = 3 * kGiB;          // See broker/post.h.
 inline constexpr Span kSpills{4 * kGiB, 28 * kGiB};  // For calls too large for a slot.
 inline constexpr uint64_t kSlots = 32 * kGiB;        // One for each task.
-inline constexpr uint64_t kLanes = 36 * kGiB;        // With parallel threads; see broker/wall.h.
+inline constexpr uint64_t kLanes = 36 * kGiB;  // With parallel threads; see broker/clock_table.h.
 
 // A slot: an unmapped page, the stack, TaskState, scratch memory, an unmapped page.
 inline constexpr uint64_t kSlotBytes = 512 * kKiB;

@@ -12,7 +12,8 @@ enum class RecordType : uint8_t {
   Enter,   // Payload: the compared arguments, then a PieceHeader and its bytes for each input.
   Result,  // Payload: a 64-bit length and its bytes for each output.
   Signal,  // Payload: the siginfo_t that every replica got here.
-  Order,   // A parallel task has taken the clock `row`. The value is a Ticket of broker/wall.h.
+  Order,   // A parallel task has taken the clock `row`. The value is a Ticket of
+           // broker/clock_table.h.
 };
 
 // A payload that does not fit continues in the task's next record, which repeats the header.

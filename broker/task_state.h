@@ -13,7 +13,7 @@
 
 namespace tandem::broker {
 
-// The program's registers at a call, in the order in which ipmon/entry.S keeps them.
+// The program's registers at a call, in the order in which ipmon/gate/entry.S keeps them.
 struct Frame {
   uint64_t r15, r14, r13, r12, rbp, rbx;
   uint64_t r9, r8, r10, rdx, rsi, rdi;
@@ -59,11 +59,15 @@ struct ProcessState {
 };
 static_assert(sizeof(ProcessState) <= hidden::kPromises);
 
+inline constexpr uint32_t kStandingModes = 1;  // The run has one; see ipmon/gate/modes.h.
+inline constexpr uint32_t kConfirmsNext = 2;   // The program has called tandem_confirm_next.
+
 // The top of a task's IP-MON stack.
 struct TaskState {
   Frame frame;
   uint32_t busy;  // The task is in IP-MON, so nobody else may enter with its slot.
   uint32_t signal_held;
+  uint32_t modes;      // While this is 0, a call takes the straight path.
   uint32_t was_woken;  // By something that the program must not notice.
   ProcessState* process;
   Span spill;
@@ -80,7 +84,6 @@ struct TaskState {
   bool keeps_turn;      // With Request::TakeOver.
   bool leader_is_near;  // It has just waited for this follower, so its next record is due.
   bool has_own_files;   // A vfork child shares its parent's memory, but not the descriptors.
-  bool confirms_next;   // The program has asked for that.
   bool needs_lockstep;  // The courier has left the present call to ghumvee.
   bool has_lane;
   bool is_parallel;    // Other tasks of the domain may be running,

@@ -1,8 +1,12 @@
 # IP-MON runs inside other programs, so it has no libc, no writable globals and no vector code.
-file(GLOB sources CONFIGURE_DEPENDS *.cc *.S)
+file(GLOB sources CONFIGURE_DEPENDS */*.cc */*.S)
 foreach(shared call_table canonical capture capture_vectors parcel results)
   list(APPEND sources ${PROJECT_SOURCE_DIR}/broker/${shared}.cc)
 endforeach()
 
 tandem_freestanding(ipmon ipmon_gate ${sources})
+# The parts that tests run on threads of their own process.
+add_library(ipmon_hosted STATIC EXCLUDE_FROM_ALL base/context.cc gate/epoll_shadow.cc
+            stream/outbox_writer.cc stream/stream_reader.cc stream/stream_writer.cc stream/turn.cc)
+target_link_libraries(ipmon_hosted PUBLIC broker)
 target_compile_options(ipmon PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-mgeneral-regs-only>)

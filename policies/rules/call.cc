@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "broker/codec.h"
 #include "broker/questions.h"
 
 namespace tandem::rules {
@@ -31,25 +32,21 @@ Call Call::of(const broker::Capture& capture) {
 }
 
 std::optional<Call> Call::parse(const broker::Row& row, std::span<const uint8_t> payload) {
-  const auto take = [&payload](void* to, size_t size) {
-    if (size > payload.size()) return false;
-    std::copy_n(payload.begin(), size, static_cast<uint8_t*>(to));
-    payload = payload.subspan(size);
-    return true;
-  };
+  const broker::EnteredCall entered = parse_enter(row, payload);
+  if (!entered.is_whole) return std::nullopt;
   Call call{&row};
-  if (!take(call.arguments.data(), arg_count(row) * sizeof(uint64_t))) return std::nullopt;
-  while (!payload.empty()) {
-    broker::PieceHeader header;
-    if (!take(&header, sizeof header) || header.size > payload.size() ||
-        header.arg >= broker::kMaxArgs) {
-      return std::nullopt;
-    }
-    call.inputs.push_back(
-        {header.arg, header.part, header.faulted != 0, std::string(header.size, '\0')});
-    take(call.inputs.back().bytes.data(), header.size);
+  for (uint8_t arg = 0; const broker::EnteredArgument& argument : entered.arguments) {
+    call.arguments[arg] = argument.word.value_or(0);
+    for (const broker::Piece& piece : argument.pieces)
+      call.inputs.push_back({arg, piece.part, piece.faulted, std::string(piece.bytes)});
+    ++arg;
   }
   return without_cuts(std::move(call));
+}
+
+Result Result::parse(int64_t value, std::span<const uint8_t> payload) {
+  const std::vector<std::string_view> outputs = broker::parse_result(payload);
+  return {value, {outputs.begin(), outputs.end()}};
 }
 
 const Piece* Call::input_of(size_t arg) const {

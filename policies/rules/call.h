@@ -44,6 +44,8 @@ struct Call {
 };
 
 struct Result {
+  static Result parse(int64_t value, std::span<const uint8_t> payload);
+
   int64_t value = 0;
   // In the order of a Capture's outputs. A made-up result has none, and fills them with zeroes.
   std::vector<std::string> outputs{};

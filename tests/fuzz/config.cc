@@ -1,7 +1,7 @@
 // The config reader, which may only accept a file or name a mistake in it.
 #include <string>
 
-#include "ghumvee/config/resolve.h"
+#include "ghumvee/formats/config/resolve.h"
 #include "policies/bad_input.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -1,7 +1,7 @@
 // The analysis and the rewriting of a file that a program maps as code.
 #include <algorithm>
 
-#include "ghumvee/image/code_file.h"
+#include "ghumvee/platform/image/code_file.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace tandem::fuzz {

@@ -9,7 +9,7 @@
 #include <span>
 #include <stdexcept>
 
-#include "ghumvee/base/unique_fd.h"
+#include "ghumvee/platform/base/unique_fd.h"
 
 namespace tandem::fuzz {
 

@@ -2,10 +2,10 @@
 #include <algorithm>
 
 #include "broker/call_table.h"
-#include "ghumvee/recording/calls.h"
-#include "ghumvee/recording/encoder.h"
-#include "ghumvee/recording/trace.h"
-#include "ghumvee/report/divergence_text.h"
+#include "ghumvee/formats/recording/calls.h"
+#include "ghumvee/formats/recording/encoder.h"
+#include "ghumvee/formats/recording/trace.h"
+#include "ghumvee/formats/report/divergence_text.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace tandem::fuzz {

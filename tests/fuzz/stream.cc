@@ -3,9 +3,9 @@
 #include <cstring>
 
 #include "broker/call_table.h"
-#include "ghumvee/report/divergence_text.h"
-#include "ghumvee/report/events.h"
-#include "ghumvee/tasks/domain.h"
+#include "ghumvee/core/tasks/domain.h"
+#include "ghumvee/formats/report/divergence_text.h"
+#include "ghumvee/formats/report/events.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/report/accounts.h"
 

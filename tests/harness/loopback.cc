@@ -6,7 +6,7 @@
 
 #include <array>
 
-#include "ghumvee/base/error.h"
+#include "ghumvee/platform/base/error.h"
 
 namespace tandem::test {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "ghumvee/base/unique_fd.h"
+#include "ghumvee/platform/base/unique_fd.h"
 
 namespace tandem::test {
 

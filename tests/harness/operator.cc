@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "ghumvee/base/unix_address.h"
+#include "ghumvee/platform/base/unix_address.h"
 
 namespace tandem::test {
 

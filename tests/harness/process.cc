@@ -10,7 +10,7 @@
 #include <csignal>
 #include <set>
 
-#include "ghumvee/base/error.h"
+#include "ghumvee/platform/base/error.h"
 #include "tests/harness/procfs.h"
 
 namespace tandem::test {

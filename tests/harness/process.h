@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ghumvee/base/unique_fd.h"
+#include "ghumvee/platform/base/unique_fd.h"
 #include "tests/harness/patience.h"
 #include "tests/harness/scratch.h"
 

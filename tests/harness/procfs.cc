@@ -5,7 +5,7 @@
 #include <cctype>
 #include <sstream>
 
-#include "ghumvee/base/error.h"
+#include "ghumvee/platform/base/error.h"
 #include "tests/harness/scratch.h"
 
 namespace tandem::test {

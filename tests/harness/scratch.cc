@@ -4,7 +4,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "ghumvee/base/error.h"
+#include "ghumvee/platform/base/error.h"
 
 namespace tandem::test {
 

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ghumvee/base/error.h"
+#include "ghumvee/platform/base/error.h"
 #include "tests/harness/process.h"
 
 namespace tandem::test {

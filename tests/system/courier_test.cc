@@ -10,7 +10,7 @@
 #include <thread>
 
 #include "broker/hidden_layout.h"
-#include "ghumvee/base/read_file.h"
+#include "ghumvee/platform/base/read_file.h"
 #include "tests/harness/names.h"
 #include "tests/harness/procfs.h"
 #include "tests/harness/recordings.h"

@@ -8,7 +8,10 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "broker/hidden_layout.h"
+#include "broker/route.h"
 #include "tests/harness/names.h"
+#include "tests/harness/procfs.h"
 #include "tests/harness/tandem.h"
 
 namespace tandem::test {
@@ -74,6 +77,30 @@ std::string ipmon_code_of(pid_t pid) {
       .seekg(static_cast<std::streamoff>(start))
       .read(code.data(), std::ssize(code));
   return code;
+}
+
+// The test stands in for a leader that has broken into IP-MON.
+TEST(Lockstep, DoesNotBelieveWhatAReplicaSaysOfADescriptor) {
+  auto run = Tandem{}.policy("strict").start(
+      shell("exec 3< /proc/self/maps; echo opened; read; "
+            "while read -u 3 line; do [[ $line != *tandem-* ]] || echo leaked; done"));
+  run.await_output("opened\n");
+  const pid_t leader = run.replicas().front();
+  const std::vector<Mapping> mappings = mappings_of(leader);
+  const auto domain = std::ranges::find_if(
+      mappings, [](const Mapping& each) { return each.name.starts_with("/memfd:tandem-domain"); });
+  ASSERT_NE(domain, mappings.end());
+  namespace hidden = broker::hidden;
+  const uint64_t entry =
+      domain->start - hidden::kDomain + hidden::kFileMap + 3 * hidden::kFileMapEntryBytes;
+  std::ofstream memory("/proc/" + std::to_string(leader) + "/mem");
+  ASSERT_TRUE(memory.seekp(static_cast<std::streamoff>(entry))
+                  .put(static_cast<char>(broker::FdKind::File))
+                  .flush());
+  run.send("\n");
+  const Outcome outcome = run.finish();
+  EXPECT_EQ(outcome.out, "opened\n");
+  EXPECT_EQ(outcome.status, 0) << outcome;
 }
 
 TEST_F(KeyGadgets, IpmonHasOnlyTheTwoOfItsGate) {

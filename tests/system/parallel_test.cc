@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
-#include "broker/wall.h"
+#include "broker/clock_table.h"
 #include "tests/harness/names.h"
 #include "tests/harness/servers.h"
 

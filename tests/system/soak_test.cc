@@ -6,7 +6,7 @@
 #include <csignal>
 #include <thread>
 
-#include "ghumvee/base/read_file.h"
+#include "ghumvee/platform/base/read_file.h"
 #include "tests/harness/operator.h"
 
 namespace tandem::test {

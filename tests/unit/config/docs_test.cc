@@ -2,8 +2,9 @@
 #include <filesystem>
 #include <sstream>
 
-#include "ghumvee/config/options.h"
-#include "ghumvee/config/resolve.h"
+#include "ghumvee/formats/config/modes.h"
+#include "ghumvee/formats/config/options.h"
+#include "ghumvee/formats/config/resolve.h"
 #include "policies/presets.h"
 #include "tests/unit/policies/support.h"
 
@@ -43,6 +44,8 @@ TEST(Docs, ConfigExamplesLoad) {
     EXPECT_EQ(error_of([&] { resolve(request); }), "no error") << example;
   }
 }
+
+TEST(Docs, HaveTheTableOfModes) { EXPECT_TRUE(says(page("configuration.md"), conflicts_table())); }
 
 TEST(Docs, NameEveryWordOfBothFormats) {
   const std::string reference = page("policies.md");

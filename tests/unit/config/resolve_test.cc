@@ -1,9 +1,9 @@
-#include "ghumvee/config/resolve.h"
+#include "ghumvee/formats/config/resolve.h"
 
 #include <sys/syscall.h>
 
-#include "ghumvee/config/command.h"
-#include "ghumvee/config/options.h"
+#include "ghumvee/formats/config/command.h"
+#include "ghumvee/formats/config/options.h"
 #include "tests/unit/policies/support.h"
 
 namespace tandem::config {

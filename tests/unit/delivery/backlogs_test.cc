@@ -1,12 +1,12 @@
 // What ghumvee keeps for a socket is bounded, in size and in time.
-#include "ghumvee/delivery/backlogs.h"
+#include "ghumvee/features/delivery/backlogs.h"
 
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
 
-#include "ghumvee/base/error.h"
+#include "ghumvee/platform/base/error.h"
 
 namespace tandem::delivery {
 namespace {

@@ -1,5 +1,5 @@
 // Dumps real children, held at their exit as ghumvee holds a replica, and asks gdb about them.
-#include "ghumvee/evidence/core_file.h"
+#include "ghumvee/formats/evidence/core_file.h"
 
 #include <gmock/gmock.h>
 #include <sys/mman.h>
@@ -15,8 +15,8 @@
 #include <thread>
 
 #include "broker/hidden_layout.h"
-#include "ghumvee/base/error.h"
-#include "ghumvee/base/read_file.h"
+#include "ghumvee/platform/base/error.h"
+#include "ghumvee/platform/base/read_file.h"
 
 namespace tandem::evidence {
 namespace {

@@ -1,4 +1,4 @@
-#include "ghumvee/image/code_file.h"
+#include "ghumvee/platform/image/code_file.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -9,9 +9,9 @@
 #include <fstream>
 #include <random>
 
-#include "ghumvee/base/error.h"
-#include "ghumvee/base/unique_fd.h"
-#include "ghumvee/image/elf_file.h"
+#include "ghumvee/platform/base/error.h"
+#include "ghumvee/platform/base/unique_fd.h"
+#include "ghumvee/platform/image/elf_file.h"
 
 namespace tandem::image {
 namespace {

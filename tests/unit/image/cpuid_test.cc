@@ -1,4 +1,4 @@
-#include "ghumvee/image/cpuid.h"
+#include "ghumvee/platform/image/cpuid.h"
 
 #include <cpuid.h>
 #include <gtest/gtest.h>

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "ghumvee/base/error.h"
+#include "ghumvee/platform/base/error.h"
 #include "tests/unit/image/live_code.h"
 
 TEST_CODE(R"(

@@ -1,11 +1,11 @@
 // Key gadgets vanish from live code, and the code still does what it did.
-#include "ghumvee/image/gadgets.h"
+#include "ghumvee/platform/image/gadgets.h"
 
 #include <gtest/gtest.h>
 
 #include <array>
 
-#include "ghumvee/image/stub_writer.h"
+#include "ghumvee/platform/image/stub_writer.h"
 #include "tests/unit/image/live_code.h"
 #include "tests/unit/image/machine.h"
 

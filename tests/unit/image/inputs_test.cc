@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "broker/call_table.h"
-#include "ghumvee/image/cpuid.h"
+#include "ghumvee/platform/image/cpuid.h"
 #include "tests/unit/image/live_code.h"
 #include "tests/unit/image/machine.h"
 

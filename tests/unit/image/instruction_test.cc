@@ -1,4 +1,4 @@
-#include "ghumvee/image/instruction.h"
+#include "ghumvee/platform/image/instruction.h"
 
 #include <capstone/capstone.h>
 #include <gtest/gtest.h>

@@ -7,8 +7,8 @@
 
 #include <map>
 
-#include "ghumvee/base/error.h"
-#include "ghumvee/image/cpuid.h"
+#include "ghumvee/platform/base/error.h"
+#include "ghumvee/platform/image/cpuid.h"
 
 namespace tandem::image {
 namespace {

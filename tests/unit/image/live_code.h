@@ -6,8 +6,8 @@
 #include <memory>
 #include <vector>
 
-#include "ghumvee/base/unique_fd.h"
-#include "ghumvee/image/code_file.h"
+#include "ghumvee/platform/base/unique_fd.h"
+#include "ghumvee/platform/image/code_file.h"
 #include "tests/unit/image/fake_gate.h"
 
 // Assembly for tests. `function` ... `end_function` has an unwind entry; `bare` is only a label.

@@ -1,9 +1,9 @@
-#include "ghumvee/image/loadable.h"
+#include "ghumvee/platform/image/loadable.h"
 
 #include <elf.h>
 #include <gtest/gtest.h>
 
-#include "ghumvee/base/error.h"
+#include "ghumvee/platform/base/error.h"
 
 namespace tandem::image {
 namespace {

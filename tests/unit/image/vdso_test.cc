@@ -1,4 +1,4 @@
-#include "ghumvee/image/vdso.h"
+#include "ghumvee/platform/image/vdso.h"
 
 #include <dlfcn.h>
 #include <gtest/gtest.h>

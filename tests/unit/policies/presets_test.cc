@@ -78,6 +78,10 @@ TEST(Presets, GuardedIsSocketRoWithWritesLeftToTheCourier) {
     routes.fill(can_defer(row) ? Deferred : broker::Route::Confirm);
     if (row.call_class == Class::Write) routes.at(static_cast<size_t>(Fd::Proc)) = Lockstep;
   }
+  for (const Row& row : broker::rows()) {
+    if (row.act == broker::Act::EpollControl && row.runs != broker::Runs::Never)
+      expected.routes[index_of(row)].by_kind.fill(broker::Route::Relaxed);
+  }
   EXPECT_TRUE(same(load("guarded"), expected));
 }
 

@@ -1,4 +1,4 @@
-#include "ghumvee/recording/alignment.h"
+#include "ghumvee/formats/recording/alignment.h"
 
 #include <gtest/gtest.h>
 

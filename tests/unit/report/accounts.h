@@ -7,7 +7,7 @@
 
 #include "broker/call_table.h"
 #include "broker/record.h"
-#include "ghumvee/report/divergence.h"
+#include "ghumvee/formats/report/divergence.h"
 
 namespace tandem::report {
 

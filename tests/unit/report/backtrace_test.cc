@@ -6,7 +6,8 @@
 
 #include <csignal>
 
-#include "ghumvee/report/divergence.h"
+#include "ghumvee/formats/report/divergence.h"
+#include "ghumvee/platform/base/read_file.h"
 
 namespace tandem::report {
 namespace {
@@ -45,11 +46,12 @@ class Backtrace : public testing::Test {
   }
 
   [[nodiscard]] std::vector<std::string> frames() const {
-    return backtrace(child_, registers_, [this](uint64_t address, uint64_t& word) {
+    const std::string maps = read_file("/proc/" + std::to_string(child_) + "/maps");
+    return lines_of(frames_of(child_, maps, registers_, [this](uint64_t address, uint64_t& word) {
       errno = 0;
       word = ptrace(PTRACE_PEEKDATA, child_, address, nullptr);
       return errno == 0;
-    });
+    }));
   }
 
   pid_t child_ = 0;
@@ -86,7 +88,8 @@ TEST_F(Backtrace, IsBounded) {
 TEST_F(Backtrace, OfATaskThatIsGoneIsItsAddress) {
   registers_.rip = 0x1234;
   const auto unreadable = [](uint64_t /*address*/, uint64_t& /*word*/) { return false; };
-  EXPECT_THAT(backtrace(INT32_MAX, registers_, unreadable), ElementsAre("#0 0x1234 (in no file)"));
+  EXPECT_THAT(lines_of(frames_of(INT32_MAX, "", registers_, unreadable)),
+              ElementsAre("#0 0x1234 (in no file)"));
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "ghumvee/report/divergence_text.h"
+#include "ghumvee/formats/report/divergence_text.h"
 
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -12,7 +12,7 @@
 #include <csignal>
 
 #include "broker/window.h"
-#include "ghumvee/report/comparison.h"
+#include "ghumvee/formats/report/comparison.h"
 #include "tests/unit/report/accounts.h"
 
 namespace tandem::report {

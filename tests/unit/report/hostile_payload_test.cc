@@ -5,8 +5,8 @@
 #include <random>
 #include <string>
 
-#include "ghumvee/report/divergence_text.h"
-#include "ghumvee/report/events.h"
+#include "ghumvee/formats/report/divergence_text.h"
+#include "ghumvee/formats/report/events.h"
 #include "tests/unit/report/accounts.h"
 
 namespace tandem::report {

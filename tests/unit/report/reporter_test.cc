@@ -1,4 +1,4 @@
-#include "ghumvee/report/reporter.h"
+#include "ghumvee/formats/report/reporter.h"
 
 #include <fcntl.h>
 #include <gmock/gmock.h>
@@ -9,8 +9,8 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "ghumvee/base/error.h"
-#include "ghumvee/base/unique_fd.h"
+#include "ghumvee/platform/base/error.h"
+#include "ghumvee/platform/base/unique_fd.h"
 #include "tests/unit/report/accounts.h"
 
 namespace tandem::report {

@@ -1,0 +1,127 @@
+#include "ghumvee/core/lockstep/divergence.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "ghumvee/core/lockstep/accounts.h"
+#include "ghumvee/core/lockstep/ballot.h"
+#include "ghumvee/core/lockstep/eviction.h"
+
+namespace tandem::lockstep {
+namespace {
+
+using config::OnDivergence;
+using report::Reason;
+using tasks::Task;
+using tasks::World;
+
+// Making the report takes a while, in which the leader must not go on.
+void freeze_leader(World& world) {
+  for (auto& [pid, process] : world.processes) {
+    for (Task& task : process.tasks) {
+      if (!task.crew.empty())
+        ptrace(PTRACE_INTERRUPT, raw(task.leader().tracee.tid()), nullptr, nullptr);
+    }
+  }
+}
+
+Reason refined(Reason reason, const std::vector<report::Account>& accounts) {
+  const auto is_another_call = [&](const report::Account& account) {
+    return account.row != nullptr && accounts.front().row != nullptr &&
+           account.row != accounts.front().row;
+  };
+  return reason == Reason::Arguments && std::ranges::any_of(accounts, is_another_call)
+             ? Reason::Call
+             : reason;
+}
+
+void conclude(World& world, Task& task, Reason reason, Offenders offenders,
+              const Decision& decision, const std::string& remark = {}) {
+  const bool stops = decision.kind == Decision::Kind::Stop || !can_spare(world, decision.evicted);
+  if (stops) freeze_leader(world);
+  std::vector<report::Account> accounts = gather_accounts(task, offenders, remark);
+  tasks::Incident& incident = world.incidents.emplace_back();
+  report::Divergence& divergence = incident.divergence.emplace();
+  divergence.reason = refined(reason, accounts);
+  divergence.accounts = std::move(accounts);
+  divergence.leader = static_cast<int>(world.leader().index);
+  divergence.may_be_race = world.may_have_races && reason != Reason::Violation;
+  incident.cause = remark;
+  if (world.journal.is_open()) {
+    divergence.find_backtraces();
+    world.journal.note_divergence(task, divergence, offenders, stops);
+  }
+  if (stops) throw tasks::Stopped{kDiverged};
+  evict_replicas(world, incident, task, decision.evicted);
+  if (decision.voids_stream) world.succession->outvoted_in.insert(task.process.domain.get());
+}
+
+// A kill makes anything seem to differ.
+bool has_just_been_killed(Task& task) {
+  return task.arrival_of(task.leader()) != tasks::Arrival::None && task.leader().tracee.is_gone() &&
+         task.stream()->followers_have_reached(task.stream()->head());
+}
+
+Decision judge(const World& world, Task& task, Reason reason, Offenders offenders) {
+  switch (world.options.recovery.mode) {
+    case OnDivergence::Vote: return by_majority(task, offenders, reason == Reason::Timeout);
+    case OnDivergence::Failover: return by_survival(task, offenders, reason == Reason::Timeout);
+    default: return {Decision::Kind::Evict, offenders};
+  }
+}
+
+}  // namespace
+
+bool can_spare(const World& world, Offenders replicas) {
+  const config::RecoveryOptions& recovery = world.options.recovery;
+  const Offenders leader = 1U << world.leader().index;
+  if (world.succession) replicas |= leader;
+  return recovery.mode != OnDivergence::Stop &&
+         ((replicas & leader) == 0 || recovery.replaces_leader()) &&
+         std::popcount(world.live_replicas() & ~replicas) >= recovery.min_replicas;
+}
+
+bool diverge(World& world, Task& task, Reason reason, Offenders offenders) {
+  if (world.succession && world.succession->outvoted_in.contains(task.process.domain.get()))
+    return false;
+  if (reason != Reason::Timeout && has_just_been_killed(task)) return false;
+  const Decision decision = judge(world, task, reason, offenders);
+  if (decision.kind == Decision::Kind::Undecided) return false;
+  conclude(world, task, reason, offenders, decision);
+  return !world.succession;
+}
+
+void diverge_at_record(World& world, Task& task, const tasks::Twin& follower) {
+  const auto record = task.stream()->next_record(follower.replica.index);
+  const bool is_at_call = record && record->header.type == broker::RecordType::Enter;
+  diverge(world, task, is_at_call ? Reason::Arguments : Reason::Result, bit_of(follower));
+}
+
+void fail(World& world, Task& task, tasks::Twin& twin, Reason reason, const std::string& what) {
+  conclude(world, task, reason, bit_of(twin), {Decision::Kind::Evict, bit_of(twin)}, what);
+}
+
+void violation(World& world, Task& task, tasks::Twin& twin, const std::string& what) {
+  if (!twin.tracee.is_gone()) fail(world, task, twin, Reason::Violation, what);
+}
+
+void evict(World& world, uint32_t replica, const std::string& why) {
+  const config::RecoveryOptions& recovery = world.options.recovery;
+  const Offenders bit = replica < world.replicas.size() ? 1U << replica : 0;
+  const bool leads = replica == world.leader().index;
+  if ((world.live_replicas() & bit) == 0 || world.processes.empty())
+    throw Error(fmt::format("replica {} is not running", replica));
+  if (world.succession) throw Error("a failover is in progress; try again");
+  if (leads && !recovery.replaces_leader())
+    throw Error("the leader cannot be evicted without --on-divergence vote or failover");
+  if (std::popcount(world.live_replicas() & ~bit) < recovery.min_replicas)
+    throw Error(fmt::format("that would leave fewer replicas than min_replicas, which is {}",
+                            recovery.min_replicas));
+  tasks::Incident& incident = world.incidents.emplace_back();
+  incident.cause = why;
+  evict_replicas(world, incident, world.processes.begin()->second.tasks.front(), bit);
+}
+
+}  // namespace tandem::lockstep

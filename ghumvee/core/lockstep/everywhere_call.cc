@@ -1,0 +1,91 @@
+// A call that changes something that each replica has for itself, such as its credentials.
+#include <fmt/core.h>
+
+#include "broker/results.h"
+#include "ghumvee/core/lockstep/handlers.h"
+#include "ghumvee/core/lockstep/visible_pids.h"
+
+namespace tandem::lockstep {
+namespace {
+
+using broker::Kind;
+
+std::optional<size_t> position_of(const broker::Row& row, Kind kind) {
+  for (size_t position = 0; position < broker::kMaxArgs; ++position) {
+    if (row.args.at(position).kind == kind) return position;
+  }
+  return std::nullopt;
+}
+
+// The arguments were equal, so a failure here is no sign of an attack. But a follower must not be
+// left with privileges that the leader has given up.
+void check_follower(AgreedCall& call, Twin& follower) {
+  const int64_t result = follower.tracee.call_result();
+  const broker::Row& row = call.row();
+  if (row.call_class == broker::Class::Credentials || row.is(Trait::ThreadState) ||
+      call.does(Act::ChangeRoot)) {
+    space::require(follower, result, fmt::format("repeat {}", row.name));
+  } else if (broker::is_error(result) && !follower.tracee.is_gone()) {
+    call.world.reporter.warning("follower-call-failed",
+                                fmt::format("{} failed in a follower only", row.name));
+  }
+}
+
+// Such a call goes the same way in all replicas, so none has to wait for the leader's result.
+Co<Outcome> run_at_once(AgreedCall& call) {
+  Task& task = call.task;
+  for (Twin* twin : task.crew) twin->tracee.start_call(call.number, own_arguments(*twin));
+  co_await task.calls_done();
+  if (call.does(Act::SetSignalMask)) task.signal_mask = task.witness().tracee.signal_mask();
+  const int64_t result = task.witness().tracee.call_result();
+  if (!broker::is_error(result)) {
+    for (Twin* follower : task.followers()) check_follower(call, *follower);
+  }
+  co_return result;
+}
+
+}  // namespace
+
+Co<Outcome> run_everywhere(AgreedCall& call) {
+  if (call.row().is(Trait::ThreadState)) co_return co_await run_at_once(call);
+  Task& task = call.task;
+  const std::optional<size_t> pid_at = position_of(call.row(), Kind::Pid);
+  const std::optional<size_t> fd_at = position_of(call.row(), Kind::Fd);
+  const auto target = static_cast<tasks::VisiblePid>(pid_at ? call.arg(*pid_at) : 0);
+  const bool names_process = raw(target) != 0;
+  if (names_process && call.world.find(target) == nullptr) co_return co_await run_in_leader(call);
+
+  tracee::Tracee& leader = task.leader().tracee;
+  name_real_pids(call);
+  leader.start_call(call.number, own_arguments(task.leader()));
+  co_await task.calls_done();
+  const int64_t result = leader.call_result();
+  if (leader.has_fallen()) co_return broker::kRestartAlways;
+  if (broker::is_error(result)) co_return result;
+
+  std::optional<Loan> loan;
+  if (fd_at) {
+    const UniqueFd file = copy_leader_fd(task, call.arg(*fd_at));
+    if (!file) co_return result;
+    loan.emplace(task, file.get(), -1);
+  }
+  const Task* named = names_process ? call.world.find(target) : nullptr;
+  for (size_t at = 1; at < task.crew.size(); ++at) {
+    Twin& follower = *task.crew[at];
+    Arguments arguments = own_arguments(follower);
+    if (loan) arguments.at(*fd_at) = loan->fd_in(follower);
+    if (named != nullptr) arguments.at(*pid_at) = raw(named->crew.at(at)->tracee.tid());
+    follower.tracee.start_call(call.number, arguments);
+  }
+  co_await task.calls_done();
+  // The other process may have ended meanwhile.
+  if (named == nullptr || named == &task) {
+    for (Twin* follower : task.followers()) check_follower(call, *follower);
+  }
+  if (loan) loan->end();
+  // Followers have run it, but an earlier value such as a limit must be the leader's in all.
+  carry_outputs(call, result);
+  co_return result;
+}
+
+}  // namespace tandem::lockstep

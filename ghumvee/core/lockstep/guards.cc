@@ -1,0 +1,136 @@
+#include "ghumvee/core/lockstep/guards.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "ghumvee/core/lockstep/sending.h"
+#include "ghumvee/platform/base/read_file.h"
+
+namespace tandem::lockstep {
+namespace {
+
+bool is_unstoppable(uint64_t signal) { return signal == SIGKILL || signal == SIGSTOP; }
+
+// ghumvee ignores what the program sends to a group that it is in, but it cannot ignore these two.
+Outcome signal_own_processes(AgreedCall& call) {
+  const pid_t target = call.world.pids.to_real(static_cast<pid_t>(call.arg(0)));
+  const pid_t own_pid = raw(call.task.leader().process);
+  const pid_t group = target == 0 ? getpgid(own_pid) : -target;
+  if (target > 0 || !is_unstoppable(call.arg(1)) || (target != -1 && group != getpgrp()))
+    return std::nullopt;
+
+  tracee::Tracee& leader = call.task.leader().tracee;
+  const Sending sending(call);
+  for (const auto& [visible, process] : call.world.processes) {
+    const pid_t pid = raw(call.world.pids.real(visible));
+    if (pid == own_pid || process.life.has_leader_ended() ||
+        (target != -1 && getpgid(pid) != group))
+      continue;
+    leader.call(SYS_kill, {static_cast<uint64_t>(pid), call.arg(1)});
+  }
+  if (target != -1 && getpgid(own_pid) == group) kill(own_pid, static_cast<int>(call.arg(1)));
+  return 0;
+}
+
+// Calls that name the target of a signal by other means than an argument.
+Outcome guard_indirect_pids(const AgreedCall& call) {
+  const broker::Row& row = call.row();
+  if (row.call_class != broker::Class::Signal) return std::nullopt;
+  pid_t target = 0;
+  if (call.does(Act::SendSignal) && row.args[0].kind == broker::Kind::Fd) {
+    if (call.arg(3) != 0 && is_unstoppable(call.arg(1))) return -EPERM;  // To a whole group.
+    target = pid_behind(call.task.leader(), call.arg(0));
+  } else if (call.does(Act::FileControl) && call.arg(1) == F_SETSIG &&
+             is_unstoppable(call.arg(2))) {
+    return -EINVAL;  // The owner may be a group that ghumvee is in.
+  }
+  for (const broker::Input& input : call.agreed().inputs) {
+    const size_t offset = row.args.at(input.arg).pid_offset;
+    if (offset != broker::kNoArg && offset + sizeof target <= input.size)
+      std::memcpy(&target, input.data + offset, sizeof target);
+  }
+  return target > 0 && call.world.is_hidden(call.world.pids.to_real(target)) ? Outcome(-EPERM)
+                                                                             : std::nullopt;
+}
+
+// Only such a wait could meet a keeper or a courier, which are children without an exit signal.
+bool waits_only_for_companions(const AgreedCall& call) {
+  const broker::Row& row = call.row();
+  if ((call.arg(Role::WaitOptions) & (__WALL | __WCLONE)) == 0) return false;
+  for (size_t position = 0; position < broker::kMaxArgs; ++position) {
+    const pid_t pid = call.world.pids.to_real(static_cast<pid_t>(call.arg(position)));
+    if (row.args.at(position).kind == broker::Kind::Pid && pid != -1 &&
+        std::abs(pid) != getpgrp() && call.world.is_hidden(std::abs(pid))) {
+      return true;
+    }
+  }
+  const auto is_child = [&call](const auto& entry) {
+    return entry.second.parent == call.process.pid;
+  };
+  return std::ranges::none_of(call.world.processes, is_child) &&
+         std::ranges::none_of(call.world.zombies, is_child);
+}
+
+Outcome guard_pids(AgreedCall& call) {
+  if (waits_only_for_companions(call)) return -ECHILD;
+  if (const Outcome refusal = guard_indirect_pids(call)) return refusal;
+  const broker::Row& row = call.row();
+  if (row.is(Trait::ReachesGroups)) {
+    if (const Outcome outcome = signal_own_processes(call)) return outcome;
+  }
+  // Asking about a process, or waiting for one, does nothing to it.
+  if (row.call_class == broker::Class::Info || row.blocks == broker::Blocks::Always)
+    return std::nullopt;
+  for (size_t position = 0; position < broker::kMaxArgs; ++position) {
+    if (row.args.at(position).kind != broker::Kind::Pid) continue;
+    const int64_t pid = call.world.pids.to_real(static_cast<pid_t>(call.arg(position)));
+    // The group that tandem was started in is the program's too.
+    const bool is_group = pid < 0 || call.does(Act::SetGroup);
+    if (is_group && std::abs(pid) == getpgrp()) continue;
+    if (!call.world.is_hidden(static_cast<pid_t>(std::abs(pid)))) continue;
+    // ghumvee is the program's parent, so a program may well signal it or ask if it is there.
+    if (pid != getpid()) return -ESRCH;
+    return row.call_class == broker::Class::Signal ? 0 : -EPERM;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+// A pidfd names its process in fdinfo, and a folder of procfs serves as one too.
+pid_t pid_behind(const Twin& leader, uint64_t fd) {
+  const std::string path = read_link(leader.tracee.proc_path(fmt::format("fd/{}", fd)));
+  return read_field(leader.tracee.proc_path(fmt::format("fdinfo/{}", fd)), "Pid")
+      .value_or(std::atoi(&path[path.rfind('/') + 1]));
+}
+
+std::optional<int> denial_of(AgreedCall& call) {
+  const broker::Row& row = call.row();
+  if (row.runs == broker::Runs::Never) {
+    call.world.reporter.unsupported(row, call.number, call.agreed().compared);
+    return row.error;
+  }
+  const broker::RowRoutes& routes = call.world.options.policy.routes.at(index_of(row));
+  if (routes.error == 0 || routes.route(kinds_of(call.task, call.agreed())) != broker::Route::Deny)
+    return std::nullopt;
+  call.world.reporter.denied(row, routes.error);
+  return routes.error;
+}
+
+Outcome guard(AgreedCall& call) {
+  const bool is_mere_hint =
+      call.does(Act::SetHeapEnd) ||
+      (call.does(Act::Map) && (call.arg(3) & (MAP_FIXED | MAP_FIXED_NOREPLACE)) == 0);
+  if (call.agreed().names_monitor && !is_mere_hint &&
+      call.world.options.has(config::Guard::MonitorMemory)) {
+    return call.row().call_class == broker::Class::Memory ? -ENOMEM : -EFAULT;
+  }
+  return call.world.options.has(config::Guard::Pids) ? guard_pids(call) : std::nullopt;
+}
+
+}  // namespace tandem::lockstep

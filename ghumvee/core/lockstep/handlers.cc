@@ -1,0 +1,37 @@
+#include "ghumvee/core/lockstep/handlers.h"
+
+#include "ghumvee/core/lockstep/own_layouts.h"
+
+namespace tandem::lockstep {
+
+Co<Outcome> run_by_handler(AgreedCall& call) {
+  switch (call.row().act) {
+    case Act::Map: return handle_mmap(call);
+    case Act::Unmap: return handle_munmap(call);
+    case Act::Remap: return handle_mremap(call);
+    case Act::Protect: return handle_mprotect(call);
+    case Act::SetHeapEnd: return handle_brk(call);
+    case Act::Clone: return handle_clone(call);
+    case Act::Exec: return handle_exec(call);
+    case Act::ExitThread:
+    case Act::ExitProcess: return handle_exit(call);
+    case Act::SetTidAddress:
+    case Act::SetRobustList: return handle_thread_word(call);
+    case Act::Dumpable: return handle_dumpable(call);
+    case Act::SetSignalAction: return handle_sigaction(call);
+    case Act::ReturnFromSignal: return handle_sigreturn(call);
+    default: throw Error(std::string("no handler for ") + call.row().name);
+  }
+}
+
+Co<Outcome> run_as_row_says(AgreedCall& call) {
+  if (call.process.space->has_own_layouts() && call.row().call_class == broker::Class::Memory)
+    return change_each_memory(call);
+  switch (call.row().runs) {
+    case broker::Runs::Leader: return run_in_leader(call);
+    case broker::Runs::Everywhere: return run_everywhere(call);
+    default: return run_by_handler(call);
+  }
+}
+
+}  // namespace tandem::lockstep

@@ -1,0 +1,118 @@
+// A call that only the leader runs. ghumvee itself carries the results to the followers.
+#include <sys/syscall.h>
+
+#include <algorithm>
+
+#include "broker/results.h"
+#include "ghumvee/core/lockstep/handlers.h"
+#include "ghumvee/core/lockstep/own_layouts.h"
+#include "ghumvee/core/lockstep/procfs.h"
+#include "ghumvee/core/lockstep/sending.h"
+#include "ghumvee/core/lockstep/visible_pids.h"
+#include "ghumvee/core/space/ipmon_image.h"
+
+namespace tandem::lockstep {
+namespace {
+
+using tasks::Arrival;
+
+auto next_stop(Task& task) {
+  return task.until([&task] {
+    const Twin& leader = task.leader();
+    return std::exchange(task.arrivals.at(leader.replica.index), Arrival::None) != Arrival::None ||
+           leader.tracee.has_fallen();
+  });
+}
+
+// What the call of a leader that was killed had come to. If it had no effect, the heir makes it.
+int64_t last_result(Twin& leader) {
+  const tracee::Registers& registers = leader.tracee.registers();
+  const auto result = static_cast<int64_t>(registers.rax);
+  const bool has_run =
+      registers.rip == leader.replica.ipmon + space::ipmon_labels().lockstep_site &&
+      result != -ENOSYS && result != -EINTR && !broker::is_restart(result);
+  return has_run ? result : broker::kRestartAlways;
+}
+
+// A tracee is woken by signals that it ignores, and by those that another thread takes. Whether
+// this one was the program's shows only on the way back into the call.
+Co<int64_t> run_to_the_end(AgreedCall& call) {
+  Task& task = call.task;
+  tracee::Tracee& leader = task.leader().tracee;
+  for (;;) {
+    if (task.held_signal) leader.interrupt();
+    leader.resume_to_call_exit();
+    co_await next_stop(task);
+    if (leader.has_fallen()) co_return last_result(task.leader());
+    const auto result = static_cast<int64_t>(leader.registers().rax);
+    if (leader.is_known_gone()) continue;  // Its exit stop will tell.
+    if (!broker::is_restart(result) || task.held_signal) co_return result;
+
+    tracee::Registers& registers = leader.edit_registers();
+    registers.rax = result == broker::kResumeIfUnhandled ? SYS_restart_syscall : call.number;
+    registers.orig_rax = tracee::kNoCall;
+    registers.rip -= tracee::kSyscallBytes;
+    leader.resume();
+    co_await next_stop(task);
+    if (leader.has_fallen()) co_return broker::kRestartAlways;
+    if (task.held_signal) co_return result;
+  }
+}
+
+// The turn is kept until the victim's robust mutexes are abandoned in every replica.
+Co<> outlast_victim(AgreedCall& call) {
+  const auto victim = static_cast<tasks::VisiblePid>(call.arg(0));
+  if (victim == call.process.pid) co_return;
+  co_await call.task.until([&call, victim] {
+    const auto found = call.world.processes.find(victim);
+    return found == call.world.processes.end() || found->second.domain != call.process.domain;
+  });
+}
+
+}  // namespace
+
+void carry_outputs(AgreedCall& call, int64_t result) {
+  if (call.task.followers().empty() || call.agreed().outputs.size() == 0) return;
+  Twin& leader = call.task.leader();
+  broker::Capture& source = call.capture_of(leader);
+  tracee::RemoteMemory leader_memory = leader.tracee.memory();
+  broker::fetch_outputs(source, result, leader_memory);
+  broker::make_outputs_portable(source, leader.replica.window);
+  for (Twin* follower : call.task.followers()) {
+    broker::Capture& target = call.capture_of(*follower);
+    for (size_t at = 0; at < std::min(source.outputs.size(), target.outputs.size()); ++at) {
+      broker::Output& output = target.outputs[at];
+      output.filled = std::min(source.outputs[at].filled, output.capacity);
+      std::copy_n(source.outputs[at].data, output.filled, output.data);
+    }
+    if (call.process.space->has_own_layouts()) replace_by_counterparts(call, *follower);
+    // The follower's IP-MON makes the addresses its own.
+    tracee::RemoteMemory memory = follower->tracee.memory();
+    broker::deliver_outputs(target, memory);
+  }
+}
+
+Co<Outcome> run_in_leader(AgreedCall& call) {
+  if (call.does(Act::ReadTimestamp)) co_return tasks::TickClock::ticks() & INT64_MAX;
+  if (call.does(Act::Spin) || call.does(Act::Order)) co_return 0;
+  if (call.does(Act::Replicate)) {
+    carry_outputs(call, static_cast<int64_t>(call.arg(1)));
+    co_return call.arg(1);
+  }
+  if (const Outcome served = serve_procfs(call)) co_return served;
+
+  name_real_pids(call);
+  std::optional<Sending> sending;
+  if (call.world.options.recovery.replaces_leader()) sending.emplace(call);
+  int64_t result = show_visible_pids(call, co_await run_to_the_end(call));
+  if (sending && result != 0) sending->take_back();
+  if (result >= 0 && call.does(Act::OpenFile))
+    result = judge_opened_file(call.world, call.task.leader(), result);
+  carry_outputs(call, result);
+  if (call.does(Act::Reap) && result >= 0) co_await reap_in_followers(call);
+  if (call.row().is(Trait::ReachesGroups) && call.arg(1) == SIGKILL && result == 0)
+    co_await outlast_victim(call);
+  co_return result;
+}
+
+}  // namespace tandem::lockstep

@@ -1,0 +1,300 @@
+// Calls that change the address space. ghumvee chooses the addresses; each replica makes the call.
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+
+#include "broker/results.h"
+#include "ghumvee/core/lockstep/handlers.h"
+#include "ghumvee/core/space/new_code.h"
+#include "ghumvee/core/tasks/code_warnings.h"
+#include "ghumvee/platform/base/read_file.h"
+
+namespace tandem::lockstep {
+namespace {
+
+using broker::is_error;
+using broker::kPageBytes;
+using broker::kPortableWindow;
+using space::Layout;
+using space::Region;
+using space::Sharing;
+using space::Span;
+
+constexpr uint64_t kHugePageBytes = 2 * broker::kMiB;
+
+Span pages(uint64_t start, uint64_t bytes) { return {start, broker::align_up(bytes, kPageBytes)}; }
+
+// Returns the leader's result as a portable address.
+Co<int64_t> change_all(AgreedCall& call, uint64_t number,
+                       std::function<Arguments(Twin&)> arguments) {
+  Task& task = call.task;
+  for (Twin* twin : task.crew) twin->tracee.start_call(number, arguments(*twin));
+  co_await task.calls_done();
+  Twin& leader = task.witness();
+  const int64_t result = leader.tracee.call_result();
+  for (Twin* follower : task.followers()) {
+    const int64_t own = follower->tracee.call_result();
+    if (is_error(own) == is_error(result)) continue;
+    space::require(is_error(own) ? *follower : leader, is_error(own) ? own : result,
+                   "change memory as the other replicas did");
+  }
+  co_return static_cast<int64_t>(leader.portable(result));
+}
+
+Co<int64_t> change_all_alike(AgreedCall& call) {
+  return change_all(call, call.number, own_arguments);
+}
+
+std::optional<uint64_t> choose_address(const Layout& layout, Span wanted, uint64_t protection,
+                                       uint64_t flags) {
+  wanted.start = broker::align_down(wanted.start, kPageBytes);
+  if (layout.honours(wanted, (protection & PROT_EXEC) != 0)) return wanted.start;
+  if ((flags & MAP_32BIT) != 0)
+    return layout.regions.find_room({broker::kGiB, broker::kGiB}, wanted.size, kPageBytes);
+  // As the kernel does, for transparent huge pages.
+  const bool is_huge = (flags & MAP_HUGETLB) != 0 ||
+                       ((flags & MAP_ANONYMOUS) != 0 && wanted.size % kHugePageBytes == 0);
+  return layout.place(wanted.size, is_huge ? kHugePageBytes : kPageBytes);
+}
+
+std::string name_of(int file) { return read_link(fmt::format("/proc/self/fd/{}", file)); }
+
+// The loader first maps the whole of a library in one piece, and marks it with MAP_DENYWRITE.
+std::optional<uint64_t> shuffled_address(AgreedCall& call, uint64_t size, int file) {
+  const Layout& layout = call.process.space->layout;
+  const bool is_code = (call.arg(2) & PROT_EXEC) != 0 || (call.arg(3) & MAP_DENYWRITE) != 0;
+  if (!layout.is_shuffled || file < 0 || !is_code || (call.arg(3) & MAP_32BIT) != 0) {
+    return std::nullopt;
+  }
+  const std::optional<uint64_t> start = layout.place_shuffled(size);
+  if (!start) tasks::warn_of_unshuffled(call.world, name_of(file));
+  return start;
+}
+
+Sharing sharing_of(uint64_t flags, const struct stat* file) {
+  if ((flags & MAP_TYPE) == MAP_PRIVATE) return Sharing::Private;
+  const bool is_dev_zero =
+      file != nullptr && S_ISCHR(file->st_mode) && file->st_rdev == makedev(1, 5);
+  return file == nullptr || is_dev_zero ? Sharing::Anonymous : Sharing::File;
+}
+
+// Both of these say so in an event when the answer is yes.
+bool refuses_shared_file(AgreedCall& call) {
+  if (!call.world.options.has(config::Guard::SharedMappings)) return false;
+  call.world.reporter.warning("shared-mapping",
+                              "a writable shared mapping of a file was refused: it would "
+                              "let replicas talk to each other and to outsiders unchecked");
+  return true;
+}
+
+bool refuses_code_at(AgreedCall& call, uint64_t address) {
+  if (!call.world.options.refuses_fixed_code || kPortableWindow.contains(address)) return false;
+  call.world.reporter.warning("fixed-code",
+                              "executable memory was refused, because it would lie at the same "
+                              "address in every replica");
+  return true;
+}
+
+// Shared memory can be written through another mapping, or through its file.
+void check_for_writable_code(AgreedCall& call, Span span, uint64_t protection) {
+  const space::AddressSpace& space = *call.process.space;
+  const bool is_writable = (protection & PROT_WRITE) != 0 ||
+                           space.layout.regions.has(span, Sharing::Anonymous) ||
+                           space.layout.regions.has(span, Sharing::File);
+  if (space.guards_key && is_writable) tasks::warn_of_writable_code(call.world);
+}
+
+void admit_code(AgreedCall& call, Span span) {
+  const size_t gadgets =
+      space::admit_code(call.task.survivors(), *call.process.space, span, call.world.code_files);
+  tasks::warn_of_gadgets(call.world, "memory that the program has made executable", gadgets);
+}
+
+void note_mapping(AgreedCall& call, Region region, int file) {
+  space::AddressSpace& space = *call.process.space;
+  const uint64_t protection = call.arg(2);
+  region.is_file = file >= 0;
+  region.may_execute = (protection & PROT_EXEC) != 0;
+  space.forget(region.span);
+  if (region.may_execute) {
+    if (region.is_file && region.sharing == Sharing::Private) {
+      region.code = call.world.code_files.analyse(file);
+      region.file_offset = call.arg(5);
+    }
+    if (const size_t gadgets =
+            space::admit_mapped_code(call.task.survivors(), space, region, protection)) {
+      tasks::warn_of_gadgets(call.world, region.is_file ? name_of(file) : "mapped memory", gadgets);
+    }
+    check_for_writable_code(call, region.span, protection);
+    if ((protection & PROT_WRITE) != 0) space.layout.regions.forget_code(region.span);
+  } else {
+    space.layout.regions.add(region);
+  }
+  if (!kPortableWindow.contains(region.span.start) && !space.layout.is_kernels) {
+    call.world.reporter.warning("fixed-address",
+                                "the program has mapped memory at an address of its own "
+                                "choice, which is the same in every replica");
+  }
+}
+
+Co<Outcome> move_kernels_break(AgreedCall& call) {
+  Layout& layout = call.process.space->layout;
+  const uint64_t end = co_await change_all_alike(call);
+  if (kPortableWindow.contains(layout.heap_start)) layout.heap_start = end;
+  if (end > layout.heap_start)
+    layout.regions.add({pages(layout.heap_start, end - layout.heap_start)});
+  co_return end;
+}
+
+}  // namespace
+
+Co<Outcome> handle_mmap(AgreedCall& call) {
+  const uint64_t protection = call.arg(2);
+  uint64_t flags = call.arg(3);
+  Span span = pages(call.arg(0), call.arg(1));
+  if (call.arg(1) == 0) co_return -EINVAL;
+  const bool kernel_places = call.process.space->layout.is_kernels;
+  if (call.arg(1) > broker::kWindowBytes && !kernel_places) co_return -ENOMEM;
+
+  UniqueFd file;
+  struct stat status {};
+  if ((flags & MAP_ANONYMOUS) == 0) {
+    file = copy_leader_fd(call.task, call.arg(4));
+    if (!file || fstat(file.get(), &status) != 0) co_return -EBADF;
+  }
+  const Sharing sharing = sharing_of(flags, file ? &status : nullptr);
+  // ENODEV, because programs fall back to read and write on filesystems that cannot map.
+  if (sharing == Sharing::File && (protection & PROT_WRITE) != 0 && refuses_shared_file(call)) {
+    co_return -ENODEV;
+  }
+
+  const bool is_fixed = (flags & (MAP_FIXED | MAP_FIXED_NOREPLACE)) != 0;
+  if (!is_fixed && kernel_places) {
+    if (call.agreed().names_monitor) span.start = 0;
+  } else if (!is_fixed) {
+    std::optional<uint64_t> start = shuffled_address(call, span.size, file.get());
+    if (!start) start = choose_address(call.process.space->layout, span, protection, flags);
+    if (!start) co_return -ENOMEM;
+    span.start = *start;
+    flags |= MAP_FIXED_NOREPLACE;
+  }
+  if ((protection & PROT_EXEC) != 0 && refuses_code_at(call, span.start)) co_return -EACCES;
+
+  std::optional<Loan> loan;
+  if (file) loan.emplace(call.task, file.get(), static_cast<int>(call.arg(4)));
+  const int64_t result = co_await change_all(call, SYS_mmap, [&](Twin& twin) {
+    return Arguments{twin.local(span.start),
+                     call.arg(1),
+                     protection,
+                     flags,
+                     loan ? loan->fd_in(twin) : call.arg(4),
+                     call.arg(5)};
+  });
+  if (loan) loan->end();
+  if (is_error(result)) co_return result;
+
+  span.start = result;
+  if (file) call.world.journal.note_mapping(call.task, file.get(), (flags & MAP_DENYWRITE) != 0);
+  note_mapping(call, {span, sharing}, file.get());
+  if (file && (flags & MAP_DENYWRITE) == 0) call.process.domain->note_mapped_file(status.st_ino);
+  co_return result;
+}
+
+Co<Outcome> handle_munmap(AgreedCall& call) {
+  const int64_t result = co_await change_all_alike(call);
+  if (result == 0) call.process.space->forget(pages(call.arg(0), call.arg(1)));
+  co_return result;
+}
+
+Co<Outcome> handle_mprotect(AgreedCall& call) {
+  space::Regions& regions = call.process.space->layout.regions;
+  const Span span = pages(call.arg(0), call.arg(1));
+  const bool makes_writable = (call.arg(2) & PROT_WRITE) != 0;
+  const bool makes_executable = (call.arg(2) & PROT_EXEC) != 0;
+  if ((makes_writable && regions.has(span, Sharing::File) && refuses_shared_file(call)) ||
+      (makes_executable && refuses_code_at(call, span.start))) {
+    co_return -EACCES;
+  }
+  const int64_t result = co_await change_all_alike(call);
+  // The kernel changes the pages before a hole or a forbidden mapping, and then fails.
+  if (result == -EINVAL) co_return result;
+  // What the program may change is no longer known from the file, so no more of it is rewritten.
+  if (makes_writable) regions.forget_code(span);
+  if (makes_executable) check_for_writable_code(call, span, call.arg(2));
+  if (makes_executable && makes_writable) regions.note_executable(span);
+  if (makes_executable && !makes_writable) admit_code(call, span);
+  co_return result;
+}
+
+Co<Outcome> handle_mremap(AgreedCall& call) {
+  space::AddressSpace& space = *call.process.space;
+  const Span old_span = pages(call.arg(0), call.arg(1));
+  Span span = pages(call.arg(0), call.arg(2));
+  uint64_t flags = call.arg(3);
+  const Region* old_region = space.layout.regions.find(old_span.start);
+  Region region = old_region != nullptr ? *old_region : Region{};
+  if (call.arg(2) > broker::kWindowBytes) co_return -ENOMEM;
+
+  const bool stays = (flags & MREMAP_DONTUNMAP) == 0 && old_span.size != 0 &&
+                     (span.size <= old_span.size ||
+                      space.layout.honours({old_span.end(), span.size - old_span.size}, false));
+  if ((flags & MREMAP_FIXED) != 0) {
+    span.start = call.arg(4);
+  } else if (space.layout.is_kernels) {
+    span.size = std::min(span.size, old_span.size);  // The rest goes only where nothing is.
+  } else if (stays) {
+    flags &= ~uint64_t{MREMAP_MAYMOVE};
+  } else if (const auto start = space.layout.place(span.size);
+             start && (flags & MREMAP_MAYMOVE) != 0) {
+    span.start = *start;
+    flags |= MREMAP_FIXED;
+  } else {
+    co_return -ENOMEM;
+  }
+  if (broker::belongs_to_monitor({kPortableWindow.start}, span)) co_return -ENOMEM;
+  if (region.may_execute && refuses_code_at(call, span.start)) co_return -EACCES;
+
+  const int64_t result = co_await change_all(call, SYS_mremap, [&](Twin& twin) {
+    return Arguments{twin.local(old_span.start), call.arg(1), call.arg(2), flags,
+                     twin.local(span.start)};
+  });
+  if (is_error(result)) co_return result;
+  span = pages(result, call.arg(2));
+  if ((flags & MREMAP_DONTUNMAP) == 0) space.forget(old_span);
+  space.forget(span);
+  region.span = span;
+  region.code = nullptr;
+  space.layout.regions.add(region);
+  // It may have grown over more of its file, and it has new neighbours.
+  if (region.may_execute) admit_code(call, span);
+  co_return result;
+}
+
+// The kernel's own break is outside the window, so the heap is an ordinary mapping.
+Co<Outcome> handle_brk(AgreedCall& call) {
+  Layout& layout = call.process.space->layout;
+  if (layout.is_kernels) co_return co_await move_kernels_break(call);
+  const uint64_t wanted = call.arg(0);
+  if (wanted < layout.heap_start || wanted > layout.mappings_top) co_return layout.heap_end;
+
+  const uint64_t old_top = broker::align_up(layout.heap_end, kPageBytes);
+  const uint64_t top = broker::align_up(wanted, kPageBytes);
+  const bool grows = top > old_top;
+  const Span change{std::min(top, old_top), grows ? top - old_top : old_top - top};
+  if (change.size != 0) {
+    if (grows && !layout.regions.is_free(change)) co_return layout.heap_end;
+    const int64_t result =
+        co_await change_all(call, grows ? SYS_mmap : SYS_munmap, [&](Twin& twin) {
+          return Arguments{twin.local(change.start), change.size, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE};
+        });
+    if (is_error(result)) co_return layout.heap_end;
+    layout.regions.remove(change);
+    if (grows) layout.regions.add({change});
+  }
+  co_return layout.heap_end = wanted;
+}
+
+}  // namespace tandem::lockstep

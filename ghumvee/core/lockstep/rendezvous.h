@@ -1,0 +1,10 @@
+#pragma once
+
+#include "ghumvee/core/tasks/world.h"
+
+namespace tandem::lockstep {
+
+// From now on, the task's twins meet in ghumvee whenever they all have arrived.
+void begin_lockstep(tasks::World& world, tasks::Task& task);
+
+}  // namespace tandem::lockstep

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "ghumvee/core/space/hidden_region.h"
+#include "ghumvee/core/space/layout.h"
+#include "ghumvee/core/space/patcher.h"
+
+namespace tandem::space {
+
+// What ghumvee knows about one address space of the program. A fork copies it.
+struct AddressSpace {
+  void forget(Span span) {
+    layout.regions.remove(span);
+    patcher.forget(span);
+  }
+
+  [[nodiscard]] bool has_own_layouts() const { return !own.empty(); }
+  // The one whose layout and patcher describe the twin.
+  AddressSpace& of(const Twin& twin) {
+    return has_own_layouts() ? own.at(twin.replica.index) : *this;
+  }
+  // Where the twin has what the leader has named by this portable address in a call.
+  uint64_t counterpart_in(const Twin& twin, uint64_t portable) {
+    const auto found = of(twin).counterparts.find(portable);
+    return twin.local(found == of(twin).counterparts.end() ? portable : found->second);
+  }
+  // Whether a portable word is an address, and not a number.
+  [[nodiscard]] bool has_address(uint64_t word) const {
+    return word >= broker::kWindowBytes || layout.regions.find(word) != nullptr;
+  }
+
+  Layout layout;
+  Patcher patcher;
+  HiddenRegion hidden;
+  std::vector<image::Rewrite> new_rewrites;  // Until the journal has taken them.
+  bool guards_key = false;                   // By removing key gadgets from the code.
+  bool consults = false;                     // See broker/consultation.h.
+
+  // If the replicas are unlike builds, each has one of its own, with the next two set.
+  std::vector<AddressSpace> own;
+  Span loader;
+  std::map<uint64_t, uint64_t> counterparts;
+};
+
+}  // namespace tandem::space

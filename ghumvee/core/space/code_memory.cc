@@ -1,0 +1,35 @@
+#include "ghumvee/core/space/code_memory.h"
+
+#include <fcntl.h>
+
+#include <cerrno>
+
+namespace tandem::space {
+
+CodeMemory::CodeMemory(Twin& twin)
+    : twin_(twin), memory_(open(twin.tracee.proc_path("mem").c_str(), O_RDWR | O_CLOEXEC)) {
+  if (!memory_) require(twin, -errno, "open the memory");
+}
+
+image::Bytes CodeMemory::read(broker::Span span) const {
+  image::Bytes bytes(span.size);
+  for (uint64_t at = span.start; span.contains(at);) {
+    const ssize_t size =
+        pread(memory_.get(), &bytes[at - span.start], span.end() - at, static_cast<off_t>(at));
+    at = size > 0 ? at + size : broker::align_up(at + 1, broker::kPageBytes);
+  }
+  return bytes;
+}
+
+void CodeMemory::write(uint64_t address, const image::Bytes& bytes) {
+  const ssize_t size =
+      pwrite(memory_.get(), bytes.data(), bytes.size(), static_cast<off_t>(address));
+  if (size != std::ssize(bytes)) require(twin_, size < 0 ? -errno : -EIO, "rewrite code");
+}
+
+void CodeMemory::apply(const image::Rewrite& rewrite, uint64_t stub) {
+  write(twin_.local(stub), rewrite.stubs);
+  for (const image::Patch& patch : rewrite.patches) write(twin_.local(patch.address), patch.bytes);
+}
+
+}  // namespace tandem::space

@@ -1,0 +1,26 @@
+// A replica's memory through procfs, which ignores protections. So code is never writable.
+#pragma once
+
+#include "ghumvee/core/space/crew.h"
+#include "ghumvee/platform/base/unique_fd.h"
+#include "ghumvee/platform/image/code_file.h"
+
+namespace tandem::space {
+
+// Addresses are the replica's own.
+class CodeMemory {
+ public:
+  explicit CodeMemory(Twin& twin);
+
+  // Zeros where nothing is mapped.
+  [[nodiscard]] image::Bytes read(broker::Span span) const;
+  void write(uint64_t address, const image::Bytes& bytes);
+  // With portable addresses.
+  void apply(const image::Rewrite& rewrite, uint64_t stub);
+
+ private:
+  Twin& twin_;
+  UniqueFd memory_;
+};
+
+}  // namespace tandem::space

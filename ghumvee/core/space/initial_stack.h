@@ -1,0 +1,36 @@
+// The stack that exec leaves: arguments, environment and the auxiliary vector.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "ghumvee/core/space/crew.h"
+
+namespace tandem::space {
+
+class InitialStack {
+ public:
+  // The leader's, which all replicas get: so they agree on AT_RANDOM and on every alignment.
+  InitialStack(Twin& leader, uint64_t end);
+
+  [[nodiscard]] broker::Span span() const { return {start_, words_.size() * sizeof(uint64_t)}; }
+  [[nodiscard]] uint64_t auxiliary(uint64_t type) const;
+  // Where these lie in the leader's original.
+  [[nodiscard]] broker::Span arguments() const;
+  [[nodiscard]] broker::Span environment() const;
+  [[nodiscard]] broker::Span auxiliary_vector() const;
+
+  [[nodiscard]] std::vector<uint64_t> relocated(
+      const std::function<uint64_t(uint64_t)>& relocate) const;
+
+ private:
+  uint64_t start_;
+  std::vector<uint64_t> words_;
+  size_t environment_at_ = 0;
+  size_t auxiliary_at_ = 0;
+  size_t auxiliary_end_ = 0;
+};
+
+bool is_auxiliary_address(uint64_t type);
+
+}  // namespace tandem::space

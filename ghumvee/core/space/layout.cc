@@ -1,0 +1,84 @@
+#include "ghumvee/core/space/layout.h"
+
+#include <algorithm>
+
+#include "broker/hidden_layout.h"
+#include "ghumvee/core/space/replica.h"
+#include "ghumvee/platform/base/random.h"
+
+namespace tandem::space {
+namespace {
+
+using broker::kGiB;
+using broker::kPageBytes;
+using broker::kPortableWindow;
+
+constexpr uint64_t kSlack = 64 * kGiB;  // Each area moves by up to this much.
+constexpr uint64_t kStackRoom = 16 * kGiB;
+constexpr uint64_t kLowestHint = 0x10000;  // The usual mmap_min_addr.
+
+constexpr Span kCodeSlots{kPortableWindow.start + broker::kCodeZone.start, broker::kCodeZone.size};
+constexpr uint64_t kBottom = kCodeSlots.end();
+// A slot's start is left to stubs, and its end to the shift.
+constexpr uint64_t kRoomForStubs = 4 * broker::kMiB;
+constexpr uint64_t kUsableSlotBytes = broker::kCodeSlotBytes - broker::kShiftPages * kPageBytes;
+
+}  // namespace
+
+Layout::Layout()
+    : executable_start(kBottom + kGiB + random_pages(kSlack)),
+      stack_top(kPortableWindow.end() - kGiB - random_pages(kSlack)),
+      mappings_top(stack_top - kStackRoom - random_pages(kSlack)) {}
+
+std::optional<uint64_t> Layout::place(uint64_t size, uint64_t alignment) const {
+  return regions.find_room({kBottom, mappings_top - kBottom}, size, alignment);
+}
+
+std::optional<uint64_t> Layout::place_shuffled(uint64_t size) const {
+  constexpr uint64_t kSlots = kCodeSlots.size / broker::kCodeSlotBytes;
+  if (size >= kUsableSlotBytes - kRoomForStubs) return std::nullopt;
+  const uint64_t first = random_below(kSlots);
+  for (uint64_t slot = first; slot < first + kSlots; ++slot) {
+    const uint64_t start = kCodeSlots.start + slot % kSlots * broker::kCodeSlotBytes;
+    // The stubs of an object that is gone may stay, and serve the next one.
+    if (!regions.is_free({start + kRoomForStubs, kUsableSlotBytes - kRoomForStubs})) continue;
+    return start + kRoomForStubs + random_pages(kUsableSlotBytes - kRoomForStubs - size);
+  }
+  return std::nullopt;
+}
+
+// Go's runtime lays out its tables by the high bits of its heap's address, so its hints below the
+// windows must hold, though that memory is then the same in every replica.
+bool Layout::honours(Span hint, bool is_executable) const {
+  const Span room = kPortableWindow.contains(hint.start) ? Span{kBottom, mappings_top - kBottom}
+                    : is_executable                      ? Span{}
+                                    : Span{kLowestHint, broker::kHiddenZone.start - kLowestHint};
+  return room.contains(hint.start) && hint.size <= room.end() - hint.start && regions.is_free(hint);
+}
+
+bool Layout::has_shared_memory() const {
+  return regions.has({0, ~uint64_t{0}}, Sharing::Anonymous);
+}
+
+Span reach_of(Span code) {
+  if (kCodeSlots.contains(code.start)) {
+    return {broker::align_down(code.start, broker::kCodeSlotBytes), kUsableSlotBytes};
+  }
+  const uint64_t lowest = kPortableWindow.contains(code.start) ? kBottom : kLowestHint;
+  const uint64_t start = std::max(code.end(), lowest + kGiB) - kGiB;
+  return {start, code.start + kGiB - start};
+}
+
+std::optional<uint64_t> Layout::place_stubs(Span code, uint64_t size) const {
+  const Span reach = reach_of(code);
+  if (kCodeSlots.contains(code.start)) {
+    return regions.find_room({reach.start, kRoomForStubs}, size, kPageBytes);
+  }
+  // Below the code if possible, since a heap may grow above it.
+  const auto below = regions.find_room({reach.start, code.start - reach.start}, size, kPageBytes);
+  return below ? below : regions.find_room(reach, size, kPageBytes);
+}
+
+uint64_t draw_heap_gap() { return kPageBytes + random_pages(32 * broker::kMiB); }
+
+}  // namespace tandem::space

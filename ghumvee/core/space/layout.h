@@ -1,0 +1,37 @@
+// ghumvee places every mapping, at the same offset in each replica's window.
+#pragma once
+
+#include "ghumvee/core/space/regions.h"
+
+namespace tandem::space {
+
+struct Layout {
+  Layout();  // Draws new offsets, as the kernel does at exec.
+
+  // For a mapping that may go anywhere.
+  [[nodiscard]] std::optional<uint64_t> place(uint64_t size,
+                                              uint64_t alignment = broker::kPageBytes) const;
+  // In a free slot of the code zone, where each replica has it at another page.
+  [[nodiscard]] std::optional<uint64_t> place_shuffled(uint64_t size) const;
+  [[nodiscard]] std::optional<uint64_t> place_stubs(Span code, uint64_t size) const;
+  // Whether a mapping may go where the program would like it.
+  [[nodiscard]] bool honours(Span hint, bool is_executable) const;
+  [[nodiscard]] bool has_shared_memory() const;
+
+  Regions regions;
+  bool is_shuffled = false;
+  bool is_kernels = false;  // The kernel places the program's mappings, and ghumvee only its own.
+  uint64_t executable_start;
+  uint64_t stack_top;
+  uint64_t mappings_top;
+  uint64_t heap_start = 0;
+  uint64_t heap_end = 0;  // The program break.
+};
+
+// Where stubs can lie: a 32-bit jump reaches them, by the same distance in every replica.
+Span reach_of(Span code);
+
+// Between the end of the executable and the heap.
+uint64_t draw_heap_gap();
+
+}  // namespace tandem::space

@@ -1,0 +1,43 @@
+// What is drawn once for each replica, because the seccomp filter outlives exec.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "broker/window.h"
+#include "ghumvee/platform/base/error.h"
+#include "ghumvee/platform/base/unique_fd.h"
+
+namespace tandem::space {
+
+// Where windows may lie: above the hidden zone and the 46 bits in which Go places its heap.
+inline constexpr broker::Span kWindowZone{0x5700'0000'0000, 0x2700'0000'0000};
+
+// The part of it that AddressSanitizer leaves free.
+inline constexpr broker::Span kHighWindowZone{0x6500'0000'0000, 0x1900'0000'0000};
+
+// An evicted leader stays the leader until its heir has taken over.
+enum class Standing : uint8_t { Follower, Leader, Evicted };
+
+struct Replica {
+  uint32_t index = 0;
+  broker::Window window;
+  uint64_t token = 0;
+  uint64_t courier_token = 0;  // For the couriers that are cloned from it. It never has this one.
+  uint64_t ipmon = 0;          // Where its code lies.
+  uint64_t cells = 0;
+  UniqueFd lending_socket;
+  Standing standing = index == 0 ? Standing::Leader : Standing::Follower;
+
+  [[nodiscard]] bool leads() const { return standing == Standing::Leader; }
+  [[nodiscard]] bool follows() const { return standing == Standing::Follower; }
+  void promote() {
+    expect_state(follows(), "a replica");
+    standing = Standing::Leader;
+  }
+  void evict() { standing = Standing::Evicted; }
+};
+
+std::vector<Replica> draw_replicas(int count, broker::Span zone = kWindowZone);
+
+}  // namespace tandem::space

@@ -1,0 +1,178 @@
+#include "ghumvee/core/tasks/domain.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+namespace tandem::tasks {
+namespace {
+
+void wake(std::atomic<uint32_t>& word) { syscall(SYS_futex, &word, FUTEX_WAKE, 1); }
+
+void ring(std::atomic<uint32_t>& bell) {
+  bell.fetch_add(1);
+  wake(bell);
+}
+
+std::shared_ptr<std::byte> map_file(int fd, uint64_t size) {
+  const auto mapping = std::make_shared<Mapping>(size, fd);
+  return {mapping, mapping->bytes().data()};
+}
+
+}  // namespace
+
+Domain::Domain(int memory_fd, uint64_t ring_bytes, uint32_t followers, report::Stats& stats)
+    : Domain(map_file(memory_fd, broker::kDomainStateBytes + ring_bytes), {}, followers, stats) {
+  ring_ = {memory_.get() + broker::kDomainStateBytes, ring_bytes};
+}
+
+Domain::Domain(std::shared_ptr<std::byte> memory, broker::Ring ring, uint32_t followers,
+               report::Stats& stats)
+    : memory_(std::move(memory)), ring_(ring), followers_(followers), stats_(stats) {
+  state().followers = followers;
+}
+
+Domain::~Domain() {
+  for (size_t row = 0; row < stats_.size(); ++row) {
+    const broker::RowCounts& counts = state().counts.at(row);
+    stats_[row].kinds |= counts.kinds;
+    for (size_t route = 0; route < broker::kRouteCount; ++route) {
+      stats_[row].by_route.at(route).calls += counts.calls.at(route);
+      stats_[row].by_route.at(route).nanoseconds += counts.ticks.at(route);  // Scaled at the end.
+    }
+  }
+}
+
+template <typename Visit>
+void Domain::for_each_follower(Visit visit) const {
+  for (uint32_t replica = 0; replica < broker::kMaxReplicas; ++replica) {
+    if ((followers_ >> replica & 1U) != 0) visit(replica, state().follower.at(replica));
+  }
+}
+
+// Ids go round, so that one is not reused while records may still name its last owner. A lane
+// ends with its task, and the lowest ones are mapped already.
+TaskId Domain::add_task() {
+  if (lanes) last_id_ = 0;
+  do {
+    last_id_ = (last_id_ + 1) % broker::kMaxTasks;
+  } while (ids_.test(last_id_));
+  ids_.set(last_id_);
+  state().tasks = ids_.count() - 1;
+  return last_id_;
+}
+
+void Domain::remove_task(TaskId task) {
+  ids_.reset(task);
+  state().tasks = ids_.count() - 1;
+}
+
+void Domain::release_turn(TaskId task) {
+  uint32_t word = state().turn.load();
+  while ((word & broker::turn::kHolder) == task) {
+    if (state().turn.compare_exchange_strong(word, 0)) return wake(state().turn);
+  }
+}
+
+bool Domain::followers_have_reached(uint64_t position) const {
+  bool all = true;
+  for_each_follower(
+      [&](uint32_t, broker::FollowerState& follower) { all = all && follower.cursor >= position; });
+  return all;
+}
+
+bool Domain::awaits_call(uint32_t replica) const {
+  const uint64_t position = cursor(replica);
+  return state().follower.at(replica).awaits_call == position + 1 && position == head();
+}
+
+// Once the cursor has passed a record, the leader may overwrite it. A follower that keeps moving is
+// at no record for long, and must not keep ghumvee here.
+std::optional<StreamRecord> Domain::next_record(uint32_t replica) const {
+  const uint64_t position = cursor(replica);
+  if (position >= head()) return std::nullopt;
+  StreamRecord record = record_at(position);
+  return cursor(replica) == position ? std::optional(std::move(record)) : std::nullopt;
+}
+
+StreamRecord Domain::record_at(uint64_t position) const {
+  StreamRecord record{*ring_.header_at(position), {}};
+  record.payload.resize(std::min<uint64_t>(record.header.size, ring_.room_at(position)));
+  std::copy_n(reinterpret_cast<const uint8_t*>(ring_.payload_at(position)), record.payload.size(),
+              record.payload.begin());
+  record.is_latest = position + broker::record_bytes(record.payload.size()) == head();
+  return record;
+}
+
+// Records have no link to the one before, but few other bytes look like a header that ends here.
+std::vector<StreamRecord> Domain::records_around(uint64_t position, size_t count) const {
+  constexpr uint64_t kFarthest = 256 << 10;
+  std::vector<StreamRecord> records;
+  uint64_t end = position;
+  for (uint64_t at = position; at > 0 && records.size() < count && position - at < kFarthest &&
+                               head() - at < ring_.capacity;) {
+    at -= broker::kRecordAlignment;
+    const broker::RecordHeader header = *ring_.header_at(at);
+    if (at + broker::record_bytes(header.size) != end || header.task == 0 ||
+        state().sequence - header.sequence > ring_.capacity / broker::kRecordAlignment) {
+      continue;
+    }
+    records.insert(records.begin(), record_at(end = at));
+  }
+  for (; count > 0 && position < head(); --count) {
+    position += broker::record_bytes(records.emplace_back(record_at(position)).payload.size());
+  }
+  return records;
+}
+
+void Domain::append_for_all(broker::RecordHeader header, std::span<const std::byte> payload) {
+  uint64_t position = head();
+  if (!followers_have_reached(position)) return;
+  header.stream = state().stream;
+  header.sequence = state().sequence++;
+  do {
+    header.size = std::min<uint64_t>(payload.size(), ring_.room_at(position));
+    header.flags = header.size < payload.size() ? broker::kMoreFragments : 0;
+    *ring_.header_at(position) = header;
+    std::ranges::copy(payload.first(header.size), ring_.payload_at(position));
+    payload = payload.subspan(header.size);
+    position += broker::record_bytes(header.size);
+  } while (!payload.empty());
+  // Cursors first, so that no waiting task of a follower sees a record to hand on.
+  for_each_follower([&](uint32_t, broker::FollowerState& follower) { follower.cursor = position; });
+  state().tail = position;
+  state().head = position;
+}
+
+void Domain::rouse_followers() {
+  for_each_follower([this](uint32_t replica, broker::FollowerState& follower) {
+    follower.rest = broker::Rest::Asleep;
+    if (const uint64_t position = cursor(replica); position < head()) {
+      ring(follower.bells.at(ring_.header_at(position)->task % broker::kMaxTasks));
+    }
+  });
+}
+
+void Domain::drop_follower(uint32_t replica) {
+  followers_ &= ~(1U << replica);
+  state().followers = followers_;
+  ring(state().progress);
+}
+
+void Domain::ring_task(uint32_t replica, TaskId task) {
+  ring(state().follower.at(replica).bells.at(task));
+}
+
+void Domain::skip_to_head() {
+  for_each_follower(
+      [this](uint32_t, broker::FollowerState& follower) { follower.cursor = head(); });
+}
+
+void Domain::note_mapped_file(uint64_t inode) {
+  const uint16_t hash = broker::file_hash(inode);
+  state().mapped_files.at(hash / 64) |= uint64_t{1} << hash % 64;
+}
+
+}  // namespace tandem::tasks

@@ -1,0 +1,88 @@
+// ghumvee's view of one domain: its stream and its turn. All that it reads here is hostile.
+#pragma once
+
+#include <bitset>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "broker/domain_state.h"
+#include "ghumvee/formats/report/reporter.h"
+#include "ghumvee/platform/base/mapping.h"
+
+namespace tandem::tasks {
+
+using TaskId = uint16_t;
+
+class Lanes;
+
+struct StreamRecord {
+  broker::RecordHeader header;
+  std::vector<uint8_t> payload;  // Of this fragment.
+  bool is_latest = false;
+};
+
+class Domain {
+ public:
+  // `stats` gets the leader's counts when the domain ends.
+  Domain(int memory_fd, uint64_t ring_bytes, uint32_t followers, report::Stats& stats);
+  // A lane, whose `memory` starts with its state.
+  Domain(std::shared_ptr<std::byte> memory, broker::Ring ring, uint32_t followers,
+         report::Stats& stats);
+  ~Domain();
+  Domain(const Domain&) = delete;
+  Domain& operator=(const Domain&) = delete;
+
+  [[nodiscard]] broker::DomainState& state() const {
+    return *reinterpret_cast<broker::DomainState*>(memory_.get());
+  }
+
+  [[nodiscard]] bool is_full() const { return ids_.all(); }
+  TaskId add_task();
+  void remove_task(TaskId task);
+
+  [[nodiscard]] TaskId turn_holder() const { return state().turn.load() & broker::turn::kHolder; }
+  // For a task that cannot do it itself: it is ending, or waits in vfork.
+  void release_turn(TaskId task);
+
+  [[nodiscard]] uint64_t head() const { return state().head.load(); }
+  [[nodiscard]] uint64_t cursor(uint32_t replica) const {
+    return state().follower.at(replica).cursor.load();
+  }
+  [[nodiscard]] bool followers_have_reached(uint64_t position) const;
+  // The follower has checked all records, and has made a call that the leader has not.
+  [[nodiscard]] bool awaits_call(uint32_t replica) const;
+  // It was at the cursor at one moment, though the follower may be running.
+  [[nodiscard]] std::optional<StreamRecord> next_record(uint32_t replica) const;
+  [[nodiscard]] StreamRecord record_at(uint64_t position) const;
+  // Up to `count` before the position, and as many from it on.
+  [[nodiscard]] std::vector<StreamRecord> records_around(uint64_t position, size_t count) const;
+  // Produces a record for the holder of the turn and consumes it for its twins, all stopped.
+  void append_for_all(broker::RecordHeader header, std::span<const std::byte> payload = {});
+
+  // After followers' tasks have died, since one of them may have been watching the stream.
+  void rouse_followers();
+  void drop_follower(uint32_t replica);
+  void ring_task(uint32_t replica, TaskId task);
+  // The followers, which must all be stopped or waiting, pass over the rest of the stream.
+  void skip_to_head();
+
+  void note_mapped_file(uint64_t inode);
+
+  // With parallel threads. The domain's own stream and turn are then unused.
+  std::shared_ptr<Lanes> lanes;
+
+ private:
+  template <typename Visit>
+  void for_each_follower(Visit visit) const;
+
+  std::shared_ptr<std::byte> memory_;
+  broker::Ring ring_;
+  uint32_t followers_;
+  report::Stats& stats_;
+  std::bitset<broker::kMaxTasks> ids_{1};
+  TaskId last_id_ = 0;
+};
+
+}  // namespace tandem::tasks

@@ -1,0 +1,122 @@
+#include "ghumvee/features/delivery/backlogged_calls.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/socket.h>
+
+#include <filesystem>
+
+#include "broker/results.h"
+#include "ghumvee/features/delivery/epoll_sets.h"
+#include "ghumvee/platform/base/read_file.h"
+
+namespace tandem::delivery {
+namespace {
+
+using courier::Report;
+using tracee::RealPid;
+
+Backlogs::Socket socket_of(const tracee::Tracee& holder, uint64_t fd) {
+  return socket_behind(holder.proc_path(fmt::format("fd/{}", static_cast<int>(fd))));
+}
+
+void before_close(Backlogs& backlogs, RealPid process, const tracee::Tracee& holder, uint64_t fd) {
+  const Backlogs::Socket socket = socket_of(holder, fd);
+  if (backlogs.note_close(socket) &&
+      !remove_from_epoll_sets(process, holder.tid(), static_cast<int>(fd),
+                              backlogs.descriptor_of(socket))) {
+    backlogs.cut(socket, "the program has closed it, and it could not be taken out of epoll");
+  }
+}
+
+void before_close_of_range(Backlogs& backlogs, const space::Twin& leader, uint32_t first,
+                           uint32_t last) {
+  std::error_code gone;
+  for (const auto& entry :
+       std::filesystem::directory_iterator(leader.tracee.proc_path("fd"), gone)) {
+    const uint64_t fd = std::stoul(entry.path().filename());
+    if (first <= fd && fd <= last) before_close(backlogs, leader.process, leader.tracee, fd);
+  }
+}
+
+UniqueFd copy_from(const space::Companion& courier, uint64_t fd) {
+  UniqueFd copy = courier.copy_descriptor(static_cast<int>(fd));
+  if (!copy) throw_if_exhausted("keep output that a socket has not taken");
+  return copy;
+}
+
+std::string read_part(const UniqueFd& file, uint64_t offset, uint64_t size) {
+  std::string bytes(size, '\0');
+  bytes.resize(
+      std::max<ssize_t>(pread(file.get(), bytes.data(), size, static_cast<off_t>(offset)), 0));
+  return bytes;
+}
+
+bool would_wait(const Backlogs& backlogs, Backlogs::Socket socket, const broker::Capture& call) {
+  return (fcntl(backlogs.descriptor_of(socket), F_GETFL) & O_NONBLOCK) == 0 &&
+         (call.row->word(broker::Role::MessageFlags, call.compared) & MSG_DONTWAIT) == 0;
+}
+
+// ghumvee hears of no signal while the leader is stopped, so it lets it start over now and then.
+loop::Co<std::optional<int64_t>> wait_behind(Backlogs& backlogs, Backlogs::Socket socket,
+                                             tasks::Task& task) {
+  if (task.held_signal) co_return broker::kRestartIfAsked;
+  const auto deadline = Backlogs::Clock::now() + std::chrono::milliseconds(20);
+  co_await task.until([&] { return !backlogs.has(socket) || Backlogs::Clock::now() > deadline; });
+  co_return broker::kRestartAlways;
+}
+
+}  // namespace
+
+int64_t answer_report(Backlogs& backlogs, space::Companion& courier, Report report,
+                      const broker::Arguments& arguments) {
+  const uint64_t fd = arguments[0];
+  switch (report) {
+    case Report::KeepBytes: {
+      std::string bytes(arguments[2], '\0');
+      bytes.resize(courier.tracee.memory().read(arguments[1], bytes.data(), bytes.size()));
+      backlogs.keep(copy_from(courier, fd), bytes, bytes.size() < arguments[2]);
+      return 0;
+    }
+    case Report::KeepFilePart: {
+      // If the file has shrunk, the connection ends, as the program would have had it end.
+      const std::string bytes =
+          read_part(copy_from(courier, arguments[1]), arguments[2], arguments[3]);
+      backlogs.keep(copy_from(courier, fd), bytes, bytes.size() < arguments[3]);
+      return 0;
+    }
+    case Report::IsBehind: return backlogs.is_behind(socket_of(courier.tracee, fd)) ? 1 : 0;
+    case Report::PutOffEnd: return backlogs.put_off_end(socket_of(courier.tracee, fd)) ? 1 : 0;
+    default: before_close(backlogs, courier.pid(), courier.tracee, fd); return 0;
+  }
+}
+
+loop::Co<std::optional<int64_t>> respect_backlogs(Backlogs& backlogs, tasks::Task& task,
+                                                  const broker::Capture& call) {
+  const space::Twin& leader = task.leader();
+  const broker::Row& row = *call.row;
+  const broker::Arguments& arguments = call.compared;
+  if (row.call_class == broker::Class::Write) {
+    const Backlogs::Socket socket =
+        socket_of(leader.tracee, row.word(broker::Role::Target, arguments));
+    if (!backlogs.is_behind(socket)) co_return std::nullopt;
+    if (!would_wait(backlogs, socket, call)) co_return -EAGAIN;
+    co_return co_await wait_behind(backlogs, socket, task);
+  }
+  if (row.carried == broker::Carried::Shutdown &&
+      (arguments[1] == SHUT_WR || arguments[1] == SHUT_RDWR)) {
+    const Backlogs::Socket socket = socket_of(leader.tracee, arguments[0]);
+    if (!backlogs.put_off_end(socket)) co_return std::nullopt;
+    if (arguments[1] == SHUT_RDWR) shutdown(backlogs.descriptor_of(socket), SHUT_RD);
+    co_return 0;
+  }
+  if (row.effect == broker::Effect::Closes)
+    before_close(backlogs, leader.process, leader.tracee, arguments[0]);
+  if (row.effect == broker::Effect::Replaces && arguments[0] != arguments[1])
+    before_close(backlogs, leader.process, leader.tracee, arguments[1]);
+  if (row.effect == broker::Effect::ClosesRange)
+    before_close_of_range(backlogs, leader, arguments[0], arguments[1]);
+  co_return std::nullopt;
+}
+
+}  // namespace tandem::delivery

@@ -1,0 +1,198 @@
+#include "ghumvee/features/operations/control.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstring>
+#include <nlohmann/json.hpp>
+
+#include "broker/names.h"
+#include "ghumvee/core/lockstep/accounts.h"
+#include "ghumvee/core/lockstep/divergence.h"
+#include "ghumvee/features/operations/control_protocol.h"
+#include "ghumvee/features/operations/snapshot.h"
+#include "ghumvee/formats/config/needed_routes.h"
+#include "ghumvee/formats/report/event_log.h"
+#include "policies/reader.h"
+
+namespace tandem::operations {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// The client's problem. An Error is the monitor's, and ends the run.
+struct Refusal : std::runtime_error {
+  using runtime_error::runtime_error;
+};
+
+std::string reply_with(const Json& fields) {
+  Json reply = {{"schema", kControlSchema}};
+  reply.update(fields);
+  return reply.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + '\n';
+}
+
+// A request is flat, and copying or printing a deep one would recurse.
+Json parse_request(std::string_view line) {
+  Json request = Json::parse(line, [](int depth, Json::parse_event_t, const Json&) {
+    if (depth > 1) throw Refusal("a request has no nested values");
+    return true;
+  });
+  if (!request.is_object() || request.value("schema", 0) != kControlSchema)
+    throw Refusal(fmt::format("this tandem takes requests of schema {}", kControlSchema));
+  return request;
+}
+
+Json status_of(const Service& service) {
+  const Snapshot now(service);
+  const auto uptime = std::chrono::system_clock::now() - service.started;
+  Json status = {{"pid", getpid()},
+                 {"state", name_of(service.state())},
+                 {"uptime_seconds", uptime / std::chrono::seconds(1)},
+                 {"program", service.options.command.front()},
+                 {"policy", service.options.policy.name},
+                 {"tightening", service.is_tightening()},
+                 {"on_divergence", service.options.recovery.mode_name()},
+                 {"processes", now.processes},
+                 {"tasks", now.tasks},
+                 {"replicas", Json::array()}};
+  for (const Snapshot::Replica& replica : now.replicas) {
+    status["replicas"].push_back({{"replica", replica.index},
+                                  {"pid", replica.pid},
+                                  {"role", replica.leads ? "leader" : "follower"},
+                                  {"lag_bytes", replica.lag_bytes},
+                                  {"lag_ms", replica.lag_ms}});
+  }
+  status["observers"] = Json::array();
+  for (const auto& [number, pid, program] : now.observers)
+    status["observers"].push_back({{"observer", number}, {"pid", pid}, {"program", program}});
+  for (size_t route = now.calls.size(); route-- > 0;)
+    status["calls"][std::string(name_of(static_cast<broker::Route>(route)))] = now.calls.at(route);
+  report::EventLog& log = service.reporter.events();
+  status["event_counts"] = log.counts();
+  status["events_lost"] = log.lost();
+  status["last_events"] = Json::array();
+  for (const std::string& line : log.latest()) status["last_events"].push_back(Json::parse(line));
+  return status;
+}
+
+}  // namespace
+
+ControlServer::ControlServer(Service& service, SignalHandler on_signal)
+    : service_(service),
+      on_signal_(std::move(on_signal)),
+      file_(service.options.operation.control_socket),
+      server_(service.loop, file_.listen(),
+              {.most_bytes = kMostControlBytes,
+               .admit = [this](int socket) { return admit(socket); },
+               .on_accept_failure =
+                   [&service](int error) {
+                     service.reporter.alert(
+                         "cannot-accept",
+                         fmt::format("cannot accept a client for control: {}", strerror(error)));
+                   }}) {}
+
+loop::RequestServer::Responder ControlServer::admit(int socket) {
+  const std::optional<ucred> peer = operator_at(socket);
+  if (!peer) {
+    service_.reporter.warning("control-refused",
+                              "the control socket has refused a replica, another user, or a "
+                              "process that had exited");
+    return nullptr;
+  }
+  return [this, peer = *peer](std::string_view received) -> std::optional<std::string> {
+    const size_t end = received.find('\n');
+    if (end == std::string_view::npos) return std::nullopt;
+    return answer(received.substr(0, end), peer);
+  };
+}
+
+std::string ControlServer::answer(std::string_view line, const ucred& peer) {
+  try {
+    const Json request = parse_request(line);
+    if (request.at("command") == "status") return reply_with(status_of(service_));
+    const std::string done = obey(request, peer);
+    service_.reporter.event(
+        "control",
+        {{"command", request.at("command")}, {"text", done}, {"pid", peer.pid}, {"uid", peer.uid}});
+    return reply_with({{"done", done}});
+  } catch (const Json::exception& error) {
+    return reply_with({{"error", fmt::format("bad request: {}", error.what())}});
+  } catch (const policies::BadInput& error) {
+    return reply_with({{"error", error.what()}});
+  } catch (const Refusal& error) {
+    return reply_with({{"error", error.what()}});
+  }
+}
+
+std::string ControlServer::obey(const Json& request, const ucred& peer) {
+  const auto command = request.at("command").get<std::string>();
+  if (command == "evict" && request.contains("observer"))
+    return evict_observer(request.at("observer").get<uint64_t>());
+  if (command == "evict") return evict(request.at("replica").get<uint64_t>());
+  if (command == "tighten") return tighten(request);
+  if (command == "stop") return signal_program(SIGTERM, peer);
+  if (command == "reload") return signal_program(service_.options.operation.reload_signal, peer);
+  if (command != "reopen") throw Refusal("unknown command " + policies::in_quotes(command));
+  if (service_.options.events_file.empty()) return "there is no events file";
+  try {
+    service_.reporter.events().reopen();
+  } catch (const Error& error) {
+    throw Refusal(error.what());
+  }
+  return "the events file is reopened";
+}
+
+std::string ControlServer::evict(uint64_t replica) {
+  tasks::World* world = service_.world();
+  if (world == nullptr) throw Refusal(fmt::format("replica {} is not running", replica));
+  try {
+    lockstep::evict(*world, std::min<uint64_t>(replica, UINT32_MAX), "evicted by the operator");
+  } catch (const Error& error) {
+    throw Refusal(error.what());
+  }
+  return fmt::format("replica {} is evicted", replica);
+}
+
+// The recording finds it gone, and reports that.
+std::string ControlServer::evict_observer(uint64_t number) {
+  const Snapshot now(service_);
+  const auto observer = std::ranges::find(now.observers, number, &Snapshot::Observer::number);
+  if (observer == now.observers.end())
+    throw Refusal(fmt::format("observer {} is not running", number));
+  kill(observer->pid, SIGKILL);
+  return fmt::format("observer {} is evicted", number);
+}
+
+// The client has read the files, so that the monitor never waits for one.
+std::string ControlServer::tighten(const Json& request) {
+  const auto name = request.at("name").get<std::string>();
+  policies::Policy policy =
+      compile(policies::read_policy_text(request.at("policy").get<std::string>(), name));
+  const policies::Policy& present = service_.options.policy;
+  policy.name = name;
+  config::raise_needed_routes(service_.options, policy);
+  if (const auto loosening = first_loosening(present.routes, policy.routes)) {
+    if (!request.value("keep_stricter", false)) {
+      throw Refusal(fmt::format("{} is looser: {}. --keep-stricter takes only what it tightens",
+                                name, *loosening));
+    }
+    policy.name = fmt::format("{}+{}", present.name, name);
+  }
+  policy.routes = stricter_of(present.routes, policy.routes);
+  service_.tighten(policy);
+  return "the policy is now " + policy.name;
+}
+
+std::string ControlServer::signal_program(int signal, const ucred& peer) {
+  signalfd_siginfo info{};
+  info.ssi_signo = signal;
+  info.ssi_code = SI_USER;
+  info.ssi_pid = peer.pid;
+  info.ssi_uid = peer.uid;
+  on_signal_(info);
+  if (service_.world() == nullptr) return "no replicas are running";
+  return "the program was sent " + lockstep::signal_name(signal);
+}
+
+}  // namespace tandem::operations

@@ -1,0 +1,133 @@
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/ptrace.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <cstring>
+
+#include "ghumvee/features/operations/finding.h"
+#include "ghumvee/platform/base/error.h"
+#include "ghumvee/platform/base/read_file.h"
+#include "ghumvee/platform/base/unique_fd.h"
+
+namespace tandem::operations {
+namespace {
+
+using enum Finding::Level;
+
+std::optional<int> kernel_setting(const std::string& name) {
+  const std::string text = read_file("/proc/sys/" + name);
+  return text.empty() ? std::nullopt : std::optional(std::atoi(text.c_str()));
+}
+
+Finding examine_kernel() {
+  constexpr std::pair kOldest{5L, 11L};
+  utsname host{};
+  uname(&host);
+  char* rest = nullptr;
+  const long major = std::strtol(host.release, &rest, 10);
+  const std::string text = fmt::format("Linux {}", host.release);
+  if (std::pair(major, std::atol(rest + 1)) >= kOldest) return {"kernel", Ok, text};
+  return {"kernel", Failure, text + " is too old",
+          fmt::format("Boot Linux {}.{} or later.", kOldest.first, kOldest.second)};
+}
+
+Finding examine_seccomp() {
+  const uint32_t action = SECCOMP_RET_TRACE;
+  if (syscall(SYS_seccomp, SECCOMP_GET_ACTION_AVAIL, 0, &action) != 0) {
+    return {"seccomp", Failure, fmt::format("filters are not available: {}", strerror(errno)),
+            "Use a kernel with CONFIG_SECCOMP_FILTER, and a sandbox that allows seccomp(2)."};
+  }
+  if (read_field("/proc/self/status", "Seccomp").value_or(0) == 0)
+    return {"seccomp", Ok, "filters are available"};
+  return {"seccomp", Ok, "filters are available, and one is in force already, as in a container"};
+}
+
+// Tries on a child what ghumvee does to each replica. Returns the step that failed.
+std::optional<std::string> try_tracing() {
+  const UniqueFd sample(checked(open("/", O_PATH | O_CLOEXEC), "open /"));
+  const pid_t child = checked(fork(), "start a process");
+  while (child == 0) pause();
+
+  int word = 0;
+  const iovec place{&word, sizeof word};
+  std::optional<std::string> failure;
+  const auto step = [&](const char* name, long result) {
+    if (result < 0 && !failure) failure = fmt::format("{} fails: {}", name, strerror(errno));
+    return static_cast<int>(result);
+  };
+  step("ptrace", ptrace(PTRACE_SEIZE, child, nullptr, PTRACE_O_EXITKILL));
+  step("process_vm_readv", process_vm_readv(child, &place, 1, &place, 1, 0));
+  const UniqueFd pidfd(step("pidfd_open", syscall(SYS_pidfd_open, child, 0)));
+  const UniqueFd copy(step("pidfd_getfd", syscall(SYS_pidfd_getfd, pidfd.get(), sample.get(), 0)));
+  kill(child, SIGKILL);
+  waitpid(child, nullptr, 0);
+  return failure;
+}
+
+Finding examine_ptrace() {
+  const int scope = kernel_setting("kernel/yama/ptrace_scope").value_or(0);
+  const std::optional<std::string> failure = try_tracing();
+  if (!failure) return {"ptrace", Ok, "tandem can trace its children"};
+  const char* advice =
+      read_field("/proc/self/status", "TracerPid").value_or(0) != 0
+          ? "Do not run tandem under a debugger, strace or another tandem."
+      : scope == 3 ? "kernel.yama.ptrace_scope is 3 until the next boot. Set it to 1, and reboot."
+      : scope == 2 ? "Run `sysctl kernel.yama.ptrace_scope=1`, or give tandem CAP_SYS_PTRACE."
+                   : "Have the sandbox allow that call: `--cap-add SYS_PTRACE` for Docker, "
+                     "`SystemCallFilter=@debug` for systemd.";
+  return {"ptrace", Failure, *failure, advice};
+}
+
+Finding examine_keys() {
+  const int key = pkey_alloc(0, 0);
+  if (key < 0) {
+    return {"protection-keys", Warning, "there are none, so IP-MON's memory is only hidden",
+            "Relax no write (as the policies strict, guarded and server), or use a CPU and a "
+            "hypervisor that offer PKU."};
+  }
+  pkey_free(key);
+  return {"protection-keys", Ok, "they guard IP-MON's memory"};
+}
+
+Finding examine_cores() {
+  cpu_set_t cores;
+  checked(sched_getaffinity(0, sizeof cores, &cores), "count the cores");
+  const int count = CPU_COUNT(&cores);
+  if (count >= 2) return {"cores", Ok, fmt::format("{}, and each replica wants one", count)};
+  return {"cores", Warning, "only 1, so the replicas take turns on it",
+          "Give tandem a core for each replica, or expect half the speed or less."};
+}
+
+Finding examine_memory() {
+  rlimit space{};
+  getrlimit(RLIMIT_AS, &space);
+  if (space.rlim_cur != RLIM_INFINITY) {
+    return {"memory", Warning,
+            fmt::format("address space is limited to {} MiB, which IP-MON counts towards",
+                        space.rlim_cur >> 20U),
+            "Lift it with `ulimit -v unlimited`, and limit memory with a cgroup."};
+  }
+  if (kernel_setting("vm/overcommit_memory") == 2) {
+    return {"memory", Warning, "overcommit is off, so IP-MON's unused reserves count in full",
+            "Run `sysctl vm.overcommit_memory=0`, or raise the commit limit."};
+  }
+  return {"memory", Ok, "address space is not limited"};
+}
+
+}  // namespace
+
+std::vector<Finding> examine_host() {
+  return {examine_kernel(), examine_seccomp(), examine_ptrace(),
+          examine_keys(),   examine_cores(),   examine_memory()};
+}
+
+}  // namespace tandem::operations

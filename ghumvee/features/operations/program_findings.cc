@@ -1,0 +1,117 @@
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+
+#include <algorithm>
+#include <cstring>
+#include <sstream>
+
+#include "ghumvee/features/operations/finding.h"
+#include "ghumvee/platform/base/programs.h"
+#include "ghumvee/platform/base/unique_fd.h"
+#include "ghumvee/platform/image/elf_file.h"
+
+namespace tandem::operations {
+namespace {
+
+using enum Finding::Level;
+using image::ElfFile;
+
+constexpr int kDeepestScript = 4;  // The kernel follows no more interpreters.
+
+// Of a script. Behind `env`, it is the program that that will run.
+std::optional<std::string> interpreter_of(int fd) {
+  std::string start(256, '\0');
+  start.resize(std::max<ssize_t>(pread(fd, start.data(), start.size(), 0), 0));
+  if (!start.starts_with("#!")) return std::nullopt;
+  std::istringstream words(start.substr(2, start.find('\n') - 2));
+  std::string interpreter;
+  words >> interpreter;
+  for (std::string word; interpreter.ends_with("/env") && words >> word;) {
+    if (!word.starts_with('-') && word.find('=') == std::string::npos) return word;
+  }
+  return interpreter;
+}
+
+bool has_segment(const ElfFile& file, uint32_t type, uint32_t flags = 0) {
+  return std::ranges::any_of(file.segments(), [&](const Elf64_Phdr& segment) {
+    return segment.p_type == type && (segment.p_flags & flags) == flags;
+  });
+}
+
+Finding examine_position(const ElfFile& file) {
+  if (file.header().e_type == ET_DYN) return {"pie", Ok, "it is position-independent"};
+  return {"pie", Warning,
+          "it is not position-independent, so its code and data lie at the same addresses in "
+          "every replica",
+          "Build it with -fPIE -pie, or with -static-pie. `--fixed-code refuse` rejects it."};
+}
+
+Finding examine_linking(const ElfFile& file) {
+  if (has_segment(file, PT_INTERP)) return {"static", Ok, "it is linked dynamically"};
+  if (file.section(".symtab") != nullptr)
+    return {"static", Ok, "it is static, and has its symbols"};
+  return {"static", Warning,
+          "it is static and stripped, so library functions that seed from an address cannot be "
+          "found and may raise false alarms",
+          "Keep its symbols or link it dynamically, and try it with `--on-divergence audit`."};
+}
+
+Finding examine_rights(int fd) {
+  struct stat status {};
+  fstat(fd, &status);
+  const char* grant = (status.st_mode & S_ISUID) != 0                        ? "the setuid bit"
+                      : (status.st_mode & S_ISGID) != 0                      ? "the setgid bit"
+                      : fgetxattr(fd, "security.capability", nullptr, 0) > 0 ? "file capabilities"
+                                                                             : nullptr;
+  if (grant == nullptr) return {"setuid", Ok, "it asks for no further rights"};
+  return {"setuid", Warning, fmt::format("it has {}, and under tandem gains nothing by it", grant),
+          "Start tandem with the rights that the program needs."};
+}
+
+Finding examine_stack(const ElfFile& file) {
+  if (!has_segment(file, PT_GNU_STACK, PF_X) && !has_segment(file, PT_LOAD, PF_X | PF_W))
+    return {"writable-code", Ok, "it has none"};
+  return {"writable-code", Warning,
+          "its stack or a segment is writable and executable, so injected code could open "
+          "IP-MON's protection key",
+          "Link it with -z noexecstack, or relax no write."};
+}
+
+std::vector<Finding> examine_file(const std::string& name, int depth) {
+  const auto failure = [](std::string text, std::string advice) {
+    return std::vector<Finding>{{"program", Failure, std::move(text), std::move(advice)}};
+  };
+  const std::optional<std::string> path = find_program(name);
+  if (!path) return failure(name + " is not found", "Give its full path, or install it.");
+  if (!is_executable_file(*path))
+    return failure(*path + " cannot be executed", "Name a file that this user may execute.");
+  const UniqueFd fd(open(path->c_str(), O_RDONLY | O_CLOEXEC));
+  if (!fd) {
+    return failure(fmt::format("{} cannot be read: {}", *path, strerror(errno)),
+                   "Let this user read it: tandem analyses its code.");
+  }
+  if (const auto interpreter = interpreter_of(fd.get()); interpreter && depth < kDeepestScript) {
+    std::vector<Finding> findings = examine_file(*interpreter, depth + 1);
+    findings.insert(findings.begin(),
+                    {"script", Ok, fmt::format("{} is run by {}", *path, *interpreter)});
+    return findings;
+  }
+  const std::optional<ElfFile> file = ElfFile::open(fd.get());
+  if (!file) {
+    return failure(*path + " is no x86-64 program",
+                   "Use a 64-bit build. A script needs a first line such as #!/bin/sh.");
+  }
+  return {{"program", Ok, *path + " is an x86-64 program"},
+          examine_position(*file),
+          examine_linking(*file),
+          examine_rights(fd.get()),
+          examine_stack(*file)};
+}
+
+}  // namespace
+
+std::vector<Finding> examine_program(const std::string& name) { return examine_file(name, 0); }
+
+}  // namespace tandem::operations

@@ -1,0 +1,26 @@
+// The back-off and the rate limit of restarts. Each restart gives an attacker another guess.
+#pragma once
+
+#include <chrono>
+#include <deque>
+#include <optional>
+
+#include "ghumvee/formats/config/operation_options.h"
+
+namespace tandem::operations {
+
+class Restarts {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  explicit Restarts(const config::RestartOptions& options) : options_(options) {}
+
+  // Books a restart for a stop at `now`, and gives the wait before it. Nothing at the limit.
+  std::optional<std::chrono::milliseconds> book(Clock::time_point now);
+
+ private:
+  config::RestartOptions options_;
+  std::deque<Clock::time_point> recent_;
+};
+
+}  // namespace tandem::operations

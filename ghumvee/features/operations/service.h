@@ -1,0 +1,67 @@
+// What outlives each set of replicas, and what operators see of them.
+#pragma once
+
+#include <chrono>
+#include <set>
+
+#include "ghumvee/core/tasks/world.h"
+#include "ghumvee/features/operations/progress.h"
+#include "ghumvee/features/operations/systemd.h"
+#include "ghumvee/features/operations/tightening.h"
+#include "ghumvee/platform/loop/event_loop.h"
+
+namespace tandem::operations {
+
+// The longest time between two calls of `Service::look`.
+inline constexpr std::chrono::milliseconds kLookInterval{50};
+
+class Service {
+ public:
+  enum class State : uint8_t { Starting, Running, Stopping, Restarting, Stuck };
+
+  // Throws Error.
+  explicit Service(config::RunOptions run_options);
+
+  void begin_set(tasks::World& world);
+  // When its replicas are gone.
+  void end_set();
+  // For the wait before the next set.
+  void note_restart(std::chrono::milliseconds delay, int status);
+  // For one from outside, which may ask the program to end.
+  void note_signal(int signal);
+  // Housekeeping, which never waits.
+  void look();
+  // While the process is still known as the sender of its last words.
+  void before_death() { relay_notifications(); }
+  // Takes the routes, none of which may be looser, but not the lead or the temporal rule.
+  void tighten(const policies::Policy& policy);
+
+  [[nodiscard]] State state() const;
+  [[nodiscard]] tasks::World* world() const { return world_; }  // Null between two sets.
+  [[nodiscard]] std::set<const tasks::Domain*> domains() const;
+  [[nodiscard]] bool is_tightening() const { return tightening_.is_under_way(); }
+  // Of the sets that have ended.
+  [[nodiscard]] const report::Stats& stats() const { return stats_; }
+  // Of the present set so far, without times.
+  [[nodiscard]] report::Stats live_stats() const;
+
+  const std::chrono::system_clock::time_point started = std::chrono::system_clock::now();
+  config::RunOptions options;
+  report::Reporter reporter;
+  loop::EventLoop loop;
+
+ private:
+  void relay_notifications();
+  [[nodiscard]] bool has_become_ready() const;
+
+  Notifier notifier_;
+  Tightening tightening_;
+  ProgressWatch progress_;
+  report::Stats stats_{broker::rows().size()};
+  tasks::World* world_ = nullptr;
+  bool is_ready_ = false;
+  bool is_stopping_ = false;
+  bool is_restart_due_ = false;
+};
+
+}  // namespace tandem::operations

@@ -1,0 +1,142 @@
+#include "ghumvee/features/operations/tightening.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+#include <set>
+
+#include "broker/names.h"
+#include "ghumvee/platform/base/read_file.h"
+
+namespace tandem::operations {
+namespace {
+
+using broker::RouteTable;
+using tasks::Process;
+using tasks::Task;
+using tasks::Twin;
+
+uint64_t table_address(const Process& process, const Twin& twin) {
+  return process.space->hidden.base(twin) + offsetof(broker::ProcessState, routes);
+}
+
+// A main thread that has exited has no memory.
+const Task* living_task(const Process& process) {
+  const auto found = std::ranges::find(process.tasks, false, &Task::has_exited);
+  const bool runs = process.space && process.domain && !process.life.has_leader_ended();
+  return runs && found != process.tasks.end() ? &*found : nullptr;
+}
+
+bool has_table(const Process& process, const Twin& twin, const RouteTable& routes) {
+  const auto own = twin.tracee.memory().load<RouteTable>(table_address(process, twin));
+  return std::memcmp(&own, &routes, sizeof own) == 0;
+}
+
+// Its child may have the table from before or after a change, and is not known yet.
+bool is_cloning(const Task& task) {
+  tracee::Tracee& leader = task.leader().tracee;
+  return leader.is_calling() &&
+         broker::find_row(leader.registers().orig_rax, {}).act == broker::Act::Clone;
+}
+
+// A parallel task may never make another call. One that sleeps has no unpublished record.
+bool is_at_rest(const Task& task) {
+  const std::string status = read_file(task.leader().tracee.proc_path("status"));
+  const bool is_awake = status.find("\nState:\tR") != std::string::npos;
+  return (!is_awake || task.state_in(task.leader()).busy == 0) &&
+         task.lane->followers_have_reached(task.lane->head());
+}
+
+}  // namespace
+
+std::optional<std::string> first_loosening(const RouteTable& present, const RouteTable& next) {
+  for (const broker::Row& row : broker::rows()) {
+    const broker::RowRoutes& before = present.at(index_of(row));
+    const broker::RowRoutes& after = next.at(index_of(row));
+    for (size_t index = 0; index < broker::kFdKindCount; ++index) {
+      const broker::FdKinds kind = bit_of(static_cast<broker::FdKind>(index));
+      const bool gains_exemptions = after.may_be_exempt(kind) && !before.may_be_exempt(kind);
+      // The courier checks as strictly as any route, and such a call simply keeps its own.
+      const bool goes_to_courier = row.carried != broker::Carried::No &&
+                                   after.route(kind) != broker::Route::Relaxed &&
+                                   before.route(kind) != broker::Route::Deny;
+      if ((after.route(kind) >= before.route(kind) || goes_to_courier) && !gains_exemptions)
+        continue;
+      return fmt::format("{}{}{} would go from {} to {}", row.name,
+                         *row.operation != '\0' ? " " : "", row.operation,
+                         name_of(before.route(kind)),
+                         gains_exemptions ? "temporal exemptions" : name_of(after.route(kind)));
+    }
+  }
+  return std::nullopt;
+}
+
+RouteTable stricter_of(const RouteTable& present, const RouteTable& next) {
+  RouteTable routes = next;
+  for (size_t row = 0; row < routes.size(); ++row) {
+    const broker::RowRoutes& before = present.at(row);
+    broker::RowRoutes& after = routes.at(row);
+    if (after.error == 0) after.error = before.error;
+    for (size_t index = 0; index < broker::kFdKindCount; ++index) {
+      const broker::FdKinds kind = bit_of(static_cast<broker::FdKind>(index));
+      after.by_kind.at(index) = std::max(after.route(kind), before.route(kind));
+      if (!before.may_be_exempt(kind)) after.temporal &= ~kind;
+    }
+  }
+  return routes;
+}
+
+void Tightening::begin(tasks::World& world) {
+  marks_.clear();
+  is_under_way_ = true;
+  advance(world);
+}
+
+void Tightening::advance(tasks::World& world) {
+  // A successor checks the old leader's last records as a follower.
+  if (!is_under_way_ || world.succession) return;
+  std::erase_if(marks_, [&](const auto& entry) { return !world.processes.contains(entry.first); });
+  std::set<const space::AddressSpace*> being_copied;
+  for (const auto& [pid, process] : world.processes) {
+    if (std::ranges::any_of(process.tasks, is_cloning)) being_copied.insert(process.space.get());
+  }
+  is_under_way_ = false;
+  for (const auto& [pid, process] : world.processes) {
+    if (!advance(process, world.options.policy.routes, !being_copied.contains(process.space.get())))
+      is_under_way_ = true;
+  }
+}
+
+bool Tightening::advance(const Process& process, const RouteTable& routes, bool may_write) {
+  const Task* task = living_task(process);
+  if (task == nullptr) return true;
+  const auto is_done = [&](const Twin* twin) { return has_table(process, *twin, routes); };
+  const auto write = [&](const Twin* twin) {
+    twin->tracee.memory().store(table_address(process, *twin), routes);
+  };
+  if (std::ranges::all_of(task->crew, is_done)) return true;
+  if (!may_write) return false;
+
+  Mark& mark = marks_[process.pid];
+  const uint32_t leader = task->leader().replica.index;
+  if (mark.domain.lock() != process.domain || mark.leader != leader) {
+    write(&task->leader());
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    mark = {process.domain, leader, process.domain->head()};
+    for (const Task& each : process.tasks) {
+      if (each.lane) mark.lanes[each.id] = each.lane->head();
+    }
+  }
+  // The holder of the turn may have routed one more call already, whose record starts at the mark.
+  if (!task->lane && !process.domain->followers_have_reached(mark.head + 1)) return false;
+  for (const Task& each : process.tasks) {
+    if (each.lane && !each.lane->followers_have_reached(mark.lanes[each.id] + 1) &&
+        !is_at_rest(each))
+      return false;
+  }
+  std::ranges::for_each(task->followers(), write);
+  return true;
+}
+
+}  // namespace tandem::operations

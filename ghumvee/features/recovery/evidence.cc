@@ -1,0 +1,131 @@
+#include "ghumvee/features/recovery/evidence.h"
+
+#include <fmt/core.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "ghumvee/core/lockstep/accounts.h"
+#include "ghumvee/features/recovery/incident_events.h"
+#include "ghumvee/formats/evidence/core_file.h"
+
+namespace tandem::recovery {
+namespace {
+
+using namespace std::chrono_literals;
+using tasks::Eviction;
+using tasks::Incident;
+using tasks::World;
+
+// The survivors have the cores to themselves at first, and the evicted come to their exit stops.
+constexpr auto kHeadStart = 10ms;
+constexpr auto kPatienceWithThreads = 1s;
+
+// A thread in IP-MON may hold the token in any register, so it is shown at the program's call.
+tracee::Registers registers_of(World& world, const Eviction& eviction,
+                               const tasks::EvictedThread& thread) {
+  tracee::Tracee tracee(world.reaper, thread.tid);
+  const tracee::Registers& own = tracee.registers();
+  const auto state = tracee.memory().load<broker::TaskState>(thread.state_address);
+  if (state.busy == 0 && !broker::belongs_to_monitor(eviction.replica->window, {own.rip, 1}))
+    return own;
+  tracee::Registers registers = lockstep::registers_in(state.frame);
+  tracee::set_arguments(registers, state.frame.arguments());
+  registers.cs = own.cs;
+  registers.ss = own.ss;
+  registers.fs_base = own.fs_base;
+  return registers;
+}
+
+std::optional<evidence::CoreFile> core_of(World& world, Eviction& eviction) {
+  evidence::CoreSubject subject{raw(eviction.process),
+                                {},
+                                eviction.signal,
+                                [window = eviction.replica->window](broker::Span span) {
+                                  return broker::belongs_to_monitor(window, span);
+                                }};
+  for (const tasks::EvictedThread& thread : eviction.threads) {
+    if (world.reaper.holds(thread.tid))
+      subject.threads.push_back({raw(thread.tid), registers_of(world, eviction, thread)});
+  }
+  try {
+    if (subject.threads.empty()) throw Error("the process was gone");
+    return evidence::CoreFile(std::move(subject));
+  } catch (const Error& error) {
+    eviction.core_error = error.what();
+    return std::nullopt;
+  }
+}
+
+void write_core(const evidence::CoreFile& core, const std::string& folder, Eviction& eviction) {
+  const std::string path = fmt::format("{}/core.{}.{}.{}", folder, time(nullptr),
+                                       eviction.replica->index, raw(eviction.process));
+  try {
+    std::ignore = core.write(path);
+    eviction.core_file = path;
+  } catch (const Error& error) {
+    eviction.core_error = error.what();
+  }
+}
+
+void collect(World& world, Incident& incident, std::launch how) {
+  std::vector<std::pair<evidence::CoreFile, Eviction*>> cores;
+  for (Eviction& eviction : incident.evictions) {
+    if (eviction.threads.empty()) continue;
+    if (auto core = core_of(world, eviction)) cores.emplace_back(std::move(*core), &eviction);
+  }
+  incident.evidence = std::async(
+      how, [&incident, cores = std::move(cores), folder = world.options.recovery.core_folder] {
+        if (incident.divergence) incident.divergence->find_backtraces();
+        for (const auto& [core, eviction] : cores) write_core(core, folder, *eviction);
+      });
+}
+
+bool are_threads_held(const World& world, const Incident& incident) {
+  return std::ranges::all_of(incident.evictions, [&](const Eviction& eviction) {
+    return std::ranges::all_of(eviction.threads, [&](const tasks::EvictedThread& thread) {
+      return world.reaper.holds(thread.tid);
+    });
+  });
+}
+
+bool is_ready(World& world, Incident& incident, bool is_last_chance) {
+  const auto age = [&] { return std::chrono::steady_clock::now() - incident.began; };
+  const auto can_collect = [&] {
+    return are_threads_held(world, incident) || age() > kPatienceWithThreads;
+  };
+  if (is_last_chance) {
+    while (!can_collect()) world.reaper.poll_patiently();
+    if (!incident.evidence.valid()) collect(world, incident, std::launch::deferred);
+    return true;
+  }
+  if (!incident.evidence.valid() && !world.succession && age() > kHeadStart && can_collect())
+    collect(world, incident, std::launch::async | std::launch::deferred);
+  return incident.evidence.valid() && incident.evidence.wait_for(0s) != std::future_status::timeout;
+}
+
+}  // namespace
+
+void report_incidents(World& world, bool is_last_chance) {
+  while (!world.incidents.empty() && is_ready(world, world.incidents.front(), is_last_chance)) {
+    Incident& incident = world.incidents.front();
+    incident.evidence.get();
+    tell_of(incident, world.reporter);
+    for (const Eviction& eviction : incident.evictions) {
+      for (const tasks::EvictedThread& thread : eviction.threads) world.reaper.release(thread.tid);
+    }
+    world.incidents.pop_front();
+  }
+}
+
+void release_unless_evidence(World& world, tracee::RealPid tid) {
+  for (const Incident& incident : world.incidents) {
+    for (const Eviction& eviction : incident.evictions) {
+      if (std::ranges::count(eviction.threads, tid, &tasks::EvictedThread::tid) != 0) return;
+    }
+  }
+  world.reaper.release(tid);
+}
+
+}  // namespace tandem::recovery

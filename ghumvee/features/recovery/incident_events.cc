@@ -1,0 +1,73 @@
+#include "ghumvee/features/recovery/incident_events.h"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "ghumvee/formats/report/comparison.h"
+#include "ghumvee/formats/report/divergence_text.h"
+#include "ghumvee/formats/report/output.h"
+#include "ghumvee/formats/report/text.h"
+
+namespace tandem::recovery {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json record_json(const tasks::PastRecord& record, bool shows_payloads) {
+  constexpr size_t kArgumentWidth = 64;
+  Json object = {{"task", record.task}, {"type", record.type}};
+  if (record.call.row == nullptr) return object;
+  object["call"] = record.call.row->name;
+  object["route"] = record.route;
+  if (record.result) {
+    object["result"] = *record.result;
+  } else {
+    report::Divergence alone;
+    alone.shows_payloads = shows_payloads;
+    alone.accounts = {record.call};
+    object["arguments"] = report::Comparison(alone).arguments(0, kArgumentWidth);
+  }
+  return object;
+}
+
+void tell_of_eviction(const tasks::Incident& incident, const tasks::Eviction& eviction,
+                      report::Reporter& reporter) {
+  const uint32_t replica = eviction.replica->index;
+  Json fields = {
+      {"replica", replica},
+      {"pid", eviction.pid},
+      {"leader", eviction.was_leader},
+      {"reason", incident.divergence ? name_of(incident.divergence->reason) : "request"}};
+  if (!incident.cause.empty()) fields["cause"] = incident.cause;
+  if (eviction.was_leader) fields["unchecked_calls"] = incident.unchecked_calls;
+  if (!eviction.core_file.empty()) fields["core"] = eviction.core_file;
+  fields["records"] = Json::array();
+  for (const tasks::PastRecord& record : incident.records)
+    fields["records"].push_back(record_json(record, reporter.shows_payloads()));
+  reporter.event("eviction", fields);
+  report::say({fmt::format("replica {} (pid {}) is dropped{}", replica, eviction.pid,
+                           incident.failure.empty() ? "; the others go on" : "")});
+  if (!eviction.core_error.empty()) {
+    reporter.alert("no-core",
+                   fmt::format("replica {} left no core file: {}", replica, eviction.core_error));
+  }
+}
+
+}  // namespace
+
+void tell_of(const tasks::Incident& incident, report::Reporter& reporter) {
+  if (incident.divergence) reporter.divergence(*incident.divergence);
+  for (const tasks::Eviction& eviction : incident.evictions)
+    tell_of_eviction(incident, eviction, reporter);
+  if (!incident.failure.empty()) reporter.alert("no-failover", incident.failure);
+  if (!incident.handover) return;
+  const tasks::Handover& handover = *incident.handover;
+  reporter.event("failover", {{"leader", handover.to},
+                              {"replicas", handover.replicas},
+                              {"microseconds", handover.took.count()}});
+  report::say({fmt::format("replica {} (pid {}) is now the leader", handover.to,
+                           handover.replicas.front())});
+}
+
+}  // namespace tandem::recovery

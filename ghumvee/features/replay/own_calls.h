@@ -1,0 +1,46 @@
+// The calls that an unlike build makes for itself: its memory, its loader's files, its reports.
+// None of them changes anything outside its process.
+#pragma once
+
+#include "ghumvee/features/replay/build.h"
+#include "policies/rules/call.h"
+
+namespace tandem::replay {
+
+// What a build writes to a file whose path starts so is its report.
+inline constexpr std::string_view kReportPath = "/tandem-report";
+
+// One for each process. Every function is about the thread's pending call, and ends that.
+class OwnCalls {
+ public:
+  OwnCalls(const recording::ProgramNote& program, const Build& build);
+
+  // False, with nothing done, unless it is never the recording's business.
+  bool serve(Thread& thread, const rules::Call& call, int32_t pid, int32_t tid);
+  // For one that the recording lacks: the real answer if that is harmless, or else a made-up one.
+  void run(Thread& thread, const rules::Call& call);
+  // Gives it a file in memory.
+  void open_scratch(Thread& thread, bool is_report);
+  void report(Thread& thread, const rules::Call& call);
+
+  // What has been reported since the last time.
+  std::optional<Finding> take_report() { return std::exchange(report_, std::nullopt); }
+
+ private:
+  enum class Descriptors : uint8_t { None, Private, Recorded };
+
+  [[nodiscard]] Descriptors descriptors_of(Thread& thread, const rules::Call& call) const;
+  void serve_private(Thread& thread, const rules::Call& call);
+  void open_privately(Thread& thread, const rules::Call& call);
+  void map_privately(Thread& thread) const;
+  void make_pipe(Thread& thread) const;
+  int64_t out_of_the_way(Thread& thread, int64_t fd) const;
+
+  const Build& build_;
+  // Private descriptors have real numbers, above those that the recorded program is likely to use.
+  uint64_t first_private_;
+  std::set<uint64_t> report_fds_;
+  std::optional<Finding> report_;
+};
+
+}  // namespace tandem::replay

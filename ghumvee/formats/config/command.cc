@@ -1,0 +1,50 @@
+#include "ghumvee/formats/config/command.h"
+
+#include <algorithm>
+
+#include "ghumvee/formats/config/options.h"
+
+namespace tandem::config {
+namespace {
+
+std::vector<std::string> flags_of_run() {
+  std::vector<std::string> flags{"--help", "-h", "--config", "-c"};
+  for (const Option& option : options()) {
+    flags.push_back(option.flag());
+    if (option.letter != 0) flags.push_back({'-', option.letter});
+  }
+  return flags;
+}
+
+// Whether the next word is this flag's value, which "--replicas=2" and "-n2" hold themselves.
+bool wants_next_word(const std::string& word) {
+  static const std::vector<std::string> kFlags = flags_of_run();
+  const std::string flag = word.substr(0, word.starts_with("--") ? word.find('=') : 2);
+  if (std::ranges::count(kFlags, flag) == 0) {
+    policies::Names long_flags(kFlags.begin(), kFlags.end());
+    std::erase_if(long_flags, [](std::string_view name) { return !name.starts_with("--"); });
+    throw policies::BadInput(
+        {}, policies::unknown("option", word.substr(0, word.find('=')), long_flags));
+  }
+  if (word == flag + "=") throw policies::BadInput({flag}, "a value is missing");
+  return word == flag && flag != "--help" && flag != "-h";
+}
+
+}  // namespace
+
+std::vector<std::string> take_command(std::vector<std::string>& words) {
+  auto word = words.begin();
+  for (; word != words.end() && word->starts_with('-') && *word != "--"; ++word) {
+    if (!wants_next_word(*word)) continue;
+    if (word + 1 == words.end() || word[1].starts_with("--")) {
+      throw policies::BadInput({*word}, "a value is missing");
+    }
+    ++word;
+  }
+  std::vector<std::string> command(word != words.end() && *word == "--" ? word + 1 : word,
+                                   words.end());
+  words.erase(word, words.end());
+  return command;
+}
+
+}  // namespace tandem::config

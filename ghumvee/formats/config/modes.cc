@@ -1,0 +1,70 @@
+#include "ghumvee/formats/config/modes.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "policies/bad_input.h"
+
+namespace tandem::config {
+namespace {
+
+struct Mode {
+  std::string_view name;
+  bool (*is_on)(const RunOptions& run);
+  std::string_view advice = "";
+};
+
+struct Conflict {
+  Mode first;
+  Mode second;
+  std::string_view reason;
+};
+
+constexpr Mode kParallel{"--threads parallel",
+                         [](const RunOptions& run) { return run.threads.are_parallel; },
+                         "; use --threads serial"};
+constexpr Mode kRecording{"--record or --observer",
+                          [](const RunOptions& run) { return run.recording.is_wanted(); }};
+constexpr Mode kReplacingLeader{"--on-divergence vote or failover", [](const RunOptions& run) {
+                                  return run.recovery.replaces_leader();
+                                }};
+constexpr Mode kOwnLayouts{"--variant or --layout kernel", [](const RunOptions& run) {
+                             return !run.variants.list.empty() || run.layout == Layout::Kernel;
+                           }};
+constexpr Mode kRules{"--rules for voters",
+                      [](const RunOptions& run) { return run.variants.has_rules_for_voters(); }};
+constexpr Mode kPrivateLeader{"a rule with 'private leader'", [](const RunOptions& run) {
+                                return std::ranges::count(run.variants.rules.private_paths,
+                                                          rules::Side::Leader,
+                                                          &rules::PrivatePath::side) != 0;
+                              }};
+
+constexpr std::array kConflicts{
+    Conflict{kParallel, kRecording, "a recording has one order for all threads of a process"},
+    Conflict{kParallel, kReplacingLeader, "an heir takes over at one place in one stream"},
+    Conflict{kParallel, kOwnLayouts, "locks are known by addresses that all replicas share"},
+    Conflict{kParallel, kRules, "a rule follows one order of calls"},
+    Conflict{kOwnLayouts, kRecording, "the stream would lack the leader's own calls"},
+    Conflict{kPrivateLeader, kRecording, "the stream would lack the leader's own calls"},
+};
+
+}  // namespace
+
+void check_modes(const RunOptions& run) {
+  for (const auto& [first, second, reason] : kConflicts) {
+    if (first.is_on(run) && second.is_on(run)) {
+      throw policies::BadInput({}, fmt::format("{} cannot be combined with {}: {}{}", first.name,
+                                               second.name, reason, first.advice));
+    }
+  }
+}
+
+std::string conflicts_table() {
+  std::string table = "| this | cannot be combined with | because |\n|---|---|---|\n";
+  for (const auto& [first, second, reason] : kConflicts)
+    table += fmt::format("| {} | {} | {} |\n", first.name, second.name, reason);
+  return table;
+}
+
+}  // namespace tandem::config

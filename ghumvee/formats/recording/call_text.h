@@ -1,0 +1,28 @@
+// Recorded calls in the manner of strace. All text is plain ASCII.
+#pragma once
+
+#include "ghumvee/formats/recording/reader.h"
+
+namespace tandem::recording {
+
+inline constexpr size_t kUsualWidth = 48;
+
+// With the payload of its Result record, an output argument shows what the call gave.
+std::vector<std::string> arguments_text(const broker::Row& row, ByteView entered, ByteView returned,
+                                        size_t width);
+
+// Such as `read(3, "abc", 4096)`.
+std::string call_text(const broker::Row& row, ByteView entered, ByteView returned = {},
+                      size_t width = kUsualWidth);
+
+// "calls … where the recording has …", with long arguments cut round their first difference.
+std::string contrast_text(const broker::Row& row, ByteView entered, const broker::Row& recorded_row,
+                          ByteView recorded);
+
+// Such as "3" or "-1 ENOENT (No such file or directory)".
+std::string result_text(const broker::Row& row, int64_t result);
+
+// Such as "SIGSEGV".
+std::string signal_text(int signal);
+
+}  // namespace tandem::recording

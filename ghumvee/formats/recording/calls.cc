@@ -1,0 +1,51 @@
+#include "ghumvee/formats/recording/calls.h"
+
+#include <algorithm>
+
+namespace tandem::recording {
+namespace {
+
+using broker::Kind;
+
+void blank(std::string& bytes, size_t offset, size_t size) {
+  if (offset + size <= bytes.size()) std::fill_n(&bytes[offset], size, '\0');
+}
+
+}  // namespace
+
+rules::Call call_in(const Record& enter) {
+  std::optional<rules::Call> call = rules::Call::parse(*enter.row, enter.payload);
+  if (!call) {
+    throw Error("the recording is damaged: record " + std::to_string(enter.number) +
+                " is no whole call");
+  }
+  return std::move(*call);
+}
+
+rules::Call without_addresses(rules::Call call) {
+  for (size_t position = 0; position < broker::kMaxArgs; ++position) {
+    const Kind kind = call.row->args.at(position).kind;
+    uint64_t& value = call.arguments.at(position);
+    const bool is_pid = kind == Kind::Pid && std::abs(static_cast<int32_t>(value)) > 1;
+    if (is_pid || kind == Kind::Address || kind == Kind::Range) value = 0;
+  }
+  for (rules::Piece& piece : call.inputs) {
+    const broker::Arg& arg = call.row->args.at(piece.arg);
+    if (arg.role == broker::Role::Environment) piece.bytes.clear();
+    if (arg.kind == Kind::EpollEvent) blank(piece.bytes, sizeof(uint32_t), sizeof(uint64_t));
+    for (uint32_t words = arg.address_words; words != 0; words &= words - 1) {
+      blank(piece.bytes, sizeof(uint64_t) * std::countr_zero(words), sizeof(uint64_t));
+    }
+  }
+  return call;
+}
+
+std::string path_in(const rules::Call& call) {
+  for (const rules::Piece& piece : call.inputs) {
+    if (call.row->args.at(piece.arg).kind == Kind::String)
+      return piece.bytes.substr(0, piece.bytes.find('\0'));
+  }
+  return {};
+}
+
+}  // namespace tandem::recording

@@ -1,0 +1,48 @@
+// What is known about a divergence.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "broker/row.h"
+#include "ghumvee/formats/report/backtrace.h"
+
+namespace tandem::report {
+
+// What one replica did where the replicas parted.
+struct Account {
+  int replica = 0;
+  pid_t pid = 0;
+  // The call that it made, if any, with the payload of its Enter record. The payload comes from a
+  // replica, so it may be cut short or malformed.
+  const broker::Row* row = nullptr;
+  std::vector<uint8_t> payload;
+  // Otherwise what happened, such as "crashed with SIGSEGV at 0x10". With a call, a remark.
+  std::string happened;
+  std::vector<std::string> backtrace;
+  std::function<std::vector<Frame>()> find_backtrace{};  // Until that is done.
+};
+
+enum class Reason : uint8_t { Call, Arguments, Result, Crash, Exit, Timeout, Violation };
+
+struct Divergence {
+  void find_backtraces() {
+    for (Account& account : accounts) {
+      if (account.find_backtrace)
+        account.backtrace = lines_of(std::exchange(account.find_backtrace, {})());
+    }
+  }
+
+  Reason reason = Reason::Call;
+  std::vector<Account> accounts;
+  bool may_be_race = false;  // Tasks that share memory have run at the same time.
+  bool shows_payloads = true;
+  int leader = 0;
+};
+
+}  // namespace tandem::report

@@ -1,0 +1,38 @@
+// The places that get each event: a file, syslog, and what `tandem status` and metrics show.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "ghumvee/formats/report/output.h"
+
+namespace tandem::report {
+
+class EventLog {
+ public:
+  // Either path may be empty. Throws Error if one cannot be opened.
+  EventLog(const std::string& file, const std::string& syslog_socket);
+
+  // Takes what a function of events.h has made.
+  void write_line(const std::string& line);
+  // Writes what could not be written earlier, and then tells of any loss.
+  void flush();
+  void reopen() { file_.reopen(); }
+
+  [[nodiscard]] const std::map<std::string, uint64_t>& counts() const { return counts_; }
+  [[nodiscard]] const std::deque<std::string>& latest() const { return latest_; }
+  [[nodiscard]] uint64_t lost();
+
+ private:
+  OutputFile file_;
+  UniqueFd syslog_socket_;
+  std::optional<Backlog> syslog_;
+  std::map<std::string, uint64_t> counts_;  // By the event's name.
+  std::deque<std::string> latest_;
+  uint64_t reported_losses_ = 0;
+};
+
+}  // namespace tandem::report

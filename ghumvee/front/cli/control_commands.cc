@@ -1,0 +1,132 @@
+// tandem status and tandem ctl.
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <nlohmann/json.hpp>
+#include <thread>
+
+#include "ghumvee/features/operations/control_client.h"
+#include "ghumvee/features/operations/status_text.h"
+#include "ghumvee/formats/report/text.h"
+#include "ghumvee/front/cli/command.h"
+#include "ghumvee/platform/base/error.h"
+#include "policies/reader.h"
+#include "policies/show.h"
+
+namespace tandem::cli {
+namespace {
+
+namespace yaml = policies::yaml;
+using operations::ControlClient;
+using ControlJson = nlohmann::ordered_json;
+using namespace std::chrono_literals;
+
+ControlClient client_for(const Given& given) {
+  if (!given.has("--control")) throw Error("--control SOCKET is required; see --help");
+  return ControlClient(given.text("--control"));
+}
+
+int print_outcome(const ControlJson& reply) {
+  return print(report::printable(reply.at("done").get<std::string>()) + '\n');
+}
+
+int order(const Given& given, const ControlJson& request) {
+  return print_outcome(client_for(given).ask(request));
+}
+
+int show_status(const Given& given) {
+  const bool watches = given.has("--watch");
+  const auto interval = yaml::duration(
+      yaml::scalar(given.find("--interval").value_or("1s"), "--interval"), {10ms, 24h});
+  for (;; std::this_thread::sleep_for(interval)) {
+    const ControlJson status = client_for(given).ask({{"command", "status"}});
+    if (given.has("--json")) {
+      print(status.dump(-1, ' ', /*ensure_ascii=*/true) + '\n');
+    } else {
+      const bool redraws = watches && isatty(STDOUT_FILENO) == 1;
+      print((redraws ? "\x1b[H\x1b[J" : "") + operations::status_text(status) +
+            (watches ? "\n" : ""));
+    }
+    if (!watches) return 0;
+  }
+}
+
+int evict(const Given& given) {
+  const uint64_t number = yaml::integer(yaml::scalar(given.text("NUMBER"), "NUMBER"), {0, 255});
+  return order(given,
+               {{"command", "evict"}, {given.has("--observer") ? "observer" : "replica", number}});
+}
+
+int tighten(const Given& given) {
+  const policies::Definition policy = policies::read_policy(given.text("POLICY"));
+  compile(policy);  // Its errors name the file and the line here.
+  return order(given, {{"command", "tighten"},
+                       {"name", policy.name},
+                       {"policy", show(policy)},
+                       {"keep_stricter", given.has("--keep-stricter")}});
+}
+
+int stop(const Given& given) {
+  std::optional<yaml::Duration> limit;
+  if (given.has("--wait"))
+    limit = yaml::duration(yaml::scalar(given.text("--wait"), "--wait"), {1ms, 24h});
+  ControlClient client = client_for(given);
+  print_outcome(client.ask({{"command", "stop"}}));
+  if (limit) client.await_exit(*limit);
+  return 0;
+}
+
+}  // namespace
+
+std::vector<Command> control_commands() {
+  using enum Parameter::Takes;
+  const Parameter control{"--control", "SOCKET", "The control socket of the run (required)"};
+  const Command status{
+      .name = "status",
+      .help = "Show the replicas, their lag, the calls by route and the last events",
+      .parameters = {control,
+                     {"--json", "", "As one line of JSON", Nothing},
+                     {"--watch", "", "Again and again", Nothing},
+                     {"--interval", "DURATION", "For --watch (default: 1s)"}},
+      .action = show_status};
+  const Command ctl{
+      .name = "ctl",
+      .help = "Act on a running tandem",
+      .parameters = {control},
+      .subcommands = {
+          {.name = "evict",
+           .help = "Drop a replica; the others go on",
+           .parameters = {{"NUMBER", "", "As `tandem status` shows it", Required},
+                          {"--observer", "", "Drop the observer of that number instead", Nothing},
+                          control},
+           .action = evict},
+          {.name = "tighten",
+           .help = "Change to a policy that checks no call less",
+           .parameters = {{"POLICY", "", "A preset or a file", Required},
+                          {"--keep-stricter", "", "Where it is looser, keep the present route",
+                           Nothing},
+                          control},
+           .action = tighten},
+          {.name = "reopen",
+           .help = "Reopen the events file, after it was rotated",
+           .parameters = {control},
+           .action =
+               [](const Given& given) {
+                 return order(given, {{"command", "reopen"}});
+               }},
+          {.name = "reload",
+           .help = "Send the program its reload signal",
+           .parameters = {control},
+           .action =
+               [](const Given& given) {
+                 return order(given, {{"command", "reload"}});
+               }},
+          {.name = "stop",
+           .help = "Send the program SIGTERM, and call off restarts",
+           .parameters = {control, {"--wait", "DURATION", "Wait this long for tandem to exit"}},
+           .action = stop},
+      }};
+  return {status, ctl};
+}
+
+}  // namespace tandem::cli

@@ -1,0 +1,48 @@
+#include <fmt/core.h>
+
+#include "ghumvee/formats/config/options.h"
+#include "ghumvee/formats/config/resolve.h"
+#include "ghumvee/front/cli/command.h"
+#include "ghumvee/front/monitor/run.h"
+
+namespace tandem::cli {
+namespace {
+
+constexpr const char* kRunFooter =
+    R"(The program follows the options: tandem run [OPTIONS] [--] PROGRAM [ARGS...]
+
+Exit status:
+  the program's own, or 128 + signal   all replicas agreed
+  121                                  stopped on a divergence
+  125                                  an error of usage, policy, config or host
+  126, 127                             the program cannot be executed, or is not found)";
+
+int run_program(const Given& given) {
+  config::Request request{.config_file = given.find("--config"), .command = given.program};
+  for (const config::Option& option : config::options()) {
+    if (given.has(option.flag())) request.flags[std::string(option.key)] = given.all(option.flag());
+  }
+  return monitor::run(config::resolve(request));
+}
+
+}  // namespace
+
+Command run_command() {
+  using enum Parameter::Takes;
+  Command run{"run",
+              "Run a program as replicas that must agree",
+              kRunFooter,
+              {{"--config", "FILE",
+                "YAML that holds any of these options and the command; flags win", Optional, 'c'}},
+              run_program};
+  for (const config::Option& option : config::options()) {
+    std::string help(option.help);
+    if (!option.fallback.empty()) help += fmt::format(" (default: {})", option.fallback);
+    run.parameters.push_back({option.flag(), option.placeholder(), help,
+                              option.type == config::Option::Type::List ? Many : Optional,
+                              option.letter});
+  }
+  return run;
+}
+
+}  // namespace tandem::cli

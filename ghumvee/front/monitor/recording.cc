@@ -1,0 +1,107 @@
+#include "ghumvee/front/monitor/recording.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <cstring>
+
+#include "policies/values.h"
+
+namespace tandem::monitor {
+namespace {
+
+using namespace std::chrono_literals;
+using recording::Sink;
+
+constexpr uint64_t kFileQueueBytes = 16 << 20;
+constexpr auto kLongestDelay = 50ms;
+constexpr auto kPatienceWithDisk = 2s;
+constexpr auto kLastPatienceWithDisk = 10s;
+constexpr auto kLastPatienceWithObservers = 30s;
+
+// The file holds all that the program has read, and every replica's addresses.
+UniqueFd create_privately(const std::string& path) {
+  const std::string action = "write " + policies::printable(path);
+  UniqueFd file(checked(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600), action));
+  struct stat status {};
+  if (fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode)) {
+    checked(fchmod(file.get(), 0600), action + " with mode 0600");
+    checked(ftruncate(file.get(), 0), action);
+  }
+  return file;
+}
+
+recording::RunNote description_of(tasks::World& world) {
+  recording::RunNote run;
+  for (const broker::Row& row : broker::rows())
+    run.calls.push_back(recording::name_in_recording(row));
+  run.command = world.options.command;
+  run.policy = world.options.policy.name;
+  for (const space::Replica& replica : world.replicas) run.windows.push_back(replica.window);
+  run.unix_ms = std::chrono::system_clock::now().time_since_epoch() / 1ms;
+  run.first_ms = world.clock.now_ms();
+  run.rendezvous_ms = world.options.rendezvous_timeout.count();
+  return run;
+}
+
+}  // namespace
+
+Recording::Recording(tasks::World& world) : world_(world) {
+  const config::RecordingOptions& options = world.options.recording;
+  for (size_t index = 1; index <= options.observers.size(); ++index)
+    observers_.emplace_back(world, index);
+  if (options.file.empty()) return;
+  file_ =
+      std::make_shared<Sink>(create_privately(options.file),
+                             Sink::Limits{options.limit_bytes, kFileQueueBytes, kPatienceWithDisk});
+}
+
+Recording::~Recording() { world_.journal.abandon("tandem failed"); }
+
+void Recording::start() {
+  std::vector<std::shared_ptr<Sink>> sinks;
+  if (file_) sinks.push_back(file_);
+  for (const Observer& observer : observers_) sinks.push_back(observer.sink());
+  if (sinks.empty()) return;
+  recorder_.emplace(sinks, kLongestDelay);
+  world_.journal.open(*recorder_, description_of(world_), world_.options.policy.lead.buffer_bytes);
+  recorder_->start();
+}
+
+void Recording::look() {
+  if (!recorder_) return;
+  if (recorder_->has_ended()) world_.journal.abandon({});
+  for (Observer& observer : observers_) observer.look();
+  look_at_file();
+}
+
+void Recording::look_at_file() {
+  if (!file_) return;
+  const Sink::Status status = file_->status();
+  std::string reason;
+  switch (status.cause) {
+    case Sink::Cause::SizeLimit:
+      reason = "it has reached its limit of " +
+               policies::yaml::byte_size_text(world_.options.recording.limit_bytes);
+      break;
+    case Sink::Cause::Lag: reason = "the file does not take what is written to it"; break;
+    case Sink::Cause::WriteError: reason = std::strerror(status.error); break;
+    case Sink::Cause::None: reason = recorder_->reason(); break;
+  }
+  if (reason.empty() || std::exchange(has_said_why_, true)) return;
+  world_.reporter.alert("recording-ended",
+                        fmt::format("the recording {} ends here, and the program goes on: {}",
+                                    world_.options.recording.file, reason));
+}
+
+void Recording::finish(int status) {
+  if (!recorder_) return observers_.clear();
+  world_.journal.close(status);
+  const auto deadline = std::chrono::steady_clock::now() + kLastPatienceWithObservers;
+  for (Observer& observer : observers_) observer.await_end(deadline);
+  recorder_->end(status, {});
+  if (file_) file_->await_done(kLastPatienceWithDisk);
+  look_at_file();
+}
+
+}  // namespace tandem::monitor

@@ -1,0 +1,139 @@
+#include "ghumvee/front/monitor/replica_set.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/prctl.h>
+
+#include "ghumvee/core/lockstep/rendezvous.h"
+#include "ghumvee/core/tasks/startup.h"
+#include "ghumvee/core/tasks/unlikeness.h"
+#include "ghumvee/features/recovery/evidence.h"
+#include "ghumvee/features/recovery/succession.h"
+#include "ghumvee/front/monitor/deaths.h"
+#include "ghumvee/front/monitor/stops.h"
+
+namespace tandem::monitor {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Signals and timers get their turn after this many stops.
+constexpr int kStopsInARow = 256;
+
+UniqueFd open_pid_file(const std::string& path) {
+  if (path.empty()) return {};
+  return UniqueFd(
+      checked(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644), "write " + path));
+}
+
+}  // namespace
+
+ReplicaSet::ReplicaSet(operations::Service& service)
+    : service_(service), world_(service.options, service.reporter) {
+  const config::RunOptions& options = world_.options;
+  // This one reads the leader's registers, which a courier's launch would change.
+  if (options.recovery.replaces_leader()) world_.features.push_back(&continuity_);
+  world_.features.push_back(&couriers_);
+  if (options.policy.temporal.threshold != 0) world_.features.push_back(&exemptions_);
+  if (tasks::unlikeness_for(options, true).consults) world_.features.push_back(&consultations_);
+  service_.begin_set(world_);
+}
+
+ReplicaSet::~ReplicaSet() {
+  world_.kill_all();
+  couriers_.finish();
+  recording_.finish(ending_.status);
+  world_.reaper.reap_all();
+  world_.processes.clear();
+  service_.end_set();
+}
+
+ReplicaSet::Ending ReplicaSet::run(const Inheritance& inheritance) {
+  try {
+    start(inheritance);
+    service_.look();
+    // From within the loop, which then cancels the timer however the set ends.
+    service_.loop.wake_within(0ms, [this] { handle_stops(); });
+    service_.loop.run();
+    ending_ = {world_.status.value_or(kOwnError), false};
+  } catch (const tasks::Stopped& stopped) {
+    ending_ = {stopped.status, true};
+  } catch (const Error& error) {
+    ending_.status = error.status();
+    report_last_incidents();
+    throw;
+  }
+  report_last_incidents();
+  return ending_;
+}
+
+void ReplicaSet::report_last_incidents() {
+  world_.kill_all();
+  recovery::report_incidents(world_, true);
+}
+
+void ReplicaSet::on_signal(const signalfd_siginfo& signal) {
+  if (forwarding_.forward(signal)) service_.note_signal(static_cast<int>(signal.ssi_signo));
+  if (signal.ssi_signo == SIGCHLD) handle_stops();
+}
+
+void ReplicaSet::start(const Inheritance& inheritance) {
+  const UniqueFd pid_file = open_pid_file(world_.options.pid_file);
+  // A child of a process that is not dumpable cannot be traced.
+  prctl(PR_SET_DUMPABLE, 1);
+  tasks::Task& task = launch(world_, inheritance);
+  recording_.start();
+  announce(task, pid_file);
+  if (!world_.options.operation.restart.is_on) drop_inherited_descriptors();
+  // Closes ghumvee's memory and descriptors to replicas of the same user.
+  prctl(PR_SET_DUMPABLE, 0);
+  if (tasks::start_program(world_, task)) lockstep::begin_lockstep(world_, task);
+}
+
+void ReplicaSet::announce(const tasks::Task& task, const UniqueFd& pid_file) {
+  const config::RunOptions& options = world_.options;
+  if (pid_file) {
+    const std::string line = fmt::format("{}\n", raw(task.tid()));
+    checked(write(pid_file.get(), line.data(), line.size()), "write " + options.pid_file);
+  }
+  std::vector<pid_t> pids;
+  for (const tasks::Twin* twin : task.crew) pids.push_back(raw(twin->process));
+  world_.reporter.start(pids, options.command, options.policy.name, options.recovery.mode_name());
+}
+
+void ReplicaSet::handle_stops() {
+  int left = kStopsInARow;
+  for (; left > 0; --left) {
+    const std::optional<tracee::Stop> stop =
+        left == kStopsInARow ? world_.reaper.poll() : world_.reaper.poll_patiently();
+    if (!stop) break;
+    if (stop->is_death()) service_.before_death();
+    handle_stop(world_, forwarding_, *stop);
+    if (stop->is_death() || world_.live_replicas() != settled_replicas_) settle();
+  }
+  if (world_.succession) {
+    recovery::advance_succession(world_);
+    settle();
+  }
+  if (world_.processes.empty()) return service_.loop.stop();
+  const bool is_in_a_hurry = is_draining_ || watchdog_.is_in_a_hurry();
+  const auto delay = left == 0 ? 0ms : is_in_a_hurry ? 1ms : operations::kLookInterval;
+  service_.loop.wake_within(delay, [this] {
+    watchdog_.look();
+    recording_.look();
+    recovery::report_incidents(world_);
+    settle();
+    service_.look();
+    handle_stops();
+  });
+}
+
+// After a death or an eviction, tasks may no longer have to wait.
+void ReplicaSet::settle() {
+  if (std::exchange(settled_replicas_, world_.live_replicas()) != world_.live_replicas())
+    world_.poke_all();
+  for (tasks::Feature* feature : world_.features) feature->look();
+  is_draining_ = settle_deaths(world_);
+}
+
+}  // namespace tandem::monitor

@@ -1,0 +1,54 @@
+// One set of replicas, from their launch to their end.
+#pragma once
+
+#include "ghumvee/core/lockstep/temporal.h"
+#include "ghumvee/features/delivery/couriers.h"
+#include "ghumvee/features/operations/service.h"
+#include "ghumvee/features/recovery/continuity.h"
+#include "ghumvee/features/variants/consultation.h"
+#include "ghumvee/front/monitor/forwarding.h"
+#include "ghumvee/front/monitor/launch.h"
+#include "ghumvee/front/monitor/recording.h"
+#include "ghumvee/front/monitor/watchdog.h"
+
+namespace tandem::monitor {
+
+class ReplicaSet {
+ public:
+  struct Ending {
+    int status;
+    bool is_stop;  // tandem has ended the replicas, and the program would have gone on.
+  };
+
+  explicit ReplicaSet(operations::Service& service);
+  // Leaves no replica behind.
+  ~ReplicaSet();
+  ReplicaSet(const ReplicaSet&) = delete;
+  ReplicaSet& operator=(const ReplicaSet&) = delete;
+
+  // Throws Error.
+  Ending run(const Inheritance& inheritance);
+  void on_signal(const signalfd_siginfo& signal);
+
+ private:
+  void start(const Inheritance& inheritance);
+  void announce(const tasks::Task& task, const UniqueFd& pid_file);
+  void report_last_incidents();
+  void handle_stops();
+  void settle();
+
+  operations::Service& service_;
+  tasks::World world_;
+  delivery::Couriers couriers_{world_, service_.loop};
+  lockstep::TemporalExemptions exemptions_{world_};
+  recovery::Continuity continuity_{world_};
+  variants::Consultations consultations_{world_};
+  Recording recording_{world_};
+  Forwarding forwarding_{world_};
+  Watchdog watchdog_{world_};
+  uint32_t settled_replicas_ = world_.live_replicas();
+  Ending ending_{kOwnError, false};
+  bool is_draining_ = false;
+};
+
+}  // namespace tandem::monitor

@@ -1,0 +1,117 @@
+#include "ghumvee/front/monitor/run.h"
+
+#include <fmt/core.h>
+#include <sys/prctl.h>
+
+#include "ghumvee/features/operations/control.h"
+#include "ghumvee/features/operations/metrics.h"
+#include "ghumvee/features/operations/restarts.h"
+#include "ghumvee/front/monitor/replica_set.h"
+#include "policies/values.h"
+
+namespace tandem::monitor {
+namespace {
+
+using operations::Service;
+using Clock = operations::Restarts::Clock;
+
+class Monitor {
+ public:
+  explicit Monitor(const config::RunOptions& options) : service_(options) {}
+
+  int run() {
+    int status = kOwnError;
+    try {
+      take_signals();
+      open_endpoints();
+      status = run_sets();
+    } catch (const Error& error) {
+      finish(error.status());
+      throw;
+    } catch (const std::bad_alloc&) {
+      finish(kOwnError);
+      throw Error("out of memory; the replicas were stopped");
+    } catch (const std::exception&) {
+      finish(kOwnError);
+      throw;
+    }
+    finish(status);
+    return status;
+  }
+
+ private:
+  void take_signals() {
+    sigset_t signals;
+    sigfillset(&signals);
+    sigprocmask(SIG_BLOCK, &signals, &inheritance_.signal_mask);
+    signal(SIGCHLD, SIG_DFL);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    service_.loop.on_signals(signals,
+                             [this](const signalfd_siginfo& signal) { on_signal(signal); });
+  }
+
+  void open_endpoints() {
+    const config::OperationOptions& options = service_.options.operation;
+    if (options.metrics) metrics_.emplace(service_, *options.metrics);
+    if (!options.control_socket.empty())
+      control_.emplace(service_, [this](const signalfd_siginfo& signal) { on_signal(signal); });
+  }
+
+  void on_signal(const signalfd_siginfo& signal) {
+    if (set_) return set_->on_signal(signal);
+    service_.note_signal(static_cast<int>(signal.ssi_signo));
+  }
+
+  int run_sets() {
+    const std::string recording = service_.options.recording.file;
+    for (uint64_t restarts = 1;; ++restarts) {
+      const ReplicaSet::Ending ending = set_.emplace(service_).run(inheritance_);
+      set_.reset();
+      if (!ending.is_stop || !await_restart(ending.status)) return ending.status;
+      // The recording of a stop is the one that is worth keeping.
+      if (!recording.empty())
+        service_.options.recording.file = fmt::format("{}.{}", recording, restarts);
+    }
+  }
+
+  // False if there is to be none.
+  bool await_restart(int status) {
+    const config::RestartOptions& options = service_.options.operation.restart;
+    if (!options.is_on || service_.state() == Service::State::Stopping) return false;
+    const std::optional<std::chrono::milliseconds> delay = restarts_.book(Clock::now());
+    if (!delay) {
+      service_.reporter.alert(
+          "restart-limit", fmt::format("no further restart: the limit is {} in {}", options.limit,
+                                       policies::yaml::duration_text(options.window)));
+      return false;
+    }
+    service_.note_restart(*delay, status);
+    for (const auto due = Clock::now() + *delay; Clock::now() < due;) {
+      const auto left = std::chrono::ceil<std::chrono::milliseconds>(due - Clock::now());
+      service_.loop.wake_within(std::min(left, operations::kLookInterval),
+                                [this] { service_.loop.stop(); });
+      service_.loop.run();
+      service_.look();
+      if (service_.state() == Service::State::Stopping) return false;
+    }
+    return true;
+  }
+
+  void finish(int status) {
+    set_.reset();
+    service_.reporter.exit(status, service_.stats());
+  }
+
+  Service service_;
+  Inheritance inheritance_{{}, tasks::SignalActions::inherited(), operations::pid_variables()};
+  operations::Restarts restarts_{service_.options.operation.restart};
+  std::optional<operations::MetricsServer> metrics_;
+  std::optional<operations::ControlServer> control_;
+  std::optional<ReplicaSet> set_;
+};
+
+}  // namespace
+
+int run(const config::RunOptions& options) { return Monitor(options).run(); }
+
+}  // namespace tandem::monitor

@@ -1,0 +1,50 @@
+// Notices what does not happen: a replica that does not arrive, a turn that is never given up.
+#pragma once
+
+#include <chrono>
+#include <map>
+
+#include "ghumvee/core/tasks/world.h"
+
+namespace tandem::monitor {
+
+class Watchdog {
+ public:
+  explicit Watchdog(tasks::World& world) : world_(world) {}
+
+  void look();
+  // A twin has crashed, and the others' fate will soon be known.
+  [[nodiscard]] bool is_in_a_hurry() const;
+
+ private:
+  using Duration = std::chrono::milliseconds;
+
+  struct FollowerWatch {
+    uint64_t cursor = 0;
+    Duration worked{};  // On the same stretch of the program as the leader.
+    Duration apart{};   // With one of the two waiting for the other.
+  };
+  struct DomainWatch {
+    uint64_t head = 0;
+    uint32_t turn_timeouts = 0;
+    Duration still{};
+    Duration stalled{};
+    tasks::PerReplica<FollowerWatch> followers{};
+  };
+
+  void watch_task(tasks::Task& task, Duration elapsed);
+  void watch_crash(tasks::Task& task);
+  void watch_ballot(tasks::Task& task);
+  void watch_domain(tasks::Domain& domain, DomainWatch& watch, Duration elapsed);
+  void watch_follower(tasks::Domain& domain, uint32_t replica, FollowerWatch& watch,
+                      Duration elapsed);
+  void watch_turn(tasks::Task& holder, DomainWatch& watch, Duration elapsed);
+  [[nodiscard]] tasks::Task* task_of(const tasks::Domain& domain, tasks::TaskId id) const;
+  [[nodiscard]] bool waits_for_another_lane(const tasks::Task& task, uint32_t replica) const;
+
+  tasks::World& world_;
+  std::chrono::steady_clock::time_point last_look_ = std::chrono::steady_clock::now();
+  std::map<std::shared_ptr<tasks::Domain>::weak_type, DomainWatch, std::owner_less<>> domains_;
+};
+
+}  // namespace tandem::monitor

@@ -1,0 +1,140 @@
+#include "ghumvee/front/redteam/child.h"
+
+#include <fmt/core.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <csignal>
+#include <sstream>
+#include <thread>
+
+#include "ghumvee/platform/base/error.h"
+#include "ghumvee/platform/base/programs.h"
+#include "ghumvee/platform/base/read_file.h"
+
+namespace tandem::redteam {
+namespace {
+
+using std::chrono::steady_clock;
+
+constexpr size_t kMaxKeptBytes = 1 << 20;
+constexpr std::chrono::milliseconds kPollInterval{1};
+
+volatile std::sig_atomic_t interrupting_signal = 0;
+
+// Returns the child's end.
+UniqueFd connect_to_child(UniqueFd& own_end) {
+  std::array<int, 2> ends{};
+  checked(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "create a socket pair");
+  own_end = UniqueFd(ends[0]);
+  return UniqueFd(ends[1]);
+}
+
+[[noreturn]] void become(const std::vector<std::string>& command, const std::string& folder,
+                         int socket, int error_socket) {
+  setsid();
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  rlimit cores{};
+  getrlimit(RLIMIT_CORE, &cores);
+  cores.rlim_cur = 0;
+  setrlimit(RLIMIT_CORE, &cores);
+  dup2(socket, STDIN_FILENO);
+  dup2(socket, STDOUT_FILENO);
+  dup2(error_socket, STDERR_FILENO);
+  close_range(STDERR_FILENO + 1, ~0U, 0);
+
+  const std::vector<char*> words = pointers_to(command);
+  if (chdir(folder.c_str()) == 0) execv(words.front(), words.data());
+  std::perror(words.front());
+  _exit(kCannotExecute);
+}
+
+void drain(const UniqueFd& socket, std::string& text) {
+  std::array<char, 4096> bytes{};
+  while (text.size() < kMaxKeptBytes) {
+    const ssize_t size = recv(socket.get(), bytes.data(), bytes.size(), MSG_DONTWAIT);
+    if (size <= 0) return;
+    text.append(bytes.data(), size);
+  }
+}
+
+// Orphans become children of this process, and a child's pid is not reused before it is reaped.
+void end_descendants() {
+  for (bool found = true; found;) {
+    std::istringstream children(read_file(fmt::format("/proc/self/task/{}/children", getpid())));
+    found = false;
+    for (pid_t child = 0; children >> child; found = true) kill(child, SIGKILL);
+    if (found) waitpid(-1, nullptr, __WALL);
+  }
+}
+
+}  // namespace
+
+ScratchFolder::ScratchFolder() {
+  std::string name = absolute(std::filesystem::temp_directory_path()) / "tandem-redteam-XXXXXX";
+  if (mkdtemp(name.data()) == nullptr) throw_errno("create " + name);
+  path_ = name;
+}
+
+ScratchFolder::~ScratchFolder() {
+  std::error_code ignored;
+  remove_all(path_, ignored);
+}
+
+void Child::prepare_parent() {
+  checked(prctl(PR_SET_CHILD_SUBREAPER, 1), "adopt orphans");
+  std::signal(SIGCHLD, SIG_DFL);
+  for (const int signal : {SIGHUP, SIGINT, SIGTERM})
+    std::signal(signal, [](int received) { interrupting_signal = received; });
+}
+
+Child::Child(const std::vector<std::string>& command, const std::filesystem::path& folder,
+             std::chrono::milliseconds time_limit)
+    : deadline_(steady_clock::now() + time_limit) {
+  const UniqueFd socket = connect_to_child(socket_);
+  const UniqueFd error_socket = connect_to_child(error_socket_);
+  pid_ = checked(fork(), "start a process");
+  if (pid_ == 0) become(command, folder, socket.get(), error_socket.get());
+}
+
+Child::~Child() {
+  if (!status_) {
+    kill(pid_, SIGKILL);
+    waitpid(pid_, nullptr, 0);
+  }
+  end_descendants();
+}
+
+void Child::send(std::string_view input) const {
+  const ssize_t size =
+      ::send(socket_.get(), input.data(), input.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+  if (size != std::ssize(input)) throw Error("the program did not take its input");
+}
+
+void Child::collect() {
+  int status = 0;
+  if (!status_ && waitpid(pid_, &status, WNOHANG) == pid_) status_ = status;
+  drain(socket_, output_);
+  drain(error_socket_, errors_);
+}
+
+bool Child::await(const std::function<bool()>& condition) {
+  for (;; std::this_thread::sleep_for(kPollInterval)) {
+    if (interrupting_signal != 0) throw Interrupted{interrupting_signal};
+    collect();
+    if (condition()) return true;
+    if (status_) return false;
+    if (steady_clock::now() > deadline_) throw Error("the time limit has passed");
+  }
+}
+
+int Child::finish() {
+  shutdown(socket_.get(), SHUT_WR);
+  await([] { return false; });
+  return *status_;
+}
+
+}  // namespace tandem::redteam

@@ -1,0 +1,70 @@
+// One run of a program, in a scratch folder and within a time limit. It leaves nothing behind.
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ghumvee/platform/base/unique_fd.h"
+
+namespace tandem::redteam {
+
+// Thrown in place of dying from a signal, so that the run in progress is cleared away.
+struct Interrupted {
+  int signal = 0;
+};
+
+class ScratchFolder {
+ public:
+  ScratchFolder();
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder();
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+};
+
+// Its standard input and output are one socket, as a server's client would be. Only one exists at
+// a time, because its end is the end of every descendant of this process.
+class Child {
+ public:
+  // Once, before the first one and before any scratch folder.
+  static void prepare_parent();
+
+  Child(const std::vector<std::string>& command, const std::filesystem::path& folder,
+        std::chrono::milliseconds time_limit);
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+  ~Child();
+
+  [[nodiscard]] pid_t pid() const { return pid_; }
+  [[nodiscard]] const std::string& output() const { return output_; }
+  [[nodiscard]] const std::string& errors() const { return errors_; }
+  void send(std::string_view input) const;
+
+  // False if the child ends first. Both throw Error when the time is up.
+  bool await(const std::function<bool()>& condition);
+  // Ends the input, and returns the status as waitpid gives it.
+  int finish();
+
+ private:
+  void collect();
+
+  std::chrono::steady_clock::time_point deadline_;
+  UniqueFd socket_;
+  UniqueFd error_socket_;
+  pid_t pid_ = 0;
+  std::optional<int> status_;
+  std::string output_;
+  std::string errors_;
+};
+
+}  // namespace tandem::redteam

@@ -1,0 +1,28 @@
+// Runs one scenario once, natively or under one policy, and judges what came of it.
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ghumvee/front/redteam/scenario.h"
+
+namespace tandem::redteam {
+
+struct Result {
+  Grade grade = Grade::Error;
+  size_t calls = 0;              // That had the fault's effect.
+  std::string detail{};          // May hold any bytes.
+  std::optional<int> evicted{};  // A replica, if the others went on.
+  std::chrono::duration<double> time{};
+};
+
+// The control. The grade is Missed if the fault has its effect, and else Skipped or Error.
+Result try_natively(const Scenario& scenario, std::chrono::milliseconds time_limit);
+
+// `options` are those of `tandem run`.
+Result try_under_tandem(const Scenario& scenario, const std::vector<std::string>& options,
+                        std::chrono::milliseconds time_limit);
+
+}  // namespace tandem::redteam

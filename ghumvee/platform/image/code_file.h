@@ -1,0 +1,85 @@
+// What to change in an ELF file's code so that its calls and hidden inputs go through IP-MON.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "broker/window.h"
+#include "ghumvee/platform/image/bytes.h"
+#include "ghumvee/platform/image/detour.h"
+
+namespace tandem::image {
+
+struct Patch {
+  uint64_t address = 0;
+  Bytes bytes;
+};
+
+// An `int3` that stands for an instruction with no room for a jump, or for one that ghumvee
+// answers.
+struct Trap {
+  enum class Action : uint8_t { Jump, Cpuid };
+
+  uint64_t address = 0;
+  Action action = Action::Jump;
+  uint64_t resume = 0;  // The stub, or the instruction after `cpuid`.
+};
+
+// Its bytes hold relative addresses only, so one Rewrite serves every replica.
+struct Rewrite {
+  Bytes stubs;                // To be placed at the `stub_address` that was asked for.
+  uint64_t stub_address = 0;  // Once they are placed.
+  std::vector<Patch> patches;
+  std::vector<Trap> traps;
+  std::vector<uint64_t> gadgets;  // The key gadgets that remain in `analysed` and in the stubs.
+  std::vector<uint64_t> removed_gadgets;
+  broker::Span analysed;  // The rest of a placement is no code of the file's.
+};
+
+enum class Gadgets : uint8_t { Remove, Keep };
+
+// With parallel threads, their synchronisation is rewritten too.
+enum class Synchronisation : uint8_t { Keep, Order };
+
+// Where a part of a file is mapped.
+struct Placement {
+  broker::Span span;
+  uint64_t file_offset = 0;
+};
+
+class CodeFile {
+ public:
+  virtual ~CodeFile() = default;
+
+  // The hidden inputs, detoured functions and key gadgets inside `placement`. These must be
+  // rewritten before the code runs. `stub_address` must be within 1 GiB. It changes the size of the
+  // stubs only by a little padding.
+  [[nodiscard]] virtual Rewrite rewrite_inputs(Placement placement, uint64_t stub_address,
+                                               Gadgets gadgets) = 0;
+
+  // Sends the `syscall` instruction at `site` through the gate, if that can be done safely. The
+  // instruction itself stays, and no patch overlaps another one of this file.
+  [[nodiscard]] virtual std::optional<Rewrite> rewrite_syscall(Placement placement, uint64_t site,
+                                                               uint64_t stub_address) = 0;
+};
+inline constexpr size_t kMaxSyscallStubBytes = 96;
+
+// Analyses each file once, however often it is mapped.
+class CodeFiles {
+ public:
+  explicit CodeFiles(std::vector<Detour> detours,
+                     Synchronisation synchronisation = Synchronisation::Keep);
+  ~CodeFiles();
+
+  // Null unless it is an x86-64 ELF file with all of its code, up to 512 MiB. The descriptor is not
+  // kept, and its offset is not moved.
+  std::shared_ptr<CodeFile> analyse(int fd);
+
+ private:
+  struct Cache;
+  std::unique_ptr<Cache> cache_;
+};
+
+}  // namespace tandem::image

@@ -1,0 +1,200 @@
+#include "ghumvee/platform/image/planner.h"
+
+#include <algorithm>
+
+#include "ghumvee/platform/image/encoding.h"
+#include "ghumvee/platform/image/gadgets.h"
+#include "ghumvee/platform/image/temp_name.h"
+#include "ghumvee/platform/image/wide_seeds.h"
+
+namespace tandem::image {
+namespace {
+
+using broker::Span;
+using Kind = Instruction::Kind;
+
+bool has_room(const Site& site) { return site.window.size >= kJumpBytes; }
+
+}  // namespace
+
+Planner::Planner(Code code, const ElfFile& file, std::span<const Detour> detours,
+                 Synchronisation synchronisation)
+    : code_(std::move(code)) {
+  plan_detours(file, detours);
+  ControlFlow flow(code_);
+  const bool is_libc = synchronisation == Synchronisation::Order && plan_wrappers(flow, file);
+  for (const uint64_t address : code_.possible_inputs()) {
+    const Instruction* instruction = flow.instruction_over(address);
+    if (instruction != nullptr && instruction->is_hidden_input()) plan_input(flow, *instruction);
+  }
+  if (std::ranges::count(detours, Replacement::TempName, &Detour::replacement) != 0) {
+    for (const Instruction& seed : find_temp_name_seeds(code_, flow)) plan_input(flow, seed);
+  }
+  for (const size_t offset : find_gadgets(code_.from(code_.span().start))) {
+    gadgets_.push_back(code_.span().start + offset);
+    plan_gadget(flow, {gadgets_.back(), kGadgetBytes});
+  }
+  if (is_libc) plan_atomics_and_calls(flow);
+}
+
+void Planner::plan_detours(const ElfFile& file, std::span<const Detour> detours) {
+  file.for_each_symbol([&](std::string_view name, const Elf64_Sym& symbol) {
+    const auto detour = std::ranges::find(detours, name, &Detour::symbol);
+    if (detour == detours.end()) return;
+    if (detour->replacement != Replacement::RandomBytes)
+      return plan_seeds(file, detour->replacement, symbol);
+    Site site;
+    site.window = {symbol.st_value, symbol.st_size >= kJumpBytes ? kJumpBytes : 1};
+    site.detour = *detour;
+    if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC ||
+        code_.from(symbol.st_value).size() < site.window.size || is_claimed(site.window)) {
+      return;
+    }
+    claim(site);
+    inputs_.push_back(std::move(site));
+  });
+}
+
+void Planner::plan_seeds(const ElfFile& file, Replacement replacement, const Elf64_Sym& symbol) {
+  ControlFlow flow(code_);
+  // In a program, other code than the allocator's could look the same.
+  const bool is_library =
+      std::ranges::count(file.segments(), PT_INTERP, &Elf64_Phdr::p_type) == 0 &&
+      file.header().e_type == ET_DYN;
+  std::vector<Site> sites;
+  if (replacement == Replacement::HashedAddresses) {
+    sites = narrow_hashed_addresses(code_, flow, {symbol.st_value, symbol.st_size});
+  } else if (replacement == Replacement::SelfSeeds && is_library) {
+    sites = narrow_self_seeds(code_, flow);
+  }
+  for (Site& site : sites) {
+    if (is_claimed(site.window)) continue;
+    claim(site);
+    inputs_.push_back(std::move(site));
+  }
+}
+
+void Planner::plan_input(ControlFlow& flow, const Instruction& input) {
+  if (is_claimed({input.address, input.size})) return;
+  claim(
+      inputs_.emplace_back(input.kind == Kind::Cpuid ? site_of(input) : site_around(flow, input)));
+}
+
+// It is enough to change one of the instructions that hold the gadget's bytes.
+void Planner::plan_gadget(ControlFlow& flow, Span gadget) {
+  if (is_claimed(gadget)) return;
+  std::optional<Site> best;
+  for (uint64_t address = gadget.start; address != gadget.end(); ++address) {
+    const Instruction* holder = flow.instruction_over(address);
+    if (holder == nullptr || is_claimed({holder->address, holder->size})) continue;
+    if (holder->kind == Kind::Wrpkru || holder->kind == Kind::Call) {
+      best = site_of(*holder);
+      break;
+    }
+    if (moving_removes(*holder, gadget)) best = site_around(flow, *holder);
+    if (best && has_room(*best)) break;
+  }
+  if (!best) return;
+  best->removes_gadget = true;
+  claim(inputs_.emplace_back(std::move(*best)));
+}
+
+// A stub keeps instructions apart, has other distances, and can load a constant in two steps.
+bool Planner::moving_removes(const Instruction& instruction, Span gadget) const {
+  if (!instruction.is_movable()) return instruction.kind == Kind::Xrstor;
+  const Span distance{instruction.address + instruction.displacement_at, sizeof(int32_t)};
+  return gadget.start < instruction.address || gadget.end() > instruction.end() ||
+         instruction.kind != Kind::Movable ||
+         (instruction.displacement_at != 0 && distance.overlaps(gadget)) ||
+         Encoding(code_.from(instruction.address)).loads_constant();
+}
+
+Site Planner::site_around(ControlFlow& flow, const Instruction& instruction) const {
+  Site site = site_of(instruction);
+  grow_forwards(flow, site);
+  grow_backwards(flow, site);
+  if (has_room(site)) return site;
+  site = site_of(instruction);
+  if (instruction.size >= kShortJumpBytes) site.hop = find_hop(flow, instruction.address);
+  return site;
+}
+
+const Site* Planner::syscall_at(uint64_t address) {
+  auto found = syscalls_.find(address);
+  if (found == syscalls_.end()) {
+    ControlFlow flow(code_);
+    auto site = plan_syscall(flow, address);
+    if (!site) return nullptr;
+    claim(*site);
+    found = syscalls_.emplace(address, std::move(*site)).first;
+  }
+  return &found->second;
+}
+
+std::optional<Site> Planner::plan_syscall(ControlFlow& flow, uint64_t address) {
+  const Instruction* call = flow.instruction_over(address);
+  if (call == nullptr || call->address != address || call->kind != Kind::Syscall) {
+    return std::nullopt;
+  }
+  // The `syscall` stays, so it does no harm that other paths may lead straight to it.
+  const Instruction* last = flow.instruction_over(address - 1);
+  if (!can_displace(last) || last->end() != address || !last->falls_through()) return std::nullopt;
+  Site site = site_of(*last);
+  grow_backwards(flow, site);
+  if (!has_room(site) && site.window.size >= kShortJumpBytes) {
+    site.hop = find_hop(flow, site.window.start);
+  }
+  if (!has_room(site) && !site.hop) return std::nullopt;
+  site.instructions.push_back(*call);
+  return site;
+}
+
+void Planner::grow_backwards(ControlFlow& flow, Site& site) const {
+  while (!has_room(site) && !flow.may_be_entered(site.window.start)) {
+    const Instruction* before = flow.instruction_over(site.window.start - 1);
+    if (!can_displace(before) || before->end() != site.window.start || !before->falls_through()) {
+      return;
+    }
+    site.instructions.insert(site.instructions.begin(), *before);
+    site.window = {before->address, site.window.size + before->size};
+  }
+}
+
+void Planner::grow_forwards(ControlFlow& flow, Site& site) const {
+  while (!has_room(site) && site.instructions.back().falls_through() &&
+         !flow.may_be_entered(site.window.end())) {
+    const Instruction* after = flow.instruction_over(site.window.end());
+    if (!can_displace(after) || after->address != site.window.end()) return;
+    site.instructions.push_back(*after);
+    site.window.size += after->size;
+  }
+}
+
+bool Planner::can_displace(const Instruction* instruction) const {
+  return instruction != nullptr && instruction->is_movable() &&
+         !is_claimed({instruction->address, instruction->size});
+}
+
+// Compilers align functions and loops with no-ops, which never run if they follow a jump.
+std::optional<uint64_t> Planner::find_hop(ControlFlow& flow, uint64_t from) const {
+  const Span reach{from + kShortJumpBytes + INT8_MIN, 256};
+  for (uint64_t address = reach.start; address != reach.end(); ++address) {
+    const Span padding = flow.dead_padding_at(address);
+    for (Span hop{padding.start, kJumpBytes}; hop.end() <= padding.end(); ++hop.start) {
+      if (reach.contains(hop.start) && !is_claimed(hop)) return hop.start;
+    }
+  }
+  return std::nullopt;
+}
+
+bool Planner::is_claimed(Span span) const {
+  const auto next = claims_.upper_bound(span.start);
+  return next != claims_.end() && next->second < span.end();
+}
+
+void Planner::claim(const Site& site) {
+  claims_[site.window.end()] = site.window.start;
+  if (site.hop) claims_[*site.hop + kJumpBytes] = *site.hop;
+}
+
+}  // namespace tandem::image

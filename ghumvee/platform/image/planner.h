@@ -1,0 +1,59 @@
+// Decides which bytes give way to jumps, so that no two sites of a file overlap.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "ghumvee/platform/image/code.h"
+#include "ghumvee/platform/image/code_file.h"
+#include "ghumvee/platform/image/control_flow.h"
+#include "ghumvee/platform/image/site.h"
+
+namespace tandem::image {
+
+class Planner {
+ public:
+  // Plans the hidden inputs, the detours and the key gadgets at once.
+  Planner(Code code, const ElfFile& file, std::span<const Detour> detours,
+          Synchronisation synchronisation = Synchronisation::Keep);
+
+  [[nodiscard]] const Code& code() const { return code_; }
+  [[nodiscard]] const std::vector<Site>& inputs() const { return inputs_; }
+  // All that the file has, whether or not a site removes them.
+  [[nodiscard]] const std::vector<uint64_t>& gadgets() const { return gadgets_; }
+
+  // Null if the instruction is no `syscall`, or there is no safe room before it.
+  const Site* syscall_at(uint64_t address);
+
+ private:
+  void plan_detours(const ElfFile& file, std::span<const Detour> detours);
+  void plan_seeds(const ElfFile& file, Replacement replacement, const Elf64_Sym& symbol);
+  void plan_input(ControlFlow& flow, const Instruction& input);
+  void plan_gadget(ControlFlow& flow, broker::Span gadget);
+  std::optional<Site> plan_syscall(ControlFlow& flow, uint64_t address);
+  // True if the file holds the C library.
+  bool plan_wrappers(ControlFlow& flow, const ElfFile& file);
+  void plan_atomic(ControlFlow& flow, const Instruction& atomic);
+  void plan_atomics_and_calls(ControlFlow& flow);
+
+  [[nodiscard]] Site site_around(ControlFlow& flow, const Instruction& instruction) const;
+  [[nodiscard]] bool moving_removes(const Instruction& instruction, broker::Span gadget) const;
+  void grow_backwards(ControlFlow& flow, Site& site) const;
+  void grow_forwards(ControlFlow& flow, Site& site) const;
+  [[nodiscard]] bool can_displace(const Instruction* instruction) const;
+  [[nodiscard]] std::optional<uint64_t> find_hop(ControlFlow& flow, uint64_t from) const;
+
+  [[nodiscard]] bool is_claimed(broker::Span span) const;
+  void claim(const Site& site);
+
+  Code code_;
+  std::vector<Site> inputs_;
+  std::vector<uint64_t> gadgets_;
+  std::map<uint64_t, Site> syscalls_;
+  std::map<uint64_t, uint64_t> claims_;  // From the end of each to its start.
+};
+
+}  // namespace tandem::image

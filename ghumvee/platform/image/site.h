@@ -1,0 +1,40 @@
+// One change to a file's code, in the file's own addresses.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "broker/order.h"
+#include "broker/window.h"
+#include "ghumvee/platform/image/detour.h"
+#include "ghumvee/platform/image/instruction.h"
+
+namespace tandem::image {
+
+struct Site {
+  // The bytes that are overwritten: by a jump to the stub if it fits, else by a short jump to
+  // `hop` if there is one, else by a trap.
+  broker::Span window;
+  // Unused padding nearby, which gets the jump to the stub.
+  std::optional<uint64_t> hop;
+
+  // What the stub does: the instructions of the window, and then the `syscall` that follows it, if
+  // that is the site's purpose. Or else the work of a whole function.
+  std::vector<Instruction> instructions;
+  std::optional<Detour> detour;
+  // The window starts a function, which is to run as a region of this kind.
+  std::optional<broker::Order> order;
+  bool removes_gadget = false;  // And has no other purpose.
+  // Or there is no stub, and the window is one byte that becomes this.
+  std::optional<uint8_t> new_byte;
+};
+
+inline Site site_of(const Instruction& instruction) {
+  Site site;
+  site.window = {instruction.address, instruction.size};
+  site.instructions = {instruction};
+  return site;
+}
+
+}  // namespace tandem::image

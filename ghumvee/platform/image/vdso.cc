@@ -1,0 +1,107 @@
+#include "ghumvee/platform/image/vdso.h"
+
+#include <sys/auxv.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <map>
+
+#include "ghumvee/platform/base/error.h"
+#include "ghumvee/platform/image/elf_file.h"
+#include "ghumvee/platform/image/stub_writer.h"
+
+namespace tandem::image {
+namespace {
+
+// The vDSO is linked at address 0 and mapped whole, so its addresses are offsets too.
+ByteView real_vdso() {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  const auto* start = reinterpret_cast<const uint8_t*>(getauxval(AT_SYSINFO_EHDR));
+  if (start == nullptr) return {};
+  const auto header = load<Elf64_Ehdr>({start, sizeof(Elf64_Ehdr)}, 0);
+  return {start, header.e_shoff + header.e_shnum * sizeof(Elf64_Shdr)};
+}
+
+// The name of each function by its offset, without the prefix that one of its aliases has.
+std::map<uint64_t, std::string_view> exported_functions(const ElfFile& file) {
+  constexpr std::string_view kPrefix = "__vdso_";
+  std::map<uint64_t, std::string_view> functions;
+  file.for_each_symbol([&](std::string_view name, const Elf64_Sym& symbol) {
+    if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC) return;
+    functions[symbol.st_value] = name.substr(name.starts_with(kPrefix) ? kPrefix.size() : 0);
+  });
+  return functions;
+}
+
+void write_function(StubWriter& stubs, std::string_view name) {
+  static const std::map<std::string_view, uint32_t> kCalls{{"clock_gettime", SYS_clock_gettime},
+                                                           {"clock_getres", SYS_clock_getres},
+                                                           {"gettimeofday", SYS_gettimeofday},
+                                                           {"time", SYS_time},
+                                                           {"getcpu", SYS_getcpu}};
+  if (const auto call = kCalls.find(name); call != kCalls.end()) {
+    stubs.make_call(call->second);
+  } else {
+    stubs.return_value(-ENOSYS);
+  }
+}
+
+void erase_code(const ElfFile& file, Bytes& image) {
+  for (const ElfFile::Section& section : file.sections()) {
+    if ((section.header.sh_flags & SHF_EXECINSTR) == 0) continue;
+    std::ranges::fill(std::span(image).subspan(section.header.sh_offset, section.header.sh_size),
+                      kInt3);
+  }
+}
+
+// The loaded segment grows over the stubs, and the unwind table no longer describes anything.
+void update_segments(const ElfFile& file, Bytes& image) {
+  uint64_t offset = file.header().e_phoff;
+  for (Elf64_Phdr segment : file.segments()) {
+    if (segment.p_type == PT_LOAD) segment.p_filesz = segment.p_memsz = image.size();
+    if (segment.p_type == PT_GNU_EH_FRAME) segment.p_type = PT_NULL;
+    store(image, offset, segment);
+    offset += sizeof segment;
+  }
+}
+
+Vdso make_vdso() {
+  const ByteView real = real_vdso();
+  if (real.empty()) return {};
+  const auto file = ElfFile::open(real);
+  if (!file) throw Error("cannot read the kernel's vDSO");
+
+  Vdso result;
+  Bytes& image = result.stand_in;
+  image.assign(real.begin(), real.end());
+  erase_code(*file, image);
+
+  // A function may have room for one jump only, so the stubs go after the end.
+  StubWriter stubs(image.size());
+  uint64_t first_free = 0;
+  for (const auto& [offset, name] : exported_functions(*file)) {
+    if (offset < first_free || offset + kJumpBytes > real.size()) {
+      throw Error("cannot replace the kernel's vDSO: a function has no room for a jump");
+    }
+    first_free = offset + kJumpBytes;
+    std::ranges::copy(jump(offset, stubs.here()), &image[offset]);
+    write_function(stubs, name);
+    if (name == "clock_gettime") result.clock_gettime = offset;
+    if (name == "gettimeofday") result.gettimeofday = offset;
+    if (name == "time") result.time = offset;
+  }
+  std::ranges::copy(stubs.bytes(), std::back_inserter(image));
+  image.resize(broker::align_up(image.size(), broker::kPageBytes), kInt3);
+  update_segments(*file, image);
+  return result;
+}
+
+}  // namespace
+
+const Vdso& vdso() {
+  static const Vdso kVdso = make_vdso();
+  return kVdso;
+}
+
+}  // namespace tandem::image

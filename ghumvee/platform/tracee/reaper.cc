@@ -1,0 +1,122 @@
+#include "ghumvee/platform/tracee/reaper.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+#include <utility>
+
+#include "ghumvee/platform/base/read_file.h"
+
+namespace tandem::tracee {
+namespace {
+
+std::optional<Stop> extract(std::deque<Stop>& stops, RealPid tid) {
+  const auto found = std::ranges::find(stops, tid, &Stop::tid);
+  if (found == stops.end()) return std::nullopt;
+  const Stop stop = *found;
+  stops.erase(found);
+  return stop;
+}
+
+bool has_ended(RealPid tid) {
+  const std::string stat = read_file("/proc/" + std::to_string(raw(tid)) + "/stat");
+  return stat.empty() || stat.substr(stat.rfind(')')).starts_with(") Z");
+}
+
+}  // namespace
+
+std::optional<Stop> Reaper::wait_any(int flags) {
+  int status = 0;
+  pid_t tid = 0;
+  do {
+    tid = waitpid(-1, &status, __WALL | flags);
+  } while (tid < 0 && errno == EINTR);
+  if (tid <= 0) return std::nullopt;
+  const Stop stop{RealPid{tid}, status};
+  if (stop.is_exit()) held_.insert(stop.tid);
+  if (stop.is_death()) held_.erase(stop.tid);
+  return stop;
+}
+
+std::optional<Stop> Reaper::look_for_a_while() {
+  constexpr std::chrono::microseconds kPatience{30};
+  const auto deadline = std::chrono::steady_clock::now() + kPatience;
+  std::optional<Stop> stop;
+  while (!stop && std::chrono::steady_clock::now() < deadline) {
+    sched_yield();
+    stop = wait_any(WNOHANG);
+  }
+  return stop ? stop : wait_any(WNOHANG);
+}
+
+std::optional<Stop> Reaper::poll() {
+  return kept_.empty() ? wait_any(WNOHANG) : extract(kept_, kept_.front().tid);
+}
+
+std::optional<Stop> Reaper::poll_patiently() { return kept_.empty() ? look_for_a_while() : poll(); }
+
+Stop Reaper::wait() {
+  const std::optional<Stop> stop = poll_patiently();
+  return stop ? *stop : wait_any(0).value();
+}
+
+// Waiting for any tracee, because the death of a main thread is reported only after its others'.
+Stop Reaper::wait_for(RealPid tid) {
+  if (const auto stop = extract(unclaimed_, tid)) return *stop;
+  for (;;) {
+    if (const auto stop = extract(kept_, tid)) return *stop;
+    std::optional<Stop> stop = look_for_a_while();
+    if (!stop && !held_.empty()) {
+      look_for_silent_exit(tid);
+      continue;
+    }
+    if (!stop) stop = wait_any(0);
+    if (!stop) return {tid, SIGKILL};
+    if (stop->tid == tid) return *stop;
+    kept_.push_back(*stop);
+  }
+}
+
+void Reaper::set_aside(Stop stop) {
+  extract(unclaimed_, stop.tid);
+  if (stop.is_pause() || stop.is_death()) unclaimed_.push_back(stop);
+}
+
+void Reaper::release(RealPid tid) {
+  if (held_.erase(tid) != 0) ptrace(PTRACE_CONT, raw(tid), nullptr, nullptr);
+}
+
+void Reaper::look_for_silent_exit(RealPid tid) {
+  if (has_ended(tid)) kept_.push_back({tid, W_STOPCODE(PTRACE_EVENT_EXIT << 8 | SIGTRAP)});
+}
+
+void Reaper::kill_and_reap(RealPid tid) {
+  kill(raw(tid), SIGKILL);
+  release(tid);
+  int status = 0;
+  while (waitpid(raw(tid), &status, __WALL) > 0 && !Stop{tid, status}.is_death())
+    ptrace(PTRACE_CONT, raw(tid), nullptr, nullptr);
+}
+
+void Reaper::finish(Stop stop) {
+  if (stop.is_exit()) {
+    release(stop.tid);
+  } else if (!stop.is_death()) {
+    kill(raw(stop.tid), SIGKILL);
+  }
+}
+
+void Reaper::kill_unclaimed() {
+  for (const Stop stop : std::exchange(unclaimed_, {})) finish(stop);
+}
+
+void Reaper::reap_all() {
+  while (!held_.empty()) release(*held_.begin());
+  kill_unclaimed();
+  for (const Stop stop : std::exchange(kept_, {})) finish(stop);
+  while (const auto stop = wait_any(0)) finish(*stop);
+}
+
+}  // namespace tandem::tracee

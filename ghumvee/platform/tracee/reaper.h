@@ -1,0 +1,50 @@
+// The only caller of waitpid.
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <set>
+
+#include "ghumvee/platform/tracee/stop.h"
+
+namespace tandem::tracee {
+
+class Reaper {
+ public:
+  // The next stop of any tracee, if there is one.
+  std::optional<Stop> poll();
+  // The same, but looks for a while: waking from sleep costs more than most stops take to come.
+  std::optional<Stop> poll_patiently();
+  // Blocks. There must be a tracee.
+  Stop wait();
+  // Blocks, so it is only for stops that are sure to come at once. Other stops are kept for `poll`.
+  Stop wait_for(RealPid tid);
+  void put_back(Stop stop) { kept_.push_back(stop); }
+
+  // A new task may stop before its parent's clone has said whose it is.
+  void set_aside(Stop stop);
+  // When no clone is in progress, the parents of those have died in the middle of one.
+  void kill_unclaimed();
+
+  // A tracee stays at its exit stop until it is released.
+  [[nodiscard]] bool holds(RealPid tid) const { return held_.contains(tid); }
+  void release(RealPid tid);
+  // A main thread that has missed its exit stop is not heard of while its other threads are held.
+  // This makes up that stop.
+  void look_for_silent_exit(RealPid tid);
+  void kill_and_reap(RealPid tid);
+
+  // Kills whatever still stops, until no child or tracee is left.
+  void reap_all();
+
+ private:
+  std::optional<Stop> wait_any(int flags);
+  std::optional<Stop> look_for_a_while();
+  void finish(Stop stop);
+
+  std::set<RealPid> held_;
+  std::deque<Stop> kept_;
+  std::deque<Stop> unclaimed_;
+};
+
+}  // namespace tandem::tracee

@@ -1,0 +1,178 @@
+// Stops, registers and signals. Injected calls are in injection.cc.
+#include "ghumvee/platform/tracee/tracee.h"
+
+#include <cpuid.h>
+#include <elf.h>
+#include <fmt/core.h>
+#include <linux/audit.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "ghumvee/platform/base/error.h"
+
+namespace tandem::tracee {
+
+broker::Arguments arguments_in(const Registers& registers) {
+  return {registers.rdi, registers.rsi, registers.rdx, registers.r10, registers.r8, registers.r9};
+}
+
+void set_arguments(Registers& registers, const broker::Arguments& arguments) {
+  std::tie(registers.rdi, registers.rsi, registers.rdx, registers.r10, registers.r8, registers.r9) =
+      std::tuple_cat(arguments);
+}
+
+std::vector<siginfo_t> pending_signals(RealPid tid, bool of_process) {
+  std::vector<siginfo_t> signals;
+  __ptrace_peeksiginfo_args next{0, of_process ? uint32_t{PTRACE_PEEKSIGINFO_SHARED} : 0, 1};
+  for (siginfo_t info{}; ptrace(PTRACE_PEEKSIGINFO, raw(tid), &next, &info) == 1; ++next.off)
+    signals.push_back(info);
+  return signals;
+}
+
+std::string Tracee::proc_path(std::string_view name) const {
+  return fmt::format("/proc/{}/{}", raw(tid_), name);
+}
+
+long Tracee::request(int what, uint64_t address, const void* data) {
+  if (gone_) return -1;
+  const long result = syscall(SYS_ptrace, what, raw(tid_), address, data);
+  if (result < 0 && errno == ESRCH) gone_ = true;
+  if (result < 0 && !gone_)
+    throw_errno(fmt::format("control a replica (ptrace request {:#x})", what));
+  return result;
+}
+
+bool Tracee::is_gone() {
+  std::ignore = event_message();
+  return gone_;
+}
+
+void Tracee::note(Stop stop) {
+  if (has_fallen_) return;
+  at_call_entry_ = stop.is_call_entry();
+  if (!calling_) registers_.reset();
+  gone_ = stop.is_death();
+  if (!stop.is_death() && !stop.is_exit()) return;
+  registers();  // As it fell, if they can still be had.
+  gone_ = has_fallen_ = true;
+  if (calling_) end_call();
+}
+
+std::optional<Stop> Tracee::wait() {
+  if (gone_) return std::nullopt;
+  const Stop stop = reaper_->wait_for(tid_);
+  // An exec that this thread has not made has replaced it.
+  if (stop.is_death() || stop.is_exit() ||
+      (stop.event() == PTRACE_EVENT_EXEC && injection_site_ != 0)) {
+    reaper_->put_back(stop);
+    gone_ = true;
+    return std::nullopt;
+  }
+  note(stop);
+  return stop;
+}
+
+std::optional<Stop> Tracee::wait_past_pauses() {
+  for (;;) {
+    const std::optional<Stop> stop = wait();
+    if (!stop) return stop;
+    const bool is_sigstop = stop->is_signal() && stop->signal() == SIGSTOP;
+    if (!is_sigstop && !stop->is_pause()) return stop;
+    owes_sigstop_ = owes_sigstop_ || is_sigstop;
+    resume_as_before();
+  }
+}
+
+const Registers& Tracee::registers() {
+  if (!registers_) request(PTRACE_GETREGS, 0, &registers_.emplace());
+  return *registers_;
+}
+
+Registers& Tracee::edit_registers() {
+  registers();
+  registers_changed_ = true;
+  return *registers_;
+}
+
+uint64_t Tracee::event_message() {
+  uint64_t message = 0;
+  request(PTRACE_GETEVENTMSG, 0, &message);
+  return message;
+}
+
+bool Tracee::is_native_call() {
+  __ptrace_syscall_info info{};
+  request(PTRACE_GET_SYSCALL_INFO, sizeof info, &info);
+  return info.arch == AUDIT_ARCH_X86_64;
+}
+
+siginfo_t Tracee::signal_info() {
+  siginfo_t info{};
+  request(PTRACE_GETSIGINFO, 0, &info);
+  return info;
+}
+
+void Tracee::set_signal_info(const siginfo_t& info) { request(PTRACE_SETSIGINFO, 0, &info); }
+
+SignalSet Tracee::signal_mask() {
+  SignalSet mask = 0;
+  request(PTRACE_GETSIGMASK, sizeof mask, &mask);
+  return mask;
+}
+
+void Tracee::set_signal_mask(SignalSet mask) { request(PTRACE_SETSIGMASK, sizeof mask, &mask); }
+
+std::optional<uint32_t> Tracee::key_rights() {
+  static const unsigned kOffset = [] {
+    constexpr unsigned kStateLeaf = 0xd;
+    constexpr unsigned kPkruComponent = 9;
+    unsigned size = 0;
+    unsigned offset = 0;
+    unsigned unused = 0;
+    __get_cpuid_count(kStateLeaf, kPkruComponent, &size, &offset, &unused, &unused);
+    return offset;
+  }();
+  std::vector<std::byte> state(kOffset + sizeof(uint64_t));
+  iovec buffer{state.data(), state.size()};
+  if (request(PTRACE_GETREGSET, NT_X86_XSTATE, &buffer) < 0) return std::nullopt;
+  uint32_t rights = 0;
+  std::memcpy(&rights, &state[kOffset], sizeof rights);
+  return rights;
+}
+
+void Tracee::restart(int how, int signal) {
+  if (!calling_ && std::exchange(registers_changed_, false))
+    request(PTRACE_SETREGS, 0, &*registers_);
+  last_restart_ = how;
+  request(how, 0, reinterpret_cast<void*>(static_cast<intptr_t>(signal)));
+}
+
+void Tracee::resume(int signal) {
+  if (std::exchange(owes_sigstop_, false) && !gone_) kill(raw(tid_), SIGSTOP);
+  restart(PTRACE_CONT, signal);
+}
+
+void Tracee::resume_to_call_exit() { restart(PTRACE_SYSCALL, 0); }
+void Tracee::resume_as_before(int signal) { restart(last_restart_, signal); }
+void Tracee::step(int signal) { restart(PTRACE_SINGLESTEP, signal); }
+void Tracee::stay_stopped() { request(PTRACE_LISTEN); }
+void Tracee::interrupt() { request(PTRACE_INTERRUPT); }
+
+void Tracee::return_from_call(int64_t result) {
+  const bool is_as_wanted =
+      !at_call_entry_ && result >= 0 && registers().rax == static_cast<uint64_t>(result);
+  if (!is_as_wanted) {
+    edit_registers().rax = result;
+    edit_registers().orig_rax = kNoCall;
+  }
+  resume();
+}
+
+}  // namespace tandem::tracee

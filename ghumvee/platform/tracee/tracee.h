@@ -1,0 +1,116 @@
+// One traced thread.
+//
+// SIGKILL can take a tracee at any moment. From then on these functions do nothing, calls give
+// -ESRCH, and the death itself comes through the Reaper.
+#pragma once
+
+#include <sys/user.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "broker/row.h"
+#include "ghumvee/platform/tracee/reaper.h"
+#include "ghumvee/platform/tracee/remote_memory.h"
+
+namespace tandem::tracee {
+
+using Registers = user_regs_struct;
+inline constexpr uint64_t kNoCall =
+    ~uint64_t{0};  // In orig_rax: the kernel skips, and never restarts.
+inline constexpr uint64_t kSyscallBytes = 2;
+
+broker::Arguments arguments_in(const Registers& registers);
+void set_arguments(Registers& registers, const broker::Arguments& arguments);
+// Of a stopped tracee: its own, or those for its whole process.
+std::vector<siginfo_t> pending_signals(RealPid tid, bool of_process);
+
+class Tracee {
+ public:
+  Tracee(Reaper& reaper, RealPid tid) : reaper_(&reaper), tid_(tid) {}
+
+  [[nodiscard]] RealPid tid() const { return tid_; }
+  void rename(RealPid tid) { tid_ = tid; }  // As exec does to a second thread.
+  [[nodiscard]] RemoteMemory memory() const { return RemoteMemory(tid_); }
+  [[nodiscard]] std::string proc_path(std::string_view name) const;
+  // For a tracee that should be stopped.
+  bool is_gone();
+  [[nodiscard]] bool is_known_gone() const { return gone_; }
+  // Its exit stop or its death has been noted, so it has run its last instruction.
+  [[nodiscard]] bool has_fallen() const { return has_fallen_; }
+
+  // Every stop must be noted before the functions below are used.
+  void note(Stop stop);
+  // Blocks for a stop that is sure to come at once. Null if the tracee has died.
+  std::optional<Stop> wait();
+  // The same, but stop signals and interrupts wait until the next `resume`.
+  std::optional<Stop> wait_past_pauses();
+
+  // As they will be when it resumes. Injected calls leave them alone.
+  const Registers& registers();
+  Registers& edit_registers();
+  [[nodiscard]] uint64_t event_message();
+  [[nodiscard]] bool is_native_call();  // And not one through a 32-bit entry point.
+  [[nodiscard]] siginfo_t signal_info();
+  void set_signal_info(const siginfo_t& info);
+  [[nodiscard]] SignalSet signal_mask();
+  void set_signal_mask(SignalSet mask);
+  [[nodiscard]] std::optional<uint32_t> key_rights();  // PKRU
+
+  void resume(int signal = 0);
+  void resume_to_call_exit();
+  void resume_as_before(int signal = 0);
+  void step(int signal);
+  void stay_stopped();  // In a group-stop, until SIGCONT.
+  void interrupt();
+  // Resumes after the call at which it stopped, which does not run if it has not yet.
+  void return_from_call(int64_t result);
+
+  // Injected calls run from the `syscall` instruction at this address.
+  void inject_at(uint64_t address) { injection_site_ = address; }
+  // `start_call`, then `advance_call` with each stop until it gives true: the call has returned,
+  // or it is at a clone or exec event, from which `continue_call` goes on.
+  void start_call(uint64_t number, const broker::Arguments& arguments);
+  bool advance_call(Stop stop);
+  void continue_call();
+  [[nodiscard]] bool is_calling() const { return calling_; }
+  [[nodiscard]] int call_event() const { return call_event_; }
+  [[nodiscard]] int64_t call_result() const { return static_cast<int64_t>(after_call_.rax); }
+  // For sigreturn and exec, which replace them all.
+  void keep_registers_of_call();
+
+  // Blocking forms, for calls that cannot wait on anything.
+  int64_t finish_call();
+  int64_t call(uint64_t number, const broker::Arguments& arguments);
+  // Returns the child, which will stop before it runs, or 0.
+  RealPid clone(uint64_t flags);
+  // Dequeues a pending signal that is in `wanted` and not blocked.
+  std::optional<siginfo_t> take_pending_signal(SignalSet wanted);
+
+ private:
+  long request(int what, uint64_t address = 0, const void* data = nullptr);
+  void restart(int how, int signal);
+  void put_off_signal(int signal);
+  void end_call();
+
+  Reaper* reaper_;
+  RealPid tid_;
+  bool gone_ = false;
+  bool has_fallen_ = false;
+  bool at_call_entry_ = false;
+  bool owes_sigstop_ = false;
+  int last_restart_ = PTRACE_CONT;
+  std::optional<Registers> registers_;
+  bool registers_changed_ = false;
+
+  uint64_t injection_site_ = 0;
+  bool calling_ = false;
+  int call_event_ = 0;
+  Registers after_call_{};
+  std::optional<SignalSet> mask_before_call_;
+  SignalSet wanted_signals_ = 0;
+  std::optional<siginfo_t> taken_signal_;
+};
+
+}  // namespace tandem::tracee

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "broker/hidden_layout.h"
+#include "broker/program_memory.h"
+#include "ipmon/base/entry.h"
+
+namespace tandem::ipmon {
+
+// The program's memory from inside. The key is open, so the monitor's own must be refused here.
+class LocalMemory final : public broker::ProgramMemory {
+ public:
+  explicit LocalMemory(broker::Window window) : window_(window) {}
+
+  size_t read(uint64_t address, void* to, size_t size) override {
+    if (!is_programs(address, size)) return 0;
+    return size - ipmon_copy(to, reinterpret_cast<const void*>(address), size);
+  }
+
+  size_t write(uint64_t address, const void* from, size_t size) override {
+    if (!is_programs(address, size)) return 0;
+    return size - ipmon_copy(reinterpret_cast<void*>(address), from, size);
+  }
+
+  // Only the two ends are tried at first, and the far one by reading, since writing to a page makes
+  // the kernel provide it.
+  size_t writable(uint64_t address, size_t size) override {
+    if (!is_programs(address, size) || ipmon_probe(address) != 0) return 0;
+    const uint64_t second_page = broker::align_up(address + 1, broker::kPageBytes);
+    std::byte last{};
+    if (address + size <= second_page || read(address + size - 1, &last, 1) == 1) return size;
+    uint64_t page = second_page;
+    while (page < address + size && ipmon_probe(page) == 0) page += broker::kPageBytes;
+    return page < address + size ? page - address : size;
+  }
+
+ private:
+  [[nodiscard]] bool is_programs(uint64_t address, size_t size) const {
+    constexpr uint64_t kLowest = broker::kPageBytes;
+    constexpr uint64_t kHighest = 1ULL << 47U;
+    return size != 0 && address >= kLowest && address < kHighest &&
+           !broker::belongs_to_monitor(window_, {address, size});
+  }
+
+  broker::Window window_;
+};
+
+}  // namespace tandem::ipmon

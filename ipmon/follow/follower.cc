@@ -1,0 +1,192 @@
+#include "ipmon/follow/follower.h"
+
+#include <utility>
+
+#include "broker/results.h"
+#include "broker/scratch.h"
+#include "ipmon/lead/leader.h"
+#include "ipmon/lead/routing.h"
+#include "ipmon/parallel/call_order.h"
+#include "ipmon/parallel/spurious.h"
+#include "ipmon/stream/outbox_writer.h"
+#include "ipmon/stream/stream_reader.h"
+
+namespace tandem::ipmon {
+namespace {
+
+using broker::Capture;
+using broker::RecordHeader;
+using broker::RecordType;
+using broker::Route;
+using broker::Ruling;
+
+// Calls `read` until it has had a whole record. False if the stream has ended instead.
+template <typename Read>
+bool read_record(Read read) {
+  Reading reading = Reading::Void;
+  while (reading == Reading::Void) reading = read();
+  return reading == Reading::Whole;
+}
+
+// Comes back when this replica leads. ghumvee brings what the former leader's call had returned.
+void take_over(const Context& context, bool keeps_turn, const Capture* unfinished = nullptr) {
+  if (context.process.leads) return;
+  context.task.keeps_turn = keeps_turn;
+  context.request(broker::Request::TakeOver,
+                  unfinished == nullptr ? 0 : broker::address_of(&unfinished->outputs));
+}
+
+class FollowersCall {
+ public:
+  FollowersCall(const Context& context, Capture& call, Pairing* pairing)
+      : context_(context), call_(call), pairing_(pairing) {}
+
+  Outcome run() {
+    if (context_.task.replays_order) {
+      if (const std::optional<Outcome> outcome = Spurious(context_).answer(call_)) return *outcome;
+    }
+    if (!read_record([this] { return check_call(); })) return lead_instead();
+    context_.task.leader_is_near = enter_.route >= Route::Confirm;
+    if (is_for_courier()) send_parcel();
+    if (enter_.route >= Route::Lockstep) return join_lockstep();
+    return read_record([this] { return take_result(); }) ? outcome_ : conclude_instead();
+  }
+
+ private:
+  [[nodiscard]] bool is_for_courier() const { return (enter_.flags & broker::kForCourier) != 0; }
+
+  Reading check_call() {
+    parcel_.reset();
+    enter_ = reader_.begin(RecordType::Enter, context_.task.leader_is_near);
+    if (pairing_ != nullptr) return take_paired_call();
+    if (enter_.row != broker::index_of(*call_.row) || !is_permitted(context_, enter_))
+      reader_.mismatch();
+    call_.serialise([this](const void* data, size_t size) { reader_.expect(data, size); });
+    if (is_for_courier() && reader_.is_reading()) {
+      const OutboxWriter outbox(context_);
+      parcel_ = parcel_of(call_, enter_);
+      if (!parcel_ || !outbox.exists() || !outbox.has_room(*parcel_)) reader_.mismatch();
+    }
+    return reader_.finish();
+  }
+
+  // For a call that a rule has let pass, ghumvee has sent the parcel.
+  void send_parcel() const {
+    const OutboxWriter outbox(context_);
+    if (parcel_) outbox.put(*parcel_);
+    outbox.tell_courier(enter_.route == Route::Confirm);
+  }
+
+  // If the leader has been replaced meanwhile, the ruling was about another record.
+  [[gnu::cold]] Reading take_paired_call() {
+    Pairing* pairing = std::exchange(pairing_, nullptr);
+    if (pairing->ruling == Ruling::Diverge || enter_.sequence != pairing->enter.sequence ||
+        enter_.row != pairing->enter.row || !is_permitted(context_, enter_)) {
+      reader_.mismatch();
+    }
+    reader_.skip_payload();
+    const Reading reading = reader_.finish();
+    if (reading == Reading::Whole) pairing_ = pairing;
+    return reading;
+  }
+
+  void begin_result() {
+    if (context_.task.replays_order) pass_tickets_of_call(context_);
+    const RecordHeader& result = reader_.begin(RecordType::Result, context_.task.leader_is_near);
+    outcome_ = {result.value, (result.flags & broker::kSignalFollows) != 0,
+                (result.flags & broker::kCallContinues) != 0, result.time_ms - enter_.time_ms};
+    if (pairing_ == nullptr || !context_.task.consultation.wants_result || !reader_.is_reading())
+      return;
+    reader_.await_rest();
+    pairing_->answer = context_.consult(broker::Question::Resulted, call_.staged);
+    if (context_.task.consultation.ruling == Ruling::Diverge) reader_.mismatch();
+  }
+
+  // ghumvee brings the results of a lockstep call, so the record only has to agree with them.
+  Outcome join_lockstep() {
+    if (const OutboxWriter outbox(context_); outbox.exists())
+      context_.task.sent_before_lockstep = outbox.head();
+    reader_.step_aside();
+    const int64_t result = context_.lockstep_call(call_.staged);
+    const bool has_record = read_record([&] {
+      begin_result();
+      const bool is_own_address = context_.process.unlikeness.has_own_layouts &&
+                                  call_.row->call_class == broker::Class::Memory;
+      if (!is_own_address &&
+          outcome_.result != broker::portable_result(*call_.row, result, context_.process.window))
+        reader_.mismatch();
+      reader_.skip_payload();
+      return reader_.finish();
+    });
+    if (!has_record) {
+      take_over(context_, shares_work_at_result(*call_.row));
+      return conclude(context_, call_, enter_, result);
+    }
+    broker::settle_outputs(call_, outcome_.result = result);
+    return outcome_;
+  }
+
+  Reading take_result() {
+    begin_result();
+    if (pairing_ != nullptr && pairing_->ruling == Ruling::Skip) reader_.skip_payload();
+    for (broker::Output& output : call_.outputs) {
+      reader_.take(&output.filled, sizeof output.filled);
+      if (output.filled > output.capacity) reader_.mismatch();
+      reader_.take(output.data, output.filled);
+    }
+    if (call_.row->runs == broker::Runs::Everywhere && outcome_.result != broker::kRestartAlways) {
+      if (call_.names_monitor) reader_.mismatch();
+      if (reader_.is_reading()) context_.insist(*call_.row, call_.staged, context_.task.result);
+    }
+    return reader_.finish();
+  }
+
+  [[gnu::cold]] Outcome lead_instead() {
+    take_over(context_, true);
+    return lead(context_, call_);
+  }
+
+  [[gnu::cold]] Outcome conclude_instead() {
+    if (is_for_courier()) {
+      // ghumvee lets the courier finish before a change of leader.
+      take_over(context_, false);
+      const int64_t answer = OutboxWriter(context_).answer();
+      stage_courier_outputs(call_, answer);
+      return conclude(context_, call_, enter_, answer);
+    }
+    take_over(context_, shares_work_at_result(*call_.row), &call_);
+    // This replica has not done its own share of such a call, and doing it again does no harm.
+    const int64_t result =
+        call_.row->runs == broker::Runs::Everywhere ? broker::kRestartAlways : context_.task.result;
+    broker::settle_outputs(call_, result);
+    broker::make_outputs_portable(call_, context_.process.former_window);
+    return conclude(context_, call_, enter_, result);
+  }
+
+  const Context& context_;
+  Capture& call_;
+  Pairing* pairing_;
+  StreamReader reader_{context_};
+  RecordHeader enter_;
+  std::optional<broker::Parcel> parcel_;
+  Outcome outcome_;
+};
+
+}  // namespace
+
+void start_following(const Context& context) {
+  StreamReader reader(context);
+  const bool has_record = read_record([&reader] {
+    reader.begin(RecordType::Start, true);
+    return reader.finish();
+  });
+  if (has_record) return;
+  take_over(context, false);
+  start_leading(context);
+}
+
+Outcome follow(const Context& context, Capture& call, Pairing* pairing) {
+  return FollowersCall(context, call, pairing).run();
+}
+
+}  // namespace tandem::ipmon

@@ -1,0 +1,13 @@
+// epoll cookies are pointers, which differ between replicas. The kernel and the stream carry a
+// neutral key, and each replica keeps its own cookies here.
+#pragma once
+
+#include "broker/capture.h"
+#include "ipmon/base/context.h"
+
+namespace tandem::ipmon {
+
+// Remembers the cookie of an epoll_ctl, or puts cookies into the events of an epoll_wait.
+void apply_epoll_shadow(const Context& context, broker::Capture& call, int64_t result);
+
+}  // namespace tandem::ipmon

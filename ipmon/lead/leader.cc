@@ -1,0 +1,369 @@
+#include "ipmon/lead/leader.h"
+
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "broker/results.h"
+#include "ipmon/base/continuation.h"
+#include "ipmon/base/execute.h"
+#include "ipmon/lead/courier_route.h"
+#include "ipmon/lead/file_map.h"
+#include "ipmon/lead/own_ports.h"
+#include "ipmon/lead/routing.h"
+#include "ipmon/parallel/call_order.h"
+#include "ipmon/stream/stream_writer.h"
+#include "ipmon/stream/turn.h"
+
+namespace tandem::ipmon {
+namespace {
+
+using broker::Blocks;
+using broker::Capture;
+using broker::RecordType;
+using broker::Route;
+
+template <bool kHasModes>
+class LeadersCall {
+ public:
+  LeadersCall(const Context& context, Capture& call)
+      : context_(context), call_(call), row_(*call.row), started_(ticks()), now_(started_) {
+    header_.task = context.task.id;
+    header_.row = broker::index_of(row_);
+    header_.time_ms = context.process.ticks.to_ms(started_);
+  }
+
+  Outcome run() {
+    plan();
+    context_.task.result = broker::kRestartAlways;
+    if (replays_order()) CallOrder(context_, call_).before_enter();
+    // The parcel comes first, so that no follower's outbox is ever ahead of the leader's.
+    if (parcel_) send_parcel();
+    publish_enter();
+    if (replays_order()) CallOrder(context_, call_).before_execution(header_.route);
+    const int64_t result = parcel_ ? leave_to_courier() : execute();
+    if (replays_order()) CallOrder(context_, call_).after_execution(result);
+    context_.task.result = result;
+    // If a signal has put the call off, it is made again in lockstep, where ghumvee decides
+    // whether the signal interrupts it or comes first.
+    const bool put_off = result == broker::kRestartAlways && header_.route < Route::Lockstep;
+    pass_turn_if_due();
+    const bool continues = (was_woken() || parcel_) && was_cut_short(call_, result) &&
+                           !context_.signal_held() && (!parcel_ || would_have_waited());
+    const Outcome outcome{result, context_.signal_held() && !put_off, continues,
+                          context_.process.ticks.to_ms(now_) - header_.time_ms};
+    publish_result(outcome);
+    if (!context_.task.needs_lockstep) count();
+    return outcome;
+  }
+
+  // The former leader's death may have cut the call short.
+  Outcome conclude(const broker::RecordHeader& enter, int64_t result) {
+    header_.route = enter.route;
+    header_.kinds = enter.kinds;
+    context_.task.result = result;
+    turn_.take();
+    if (result != broker::kRestartAlways) files_.update(call_, result);
+    const bool has_signal = context_.signal_held() && result != broker::kRestartAlways;
+    const Outcome outcome{result, has_signal,
+                          !has_signal && result > 0 && was_cut_short(call_, result)};
+    publish_result(outcome);
+    return outcome;
+  }
+
+ private:
+  [[nodiscard]] bool replays_order() const { return kHasModes && context_.task.replays_order; }
+  [[nodiscard]] bool was_woken() const {
+    return __atomic_load_n(&context_.task.was_woken, __ATOMIC_RELAXED) != 0;
+  }
+
+  [[nodiscard]] ClockId file_map_lock() const {
+    const bool has_no_descriptor =
+        row_.call_class == broker::Class::Time || row_.call_class == broker::Class::Wait;
+    return !kHasModes || has_no_descriptor ? broker::clocks::kNone : broker::clocks::kFileMap;
+  }
+
+  void plan() {
+    context_.task.was_woken = 0;
+    writer_.bound_lead(header_.time_ms);
+    const ClockHold hold(context_, file_map_lock());
+    promises_.await_closes_of(call_);
+    if (row_.call_class == broker::Class::Network) OwnPorts(context_).before(call_);
+    header_.route = choose_route(context_, files_, call_, header_);
+    if (needs_courier(context_, row_, header_)) plan_for_courier();
+    context_.task.needs_lockstep = false;
+    if (parcel_) return;
+
+    blocks_ = row_.blocks;
+    if (blocks_ == Blocks::ByDescriptor) {
+      const bool matters =
+          context_.domain.tasks.load(std::memory_order_relaxed) > 1 || promises_.may_be_open();
+      blocks_ = matters && files_.may_block(call_) ? Blocks::Always : Blocks::Rarely;
+    }
+    if (header_.route >= Route::Lockstep) promises_.note_lockstep_call();
+    if (promises_.may_be_open() &&
+        (header_.route != Route::Relaxed || promises_.must_precede(call_)))
+      promises_.await_all();
+    if (header_.route == Route::Relaxed && could_overtake_backlog())
+      header_.route = Route::Lockstep;
+  }
+
+  [[nodiscard]] bool could_overtake_backlog() const {
+    if (row_.call_class != broker::Class::Write && row_.carried == broker::Carried::No)
+      return false;
+    const OutboxWriter outbox(context_);
+    return outbox.exists() && outbox.ledger().has_backlogs.load();
+  }
+
+  void plan_for_courier() {
+    if (row_.call_class == broker::Class::Write && row_.carried != broker::Carried::No)
+      late_error_ = promises_.take_late_error(call_.compared[0]);
+    if (late_error_ != 0) {
+      header_.route = Route::Confirm;
+    } else if (context_.task.needs_lockstep) {
+      header_.route = Route::Lockstep;
+    } else {
+      parcel_ = CourierRoute(context_, files_, promises_, call_).choose(header_);
+    }
+  }
+
+  void send_parcel() {
+    const OutboxWriter outbox(context_);
+    if (!outbox.has_room(*parcel_)) outbox.await(outbox.head());
+    outbox.put(*parcel_);
+    header_.flags = broker::kForCourier;
+    forget_closed_descriptor();
+  }
+
+  // The courier does not wait for a peer, so the task can keep the turn.
+  int64_t leave_to_courier() {
+    const OutboxWriter outbox(context_);
+    context_.domain.last_parcel_at = writer_.head();
+    int64_t result = parcel_->label.full_result();
+    if (header_.route == Route::Deferred) {
+      promises_.add(call_);
+      if (context_.domain.followers.load(std::memory_order_relaxed) == 0)
+        outbox.tell_courier(false);
+    } else {
+      outbox.await(outbox.head());
+      promises_.await_all();
+      result = outbox.answer();
+      context_.task.needs_lockstep = result == broker::kRestartAlways;
+      now_ = ticks();
+      note_result(result);
+    }
+    stage_courier_outputs(call_, result);
+    return result;
+  }
+
+  // The kernel would have gone on with a write that the courier has left half done.
+  bool would_have_waited() {
+    const broker::Label& label = parcel_->label;
+    if (label.action == broker::Action::Send && (label.words[0] & MSG_DONTWAIT) != 0) return false;
+    const ClockHold hold(context_, file_map_lock());
+    files_.classified(label.fd).has_flags = false;
+    return files_.may_block(call_);
+  }
+
+  void publish_enter() {
+    uint64_t bytes = 0;
+    call_.serialise([&bytes](const void*, size_t size) { bytes += size; });
+    header_.type = RecordType::Enter;
+    header_.value = static_cast<int64_t>(context_.note().site);
+    writer_.begin(header_, bytes);
+    call_.serialise([this](const void* data, size_t size) { writer_.put(data, size); });
+    writer_.finish();
+  }
+
+  int64_t execute() {
+    const bool is_lockstep = header_.route >= Route::Lockstep;
+    if (header_.route == Route::Confirm) writer_.await_followers(writer_.head());
+    if (is_lockstep) writer_.urge_followers();
+    if (late_error_ != 0) return late_error_;
+
+    forget_closed_descriptor();
+    const int64_t result =
+        is_lockstep ? without_turn([this] { return context_.lockstep_call(call_.staged); })
+        : promises_.may_be_open()
+            ? execute_beside_promises()
+            : without_turn([this] { return execute_in_process(context_, call_); });
+    return result == broker::kRestartAlways ? result : note_result(result);
+  }
+
+  // Followers are left to their naps while the leader is busy, so that the batch can grow.
+  int64_t execute_beside_promises() {
+    if (blocks_ == Blocks::Always && !promises_.find_kept()) {
+      if (const int64_t events = take_ready_events(); events != 0) return events;
+      hand_on_promises();
+    }
+    const int64_t result = without_turn([this] { return execute_in_process(context_, call_); });
+    if (!promises_.would_have_changed(call_, result)) return result;
+    context_.task.result = broker::kRestartAlways;
+    promises_.await_all();
+    return broker::kRestartAlways;
+  }
+
+  int64_t take_ready_events() {
+    const uint8_t timeout = row_.position_of(Role::Timeout);
+    if (timeout == broker::kNoArg || row_.args[timeout].kind != broker::Kind::Int) return 0;
+    Arguments arguments = call_.staged;
+    arguments[timeout] = 0;
+    return context_.fast_call(row_, arguments);
+  }
+
+  // Another process has another courier, and must find done what this one has been told is done.
+  void hand_on_promises() {
+    if (context_.domain.has_several_processes) return promises_.await_all();
+    writer_.urge_followers();
+    if (writer_.have_followers_reached(context_.domain.last_parcel_at))
+      OutboxWriter(context_).urge_courier();
+  }
+
+  // Another task may be given the number before this one is back.
+  void forget_closed_descriptor() {
+    const bool is_early =
+        row_.effect == broker::Effect::Closes
+            ? header_.route != Route::Deferred
+            : kHasModes && context_.task.is_parallel && row_.effect != broker::Effect::None;
+    if (!is_early) return;
+    const ClockHold hold(context_, file_map_lock());
+    files_.update(call_, -EBADF);
+  }
+
+  int64_t note_result(int64_t result) {
+    const ClockHold hold(context_, file_map_lock());
+    // During a close that lingers, another task may have got the number and closed it late.
+    const bool is_reused = row_.effect == broker::Effect::Closes &&
+                           files_.find(call_.compared[0]) != nullptr &&
+                           files_.find(call_.compared[0])->is_closing;
+    if (!is_reused) files_.update(call_, result);
+    switch (row_.call_class) {
+      case broker::Class::Open: return result < 0 ? result : note_opened_file(result);
+      case broker::Class::Read: return result == 0 ? note_end_of_input() : result;
+      case broker::Class::Network: OwnPorts(context_).after(call_); break;
+      case broker::Class::Descriptor: std::ignore = files_.find(result); break;
+      case broker::Class::Write:
+      case broker::Class::Control:
+        CourierRoute(context_, files_, promises_, call_).observe(result);
+        break;
+      default: break;
+    }
+    return result;
+  }
+
+  int64_t note_opened_file(int64_t fd) {
+    files_.forget(fd, fd);
+    if (FileEntry* entry = files_.find(fd)) entry->is_read_only = true;
+    const bool needs_judging = header_.route < Route::Lockstep && files_.classified(fd).is_suspect;
+    return needs_judging ? judged_by_ghumvee(fd) : fd;
+  }
+
+  // A socket that has handed its error to the courier looks as if the peer had closed it in order.
+  int64_t note_end_of_input() {
+    const FileEntry* entry = files_.find(call_.compared[0]);
+    if (entry == nullptr || !entry->is_tcp || header_.route >= Route::Lockstep) return 0;
+    if (promises_.are_open_on(*entry)) promises_.await_all();
+    return promises_.take_late_error(call_.compared[0]);
+  }
+
+  int64_t judged_by_ghumvee(int64_t fd) {
+    context_.request(broker::Request::Judge, fd);
+    const auto result = static_cast<int64_t>(context_.task.request_value);
+    if (result != fd) files_.forget(fd, fd);
+    return result;
+  }
+
+  template <typename Call>
+  int64_t without_turn(Call call) {
+    // A task that is alone has nobody to make way for, until this very call makes one.
+    const bool is_alone = context_.domain.tasks.load(std::memory_order_relaxed) == 1;
+    if (!is_alone && blocks_ == Blocks::Always) {
+      const bool yields = row_.act == Act::Yield || row_.act == Act::Spin;
+      turn_.release(yields || turn_.slice_is_over(started_));
+    } else if (!is_alone && blocks_ == Blocks::Rarely) {
+      turn_.lend();
+    }
+    const int64_t result = call();
+    turn_.take();
+    if (blocks_ != Blocks::Never) now_ = ticks();
+    return result;
+  }
+
+  void pass_turn_if_due() {
+    if (!turn_.slice_is_over(std::max(now_, context_.domain.turn_since)) ||
+        shares_work_at_result(row_)) {
+      return;
+    }
+    if (context_.domain.has_several_processes) promises_.await_all();
+    turn_.release(true);
+    turn_.take();
+    now_ = ticks();
+  }
+
+  void publish_result(Outcome outcome) {
+    broker::settle_outputs(call_, outcome.result);
+    broker::make_outputs_portable(call_, context_.process.window);
+    uint64_t bytes = 0;
+    call_.serialise_outputs([&bytes](const void*, size_t size) { bytes += size; });
+    header_.type = RecordType::Result;
+    header_.time_ms += outcome.took_ms;
+    header_.flags = (outcome.signal_follows ? broker::kSignalFollows : 0) |
+                    (outcome.continues ? broker::kCallContinues : 0);
+    header_.value = broker::portable_result(row_, outcome.result, context_.process.window);
+    writer_.begin(header_, bytes);
+    call_.serialise_outputs([this](const void* data, size_t size) { writer_.put(data, size); });
+    writer_.finish();
+    if (outcome.signal_follows) writer_.urge_followers();
+  }
+
+  // ghumvee counts the calls that it sees, since some of them never come back here.
+  void count() const {
+    broker::RowCounts& counts = context_.domain.counts[header_.row];
+    const auto route = static_cast<size_t>(header_.route);
+    if (header_.route < Route::Lockstep) ++counts.calls[route];
+    if (context_.process.times_calls) counts.ticks[route] += ticks() - started_;
+    counts.kinds |= header_.kinds;
+  }
+
+  const Context& context_;
+  Capture& call_;
+  const Row& row_;
+  uint64_t started_;
+  uint64_t now_;
+  broker::RecordHeader header_;
+  Blocks blocks_ = Blocks::Never;
+  int64_t late_error_ = 0;
+  std::optional<broker::Parcel> parcel_;
+  Turn turn_{context_};
+  FileMap files_{context_};
+  StreamWriter writer_{context_};
+  Promises promises_{context_, files_};
+};
+
+}  // namespace
+
+void start_leading(const Context& context) {
+  Turn(context).take();
+  // Parallel threads of the parent may have changed the map while the kernel copied descriptors.
+  if (context.task.has_lane && context.task.pid == context.task.tid)
+    FileMap(context).forget(0, UINT32_MAX);
+  StreamWriter writer(context);
+  writer.begin({.time_ms = context.process.ticks.to_ms(ticks()), .type = RecordType::Start}, 0);
+  writer.finish();
+}
+
+Outcome lead(const Context& context, Capture& call) {
+  return LeadersCall<true>(context, call).run();
+}
+
+Outcome lead_without_modes(const Context& context, Capture& call) {
+  return LeadersCall<false>(context, call).run();
+}
+
+Outcome conclude(const Context& context, Capture& call, const broker::RecordHeader& enter,
+                 int64_t result) {
+  return LeadersCall<true>(context, call).conclude(enter, result);
+}
+
+}  // namespace tandem::ipmon

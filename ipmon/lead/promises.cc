@@ -1,0 +1,137 @@
+#include "ipmon/lead/promises.h"
+
+#include <sys/stat.h>
+
+#include <utility>
+
+#include "broker/results.h"
+#include "ipmon/base/bytes.h"
+
+namespace tandem::ipmon {
+namespace {
+
+using broker::Capture;
+using broker::Carried;
+using broker::Class;
+using broker::FdKind;
+
+// An entry of the file map has room for only a part of a position.
+uint32_t shortened(uint64_t position) { return position / broker::kParcelAlignment; }
+
+}  // namespace
+
+bool Promises::is_undelivered(uint64_t position) const {
+  return may_be_open() && position > OutboxWriter(context_).delivered();
+}
+
+bool Promises::are_open_on(const FileEntry& entry) const {
+  if (!may_be_open()) return false;
+  const OutboxWriter outbox(context_);
+  const uint32_t head = shortened(outbox.head());
+  return head - entry.promised_at < head - shortened(outbox.delivered());
+}
+
+bool Promises::append_to(uint16_t file_hash) const {
+  return state_.appended_files.holds(file_hash) && is_undelivered(state_.appended_at);
+}
+
+void Promises::add(const Capture& call) {
+  const uint64_t head = OutboxWriter(context_).head();
+  state_.is_open = true;
+  for_each_fd(call, [&](uint64_t fd) { files_.find(fd)->promised_at = shortened(head); });
+  FileEntry& entry = *files_.find(call.compared[0]);
+  const Carried carried = call.row->carried;
+  if (entry.may_lead_back) state_.sent_back_at = head;
+  if (carried == Carried::Shutdown) entry.takes_output = false;
+  if (carried == Carried::Close) entry.is_closing = state_.closes_any = true;
+  if (carried == Carried::Close && entry.kind == FdKind::Socket) state_.socket_closed_at = head;
+  if (carried == Carried::Write && entry.kind == FdKind::File) {
+    state_.appended_files.add(entry.file_hash);
+    state_.appended_at = head;
+  }
+}
+
+void Promises::await_all() {
+  if (!may_be_open()) return;
+  const OutboxWriter outbox(context_);
+  outbox.await(outbox.head());
+  state_.is_open = state_.closes_any = false;
+  if (std::exchange(state_.appended_at, 0) != 0) state_.appended_files = {};
+  state_.socket_closed_at = state_.sent_back_at = 0;
+}
+
+bool Promises::find_kept() {
+  if (!is_undelivered(OutboxWriter(context_).head())) await_all();
+  return !may_be_open();
+}
+
+void Promises::await_closes_of(const Capture& call) {
+  const auto settle = [this](uint64_t fd) {
+    FileEntry* entry = files_.find(fd);
+    if (entry == nullptr || !entry->is_closing) return;
+    if (are_open_on(*entry)) await_all();
+    *entry = {};
+  };
+  for_each_fd(call, settle);
+  if (call.row->call_class == Class::Poll) for_each_polled_fd(call, settle);
+}
+
+bool Promises::must_precede(const Capture& call) {
+  const uint64_t fd = call.compared[0];
+  const Class call_class = call.row->call_class;
+  // Over loopback, what was sent has arrived when the send returns.
+  const bool could_receive =
+      call_class == Class::Read || call_class == Class::Poll || call_class == Class::Query;
+  if (could_receive && state_.sent_back_at != 0) return true;
+  switch (call_class) {
+    case Class::Time:
+    case Class::Info:
+    case Class::Wait:
+    case Class::Random:
+    case Class::Timer:
+    case Class::Advice:
+    case Class::Open:
+    case Class::Accept: return false;
+    // A socket that is not closed yet would still give events, with a cookie that has been freed.
+    case Class::Poll: return state_.socket_closed_at != 0;
+    case Class::Lookup:
+    case Class::Read: {
+      if (state_.appended_at == 0) return false;
+      if (call.row->act == Act::StatFilesystem) return true;
+      // Which file a path names shows only in the result.
+      if (call.row->args[0].kind != broker::Kind::Fd) return false;
+      const FileEntry& entry = files_.classified(fd);
+      return entry.kind == FdKind::File && append_to(entry.file_hash);
+    }
+    // A lock on one file may guard what was appended to another.
+    case Class::Control:
+      if (call.row->act == Act::EpollControl) return false;
+      return files_.classified(fd).kind != FdKind::Socket || are_open_on(files_.classified(fd));
+    case Class::Query:
+    case Class::Close: return files_.find(fd) != nullptr && are_open_on(*files_.find(fd));
+    default: return true;
+  }
+}
+
+// The courier may have caught up during the call, so this goes by what was open before it.
+bool Promises::would_have_changed(const Capture& call, int64_t result) const {
+  if (!may_be_open()) return false;
+  if (result == -EMFILE) return state_.closes_any;
+  const bool is_extended = call.row->act == Act::StatExtended;
+  const bool gives_status = is_extended || call.row->act == Act::Stat;
+  if (!gives_status || result != 0 || call.outputs.size() == 0) return false;
+  const size_t inode =
+      is_extended ? offsetof(struct statx, stx_ino) : offsetof(struct stat, st_ino);
+  return state_.appended_files.holds(broker::file_hash(load_word(call.outputs[0].data + inode)));
+}
+
+int64_t Promises::take_late_error(uint64_t fd) {
+  FileEntry* entry = files_.find(fd);
+  const OutboxWriter outbox(context_);
+  if (entry == nullptr || !entry->is_tcp || fd >= broker::kMarkedFds || !outbox.exists()) return 0;
+  const broker::Mark mark = outbox.ledger().marks[fd].load();
+  if (std::exchange(entry->setbacks, mark.setbacks) != mark.setbacks) entry->takes_output = false;
+  return std::exchange(entry->errors, mark.errors) == mark.errors ? 0 : -int64_t{mark.error};
+}
+
+}  // namespace tandem::ipmon

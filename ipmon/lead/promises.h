@@ -1,0 +1,64 @@
+// What the leader has told the program is done, and the courier has yet to do.
+//
+// The program must not be able to tell. So a call that could see the difference first waits for the
+// courier.
+#pragma once
+
+#include "ipmon/lead/file_map.h"
+#include "ipmon/lead/hash_set.h"
+#include "ipmon/stream/outbox_writer.h"
+
+namespace tandem::ipmon {
+
+class Promises {
+ public:
+  Promises(const Context& context, FileMap& files)
+      : context_(context),
+        files_(files),
+        state_(*context.hidden<State>(broker::hidden::kPromises)) {}
+
+  // False means that all are kept. True only means that the leader has not seen that yet.
+  [[nodiscard]] bool may_be_open() const { return state_.is_open && !context_.task.has_own_files; }
+  [[nodiscard]] bool are_open_on(const FileEntry& entry) const;
+  [[nodiscard]] bool append_to(uint16_t file_hash) const;
+  // It changes with each lockstep call, which may have filled a disk or set a limit.
+  [[nodiscard]] uint32_t epoch() const { return state_.epoch; }
+  void note_lockstep_call() { ++state_.epoch; }
+
+  // After the call's parcel has been sent.
+  void add(const broker::Capture& call);
+  void await_all();
+  // Whether all are kept by now.
+  bool find_kept();
+
+  // The number of a descriptor that was closed late may since have been given to another file.
+  void await_closes_of(const broker::Capture& call);
+  // Whether a call that the leader makes by itself could tell that promises are open.
+  bool must_precede(const broker::Capture& call);
+  // The same, for what only the result tells. Such a call can be made again.
+  [[nodiscard]] bool would_have_changed(const broker::Capture& call, int64_t result) const;
+
+  // The negated errno that the courier has taken from this socket in place of the program, or 0.
+  int64_t take_late_error(uint64_t fd);
+
+ private:
+  // Each position is the end of the latest such parcel.
+  struct State {
+    bool is_open;
+    bool closes_any;
+    uint32_t epoch;
+    uint64_t socket_closed_at;
+    uint64_t appended_at;
+    uint64_t sent_back_at;
+    HashSet appended_files;
+  };
+  static_assert(broker::hidden::kPromises + sizeof(State) <= broker::hidden::kOwnPorts);
+
+  [[nodiscard]] bool is_undelivered(uint64_t position) const;
+
+  const Context& context_;
+  FileMap& files_;
+  State& state_;
+};
+
+}  // namespace tandem::ipmon

@@ -1,0 +1,129 @@
+#include "ipmon/stream/stream_writer.h"
+
+#include <algorithm>
+
+#include "ipmon/base/bytes.h"
+
+namespace tandem::ipmon {
+
+using broker::Rest;
+
+void StreamWriter::begin(const broker::RecordHeader& header, uint64_t payload_bytes) {
+  header_ = header;
+  header_.task = context_.task.id;
+  header_.stream = domain_.stream;
+  header_.sequence = domain_.sequence++;
+  unopened_ = payload_bytes;
+  open_fragment();
+}
+
+void StreamWriter::open_fragment() {
+  const broker::Ring& ring = context_.ring;
+  room_ = header_.size = std::min(unopened_, ring.room_at(head()));
+  unopened_ -= room_;
+  const uint64_t end = head() + broker::record_bytes(room_);
+  if (end - domain_.tail > ring.capacity / 2 && end - find_tail() > ring.capacity / 2) {
+    urge_followers();
+    if (end - domain_.tail > ring.capacity) await_followers(end - ring.capacity / 2);
+  }
+  await_recorder(end);
+  *ring.header_at(head()) = header_;
+  if (unopened_ != 0) ring.header_at(head())->flags |= broker::kMoreFragments;
+  next_ = ring.payload_at(head());
+  // A follower's core holds these lines from the last time round.
+  for (uint64_t ahead = 256; ahead <= 320; ahead += broker::kCacheLine) {
+    asm("prefetchw %0" : : "m"(*ring.header_at(end + ahead)));
+  }
+}
+
+// A quarter of the ring stays free for the records that ghumvee appends, since it cannot wait.
+void StreamWriter::await_recorder(uint64_t end) {
+  constexpr long kNapNs = 100'000;
+  for (;;) {
+    const uint64_t recorded = domain_.recorded.load(std::memory_order_acquire);
+    if (recorded == 0 || end - recorded < context_.ring.capacity / 4 * 3) return;
+    context_.wait(domain_.progress, domain_.progress.load(), kNapNs);
+  }
+}
+
+void StreamWriter::put(const void* data, uint64_t size) {
+  const auto* from = static_cast<const std::byte*>(data);
+  while (size > room_) {
+    copy_bytes(next_, from, room_);
+    from += room_;
+    size -= room_;
+    finish();
+    open_fragment();
+  }
+  copy_bytes(next_, from, size);
+  next_ += size;
+  room_ -= size;
+}
+
+void StreamWriter::finish() {
+  domain_.head.store(head() + broker::record_bytes(header_.size), std::memory_order_release);
+  // A follower that falls asleep looks once more after a nap, which makes up for the missing
+  // fence. One that stops in ghumvee and leaves the stream to its other tasks cannot.
+  if (domain_.tasks.load(std::memory_order_relaxed) != 1)
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+  ring_followers(Rest::Asleep);
+}
+
+// The task to wake is the one whose record the follower will read next.
+void StreamWriter::ring_followers(Rest at_least) {
+  for (uint32_t left = domain_.followers.load(std::memory_order_relaxed); left != 0;
+       left &= left - 1) {
+    const size_t replica = __builtin_ctz(left) % broker::kMaxReplicas;
+    broker::FollowerState& follower = domain_.follower[replica];
+    if (follower.rest.load() < at_least) continue;
+    const uint64_t cursor = follower.cursor.load();
+    if (cursor >= head() || domain_.rung_at[replica] == cursor + 1) continue;
+    domain_.rung_at[replica] = cursor + 1;
+    auto& bell = follower.bells[context_.ring.header_at(cursor)->task % broker::kMaxTasks];
+    bell.fetch_add(1);
+    context_.wake(bell);
+  }
+}
+
+uint64_t StreamWriter::find_tail() {
+  uint64_t tail = head();
+  for (uint32_t left = domain_.followers.load(); left != 0; left &= left - 1) {
+    tail =
+        std::min(tail, domain_.follower[__builtin_ctz(left) % broker::kMaxReplicas].cursor.load());
+  }
+  return domain_.tail = tail;
+}
+
+void StreamWriter::await_followers(uint64_t position) {
+  if (have_followers_reached(position)) return;
+  urge_followers();
+  if (context_.spin_until([&] { return find_tail() >= position; })) return;
+  for (;;) {
+    const uint32_t progress = domain_.progress.load();
+    domain_.awaited.store(position);
+    if (find_tail() >= position) break;
+    context_.wait(domain_.progress, progress);
+  }
+  domain_.awaited.store(0);
+}
+
+bool StreamWriter::leads_by(uint32_t now_ms, uint32_t divisor) const {
+  if (domain_.tail == head()) return false;
+  const broker::RecordHeader& oldest = *context_.ring.header_at(domain_.tail);
+  const broker::LeadLimits& limits = context_.process.lead;
+  return domain_.sequence - oldest.sequence >= limits.records / divisor ||
+         static_cast<int32_t>(now_ms - oldest.time_ms) >
+             static_cast<int32_t>(limits.milliseconds / divisor);
+}
+
+// The followers' cursors are read only when the last known tail is too old, since that is a miss
+// in the cache.
+void StreamWriter::bound_lead(uint32_t now_ms) {
+  if (!leads_by(now_ms, 2)) return;
+  find_tail();
+  if (!leads_by(now_ms, 2)) return;
+  urge_followers();
+  while (leads_by(now_ms, 1)) await_followers(domain_.tail + (head() - domain_.tail + 1) / 2);
+}
+
+}  // namespace tandem::ipmon

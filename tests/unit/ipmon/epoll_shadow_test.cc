@@ -1,0 +1,67 @@
+// Each replica gets back the cookie that it last gave for that set and descriptor.
+#include "ipmon/gate/epoll_shadow.h"
+
+#include <gtest/gtest.h>
+#include <sys/epoll.h>
+
+#include <map>
+#include <memory>
+#include <random>
+
+#include "tests/unit/ipmon/hosted.h"
+
+namespace tandem::ipmon {
+namespace {
+
+void register_cookie(const Context& context, uint64_t set, uint64_t fd, uint64_t cookie,
+                     int64_t result) {
+  const auto call = std::make_unique<broker::Capture>();
+  call->compared = {set, EPOLL_CTL_ADD, fd};
+  call->row = &broker::find_row(SYS_epoll_ctl, call->compared);
+  call->cookie = cookie;
+  apply_epoll_shadow(context, *call, result);
+}
+
+uint64_t cookie_for(const Context& context, uint64_t from_kernel) {
+  epoll_event event{EPOLLIN, {.u64 = from_kernel}};
+  broker::Output output{};
+  output.data = reinterpret_cast<std::byte*>(&event);
+  output.filled = sizeof event;
+  output.kind = broker::Kind::EpollEvents;
+  const auto call = std::make_unique<broker::Capture>();
+  call->row = &broker::find_row(SYS_epoll_wait, {});
+  call->outputs.push(output);
+  apply_epoll_shadow(context, *call, 1);
+  return event.data.u64;
+}
+
+TEST(EpollShadow, IsAMapFromSetAndDescriptorToCookie) {
+  HostedDomain domain;
+  const Context context = domain.add_task(HostedDomain::kLeader);
+  std::mt19937_64 random(1);  // NOLINT(*-random-generator-seed, cert-msc*)
+  std::map<uint64_t, uint64_t> model;
+  for (int step = 0; step < 5000; ++step) {
+    const uint64_t set = 3 + random() % 4;
+    const uint64_t fd = random() % 400;
+    const uint64_t key = broker::epoll_key(set, fd);
+    ASSERT_EQ(cookie_for(context, key), model[key]);
+    const uint64_t cookie = random();
+    const bool fails = random() % 4 == 0;
+    register_cookie(context, set, fd, cookie, fails ? -EEXIST : 0);
+    if (!fails) model[key] = cookie;
+  }
+}
+
+TEST(EpollShadow, IsEachReplicasOwnAndLeavesPlainCookiesAlone) {
+  HostedDomain domain;
+  const Context leader = domain.add_task(HostedDomain::kLeader);
+  const Context follower = domain.add_task(HostedDomain::kFollower);
+  register_cookie(leader, 3, 4, 0x1111'0000'0000, 0);
+  register_cookie(follower, 3, 4, 0x2222'0000'0000, 0);
+  EXPECT_EQ(cookie_for(leader, broker::epoll_key(3, 4)), 0x1111'0000'0000);
+  EXPECT_EQ(cookie_for(follower, broker::epoll_key(3, 4)), 0x2222'0000'0000);
+  EXPECT_EQ(cookie_for(leader, 4), 4);
+}
+
+}  // namespace
+}  // namespace tandem::ipmon
