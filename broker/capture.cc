@@ -279,7 +279,9 @@ Capturer::Bytes Capturer::add_input(std::byte* data, size_t size, bool faulted, 
   return copy;
 }
 
-// Only one buffer of a call can lie there. A second one faults at its first byte.
+// The part of a buffer that exists is laid just before the unmapped page, so the kernel faults
+// where it would have in the program. Only one buffer of a call can lie there, and a second one
+// faults at its first byte.
 Capturer::Bytes Capturer::against_hole(const std::byte* data, size_t size) {
   if (size > scratch_.rest().size()) scratch_.lack(size);
   std::byte* room = size == 0 ? nullptr : scratch_.take_last(size);

@@ -83,7 +83,8 @@ void Courier::rest(Rest how) {
     host_.call(SYS_futex, {address_of(&bell), FUTEX_WAIT, static_cast<uint64_t>(how), timeout});
     return bell.load() == how;
   };
-  // Replicas look at the bell without a fence after their parcel. One more nap makes up for that.
+  // A replica has no fence between its parcel and its look at the bell, so each side may miss the
+  // other's store. The courier therefore naps and looks again before it sleeps without a timeout.
   if (wait(address_of(&nap)) && how == Rest::Asleep) wait(0);
   bell.store(Rest::Working);
 }

@@ -30,7 +30,8 @@ void skip_sent_bytes(broker::Capture& call, uint64_t sent) {
   } else if (call.row->args[1].kind == Kind::InMessage) {
     auto* message = reinterpret_cast<msghdr*>(call.staged[1]);
     *message->msg_iov = rest;
-    message->msg_controllen = 0;  // It has left with the first byte.
+    // The control data has left with the first part, and must not be sent again.
+    message->msg_controllen = 0;
   } else {
     call.staged[1] += sent;
     call.staged[2] = call.compared[2] = input.size;

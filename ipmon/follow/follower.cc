@@ -155,7 +155,8 @@ class FollowersCall {
       return conclude(context_, call_, enter_, answer);
     }
     take_over(context_, shares_work_at_result(*call_.row), &call_);
-    // This replica has not done its own share of such a call, and doing it again does no harm.
+    // If every replica must run the call, this one has yet to. So it makes the call again in place
+    // of taking the former leader's result, which is safe for all such calls.
     const int64_t result =
         call_.row->runs == broker::Runs::Everywhere ? broker::kRestartAlways : context_.task.result;
     broker::settle_outputs(call_, result);

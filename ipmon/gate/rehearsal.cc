@@ -21,7 +21,8 @@ void flip_first_byte(broker::Capture& call) {
     *const_cast<std::byte*>(input.data) ^= std::byte{1};
     return;
   }
-  call.staged[0] = call.compared[0] ^= 1U;  // A call without a buffer.
+  // The call has no input to change, so its first argument is changed.
+  call.staged[0] = call.compared[0] ^= 1U;
 }
 
 void derail(const Context& context, broker::Fault fault) {

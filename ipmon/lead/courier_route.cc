@@ -153,7 +153,8 @@ FileEntry& CourierRoute::with_protocol() {
   FileEntry& entry = files_.classified(fd_);
   if (entry.has_protocol || entry.kind != FdKind::Socket) return entry;
   const int protocol = socket_option<int>(context_, fd_, SO_PROTOCOL);
-  // Other families and raw sockets use the same numbers, but accept gives none of those.
+  // Raw sockets and other families use TCP's number too. But a socket that takes output before its
+  // protocol is known has come from accept, which gives none of those.
   const bool is_accepted_tcp = entry.takes_output && protocol == IPPROTO_TCP;
   const int family = is_accepted_tcp ? AF_INET : socket_option<int>(context_, fd_, SO_DOMAIN);
   entry.has_protocol = true;
@@ -191,7 +192,8 @@ void CourierRoute::observe(int64_t result) {
   if (call_.row->carried == broker::Carried::Shutdown) {
     entry->takes_output = false;
   } else if (call_.row->call_class == broker::Class::Write) {
-    entry->takes_output = result > 0 && call_.row->carried != broker::Carried::No;
+    entry->takes_output = result > 0 && call_.row->carried != broker::Carried::No &&
+                          (entry->kind != FdKind::Socket || entry->has_protocol);
   } else if (entry->kind != FdKind::Socket) {
     entry->takes_output = false;  // A seal, for one, can make the next append fail.
   }

@@ -46,7 +46,7 @@ void Sections::tell_count() const {
 
 void Sections::enter(uint64_t mutex) {
   if (state_.mutex_count == state_.mutexes.size()) return;
-  // Those that follow each other directly are no nodes, but a program's global locks.
+  // Mutexes that lie side by side are taken for a program's global locks, not for nodes of a tree.
   const auto is_neighbour = [mutex](uint64_t held) {
     constexpr uint64_t kBareMutexBytes = 64;
     constexpr uint64_t kNear = 2048;

@@ -62,8 +62,9 @@ void StreamWriter::put(const void* data, uint64_t size) {
 
 void StreamWriter::finish() {
   domain_.head.store(head() + broker::record_bytes(header_.size), std::memory_order_release);
-  // A follower that falls asleep looks once more after a nap, which makes up for the missing
-  // fence. One that stops in ghumvee and leaves the stream to its other tasks cannot.
+  // One task needs no fence, because a follower reads the head again after a nap before it sleeps.
+  // With several, a follower's task may stop in ghumvee without that second look, and the wake-up
+  // would be lost.
   if (domain_.tasks.load(std::memory_order_relaxed) != 1)
     std::atomic_thread_fence(std::memory_order_seq_cst);
   ring_followers(Rest::Asleep);

@@ -38,7 +38,7 @@ std::vector<uint8_t> through_the_ring(FuzzedDataProvider& input, const std::stri
   state.follower[1].cursor = state.follower[2].cursor = position;
   state.head = input.ConsumeIntegral<uint64_t>();
 
-  const std::optional<tasks::Record> record = domain().next_record(1);
+  const std::optional<tasks::StreamRecord> record = domain().next_record(1);
   domain().rouse_followers();
   domain().append_for_all({}, std::as_bytes(std::span(payload)));
   if (!record) return {};

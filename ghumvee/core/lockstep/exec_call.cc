@@ -24,7 +24,8 @@ Co<> exec_in_followers(AgreedCall& call) {
     const uint64_t empty = list + sizeof(uint64_t);
     follower->tracee.memory().store(list, std::array<uint64_t, 2>{empty, 0});
     Arguments arguments{loan.fd_in(*follower), empty, list, empty, AT_EMPTY_PATH};
-    // With the kernel's layout each keeps its own stack, which for a script only the path gives.
+    // With the kernel's layout a follower keeps the stack that its own exec builds. It must then
+    // use the path, since only that makes the kernel add a script's interpreter to the arguments.
     const bool keeps_stack = task.process.space->layout.is_kernels;
     const Arguments own = own_arguments(*follower);
     if (keeps_stack && call.row().args[0].kind != broker::Kind::Fd) {

@@ -127,7 +127,8 @@ image::Rewrite rewrite_code(const Crew& crew, AddressSpace& space, const Region&
 }
 
 size_t count_remaining(const Crew& crew, const Region& region, const image::Rewrite& rewrite) {
-  // Fresh anonymous memory holds zeros, so there too only the edges are unknown.
+  // The analysed part of a file needs no search, nor does fresh anonymous memory, which is all
+  // zeros. Only the rest and the edges can hold a gadget.
   const Span whole = region.span;
   Span known = region.is_file ? rewrite.analysed : whole;
   if (known.size == 0) known.start = whole.start;

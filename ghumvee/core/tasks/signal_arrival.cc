@@ -91,7 +91,8 @@ void accept_signal(Task& task, const siginfo_t& info) {
     hide_interruption(task);
     return leader.resume();
   }
-  // One of the fault signals, which `hold` leaves open. Blocked, it is queued again.
+  // A signal is held already, so this is one of the fault signals, which `hold` does not block. If
+  // it is blocked now and passed on, the kernel queues it for later.
   leader.set_signal_mask(leader.signal_mask() | tracee::set_of(info.si_signo));
   leader.resume(info.si_signo);
 }

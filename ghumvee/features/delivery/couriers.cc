@@ -107,7 +107,7 @@ bool Couriers::has_withheld_parcels(const Task& task, const PostMemory& memory) 
   const std::optional<uint32_t> channel = channel_of(task, memory.post());
   if (!channel || !world_.options.has(config::Guard::ParcelOrder)) return false;
   const uint64_t delivered = memory.post().delivered(*channel);
-  // One follower alone cannot bring the leader into disrepute.
+  // All followers must say so, since one of several could be lying.
   return !task.followers().empty() && std::ranges::all_of(task.followers(), [&](const Twin* twin) {
     return memory.post().outbox(twin->replica.index, *channel).head > delivered &&
            task.state_in(*twin).sent_before_lockstep > delivered;

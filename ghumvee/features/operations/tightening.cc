@@ -57,7 +57,8 @@ std::optional<std::string> first_loosening(const RouteTable& present, const Rout
     for (size_t index = 0; index < broker::kFdKindCount; ++index) {
       const broker::FdKinds kind = bit_of(static_cast<broker::FdKind>(index));
       const bool gains_exemptions = after.may_be_exempt(kind) && !before.may_be_exempt(kind);
-      // The courier checks as strictly as any route, and such a call simply keeps its own.
+      // The courier too compares outside the replicas, so it is no looser. The call then keeps the
+      // stricter of its two routes.
       const bool goes_to_courier = row.carried != broker::Carried::No &&
                                    after.route(kind) != broker::Route::Relaxed &&
                                    before.route(kind) != broker::Route::Deny;

@@ -55,7 +55,8 @@ class Takeover {
       return;
     }
     change_leader();
-    // Of those that share an epoll set, the eldest has put the signalfd in it, and so comes last.
+    // A signalfd in an epoll set reports the signals of the process that added it last. Where
+    // processes share the set, that was the eldest, so it is handed over last.
     for (Estate& estate : std::views::reverse(estates_)) hand_over(estate);
     for (const tracee::RealPid tid : fallen_) release_unless_evidence(world_, tid);
     resume();

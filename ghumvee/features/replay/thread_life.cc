@@ -91,8 +91,8 @@ clone_args Thread::clone_request() {
 }
 
 int64_t Thread::exec() {
-  // It is at the call, so no site is needed, and a tracee with one takes an exec for another
-  // thread's.
+  // The thread is stopped at the call, so it needs no injection site. While it has one,
+  // Tracee::wait takes an exec for another thread's, and reports this one gone.
   inject_at(0);
   tracee().start_call(number_, arguments_);
   while (const std::optional<tracee::Stop> stop = tracee().wait()) {

@@ -83,8 +83,8 @@ class Reconciler {
     return call;
   }
 
-  // IP-MON compares calls of any size, and reports what differs. But it knows nothing of a rule
-  // that has to go on.
+  // Where no rule can judge a call, IP-MON compares it as usual. But IP-MON cannot go on with a
+  // rule that is half matched, so that is a divergence.
   std::nullopt_t leave_to_comparison() {
     if (state_.matcher.unfinished() != nullptr || state_.matcher.is_coalescing()) {
       consultation_.ruling = Ruling::Diverge;

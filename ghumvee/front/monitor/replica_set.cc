@@ -31,7 +31,8 @@ UniqueFd open_pid_file(const std::string& path) {
 ReplicaSet::ReplicaSet(operations::Service& service)
     : service_(service), world_(service.options, service.reporter) {
   const config::RunOptions& options = world_.options;
-  // This one reads the leader's registers, which a courier's launch would change.
+  // Continuity comes before the couriers, since it reads the leader's registers and the launch of a
+  // courier overwrites them.
   if (options.recovery.replaces_leader()) world_.features.push_back(&continuity_);
   world_.features.push_back(&couriers_);
   if (options.policy.temporal.threshold != 0) world_.features.push_back(&exemptions_);
