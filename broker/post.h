@@ -21,7 +21,7 @@ inline constexpr uint32_t kMaxChannels = 64;
 inline constexpr uint32_t kMarkedFds = 1U << 18U;
 
 // What the courier has met on a descriptor while it kept promises. The counts go round.
-struct Mark {
+struct alignas(4) Mark {
   uint8_t setbacks;  // The socket has not taken all that was promised.
   uint8_t errors;    // The kernel has handed over an error, which it does only once.
   uint16_t error;    // The latest of those.
