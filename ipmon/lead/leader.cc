@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <tuple>
+#include <utility>
 
 #include "broker/results.h"
 #include "ipmon/base/continuation.h"
@@ -191,11 +192,12 @@ class LeadersCall {
     return result == broker::kRestartAlways ? result : note_result(result);
   }
 
-  // Followers are left to their naps while the leader is busy, so that the batch can grow.
+  // A task lets its batch leave before it waits. If it ran on, batches would grow, and so would the
+  // time that clients wait. And another process, which has another courier, must find them done.
   int64_t execute_beside_promises() {
     if (blocks_ == Blocks::Always && !promises_.find_kept()) {
-      if (const int64_t events = take_ready_events(); events != 0) return events;
-      hand_on_promises();
+      if (const std::optional<int64_t> events = poll_within_batch()) return *events;
+      promises_.await_all();
     }
     const int64_t result = without_turn([this] { return execute_in_process(context_, call_); });
     if (!promises_.would_have_changed(call_, result)) return result;
@@ -204,20 +206,18 @@ class LeadersCall {
     return broker::kRestartAlways;
   }
 
-  int64_t take_ready_events() {
+  // A batch ends where the program waits. But one that takes its events a few at a time, or that
+  // does not wait at all, is still in the middle of one.
+  std::optional<int64_t> poll_within_batch() {
+    constexpr uint64_t kFewEvents = 16;
     const uint8_t timeout = row_.position_of(Role::Timeout);
-    if (timeout == broker::kNoArg || row_.args[timeout].kind != broker::Kind::Int) return 0;
+    if (timeout == broker::kNoArg || row_.args[timeout].kind != broker::Kind::Int)
+      return std::nullopt;
     Arguments arguments = call_.staged;
-    arguments[timeout] = 0;
-    return context_.fast_call(row_, arguments);
-  }
-
-  // Another process has another courier, and must find done what this one has been told is done.
-  void hand_on_promises() {
-    if (context_.domain.has_several_processes) return promises_.await_all();
-    writer_.urge_followers();
-    if (writer_.have_followers_reached(context_.domain.last_parcel_at))
-      OutboxWriter(context_).urge_courier();
+    const bool waits = std::exchange(arguments[timeout], 0) != 0;
+    if (waits && arguments[row_.args[1].count_arg] > kFewEvents) return std::nullopt;
+    const int64_t events = context_.fast_call(row_, arguments);
+    return events != 0 || !waits ? std::optional(events) : std::nullopt;
   }
 
   // Another task may be given the number before this one is back.
