@@ -104,6 +104,14 @@ TEST(Replay, RepeatsRedisUnderLoad) {
   expect_server_replays(site, servers::redis(site), [&] {
     load_redis(site, requests());
     EXPECT_EQ(site.port().ask("BGSAVE\r\n"), "+Background saving started\r\n");
+    // A recording has no order for what two domains write at the same moment.
+    const Connection client(site.port());
+    EXPECT_TRUE(eventually(
+        [&] {
+          return client.ask("INFO persistence\r\n", "\r\n\r\n").find("rdb_bgsave_in_progress:0") !=
+                 std::string::npos;
+        },
+        30s));
   });
 }
 
