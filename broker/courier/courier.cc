@@ -30,14 +30,18 @@ bool is_sound(const Label& label) {
 
 // There is no libc here. The compiler turns the first loop into vector code.
 bool are_equal(const void* own, const std::byte* theirs, size_t size) {
-  using Words = uint64_t __attribute__((vector_size(16), aligned(1), may_alias));
+  using Words = uint64_t __attribute__((vector_size(16)));
   const auto* bytes = static_cast<const std::byte*>(own);
   Words wide{};
   size_t at = 0;
 #pragma GCC unroll 4
-  for (; at + sizeof(Words) <= size; at += sizeof(Words))
-    wide |=
-        *reinterpret_cast<const Words*>(bytes + at) ^ *reinterpret_cast<const Words*>(theirs + at);
+  for (; at + sizeof(Words) <= size; at += sizeof(Words)) {
+    Words left;
+    Words right;
+    __builtin_memcpy(&left, bytes + at, sizeof left);
+    __builtin_memcpy(&right, theirs + at, sizeof right);
+    wide |= left ^ right;
+  }
   uint64_t difference = wide[0] | wide[1];
   for (; at < size; ++at) difference |= static_cast<uint8_t>(bytes[at] ^ theirs[at]);
   return difference == 0;
