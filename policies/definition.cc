@@ -14,21 +14,6 @@ using broker::FdKind;
 using broker::Route;
 using broker::Row;
 
-// For each kind of descriptor, the rule that decides, if any does.
-using Winners = std::array<const Rule*, broker::kFdKindCount>;
-
-std::vector<Winners> find_winners(const std::vector<Rule>& rules) {
-  std::vector<Winners> winners(broker::rows().size());
-  for (const Rule& rule : rules) {
-    for (const auto [row, kinds] : rule.targets) {
-      for (size_t kind = 0; kind < broker::kFdKindCount; ++kind) {
-        if (has_kind(kinds, kind)) winners[index_of(*row)][kind] = &rule;
-      }
-    }
-  }
-  return winners;
-}
-
 int error_of(const Row& row, const Winners& winners) {
   if (row.runs == broker::Runs::Never) return row.error;
   const Rule* denial = nullptr;
@@ -55,12 +40,10 @@ broker::RowRoutes routes_of(const Row& row, const Winners& winners) {
   return routes;
 }
 
-bool is_of_default(const Rule* rule) {
-  return rule != nullptr && rule->where.source == "preset guarded";
-}
+bool is_of_default(const Rule* rule) { return rule != nullptr && rule->is_of_default; }
 
-// Only lockstep calls earn exemptions. Policies that exempt the default's writes rely on that being
-// their route, so for them it is.
+// Only lockstep calls earn exemptions. So an exempt call that the default preset routes otherwise
+// goes back to lockstep, or a policy that extends the default could not exempt its writes.
 void add_exemptions(const Temporal& temporal, const std::vector<Winners>& winners, Policy& policy) {
   for (const auto [row, kinds] : temporal.targets) {
     if (!can_run_in_process(*row)) continue;
@@ -78,6 +61,18 @@ void add_exemptions(const Temporal& temporal, const std::vector<Winners>& winner
 }
 
 }  // namespace
+
+std::vector<Winners> find_winners(const std::vector<Rule>& rules) {
+  std::vector<Winners> winners(broker::rows().size());
+  for (const Rule& rule : rules) {
+    for (const auto [row, kinds] : rule.targets) {
+      for (size_t kind = 0; kind < broker::kFdKindCount; ++kind) {
+        if (has_kind(kinds, kind)) winners[index_of(*row)][kind] = &rule;
+      }
+    }
+  }
+  return winners;
+}
 
 Policy compile(const Definition& definition) {
   Policy policy{.name = definition.name, .lead = definition.lead, .temporal = {}};

@@ -1,6 +1,7 @@
 // A policy as its author wrote it: rules in order, each with the place that it came from.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,7 +22,8 @@ struct Rule {
   Location where;
   std::vector<Target> targets;
   broker::Route route = broker::Route::Lockstep;
-  int error = 0;  // For Route::Deny.
+  int error = 0;               // For Route::Deny.
+  bool is_of_default = false;  // It is written in the default preset's own file.
 };
 
 struct Temporal {
@@ -37,6 +39,12 @@ struct Definition {
   broker::LeadLimits lead;
   std::optional<Temporal> temporal;
 };
+
+// For each kind of descriptor, the rule that decides a row's route, or null if none matches.
+using Winners = std::array<const Rule*, broker::kFdKindCount>;
+
+// The result is indexed like the call table, and points into `rules`.
+std::vector<Winners> find_winners(const std::vector<Rule>& rules);
 
 // Throws BadInput if rules contradict each other.
 Policy compile(const Definition& definition);

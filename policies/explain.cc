@@ -96,16 +96,6 @@ std::string exposure(const Row& row, Route route, const broker::LeadLimits& lead
   return "Nothing: the call never runs.";
 }
 
-const Rule* deciding_rule(const Definition& definition, const Row& row, size_t kind) {
-  const Rule* last = nullptr;
-  for (const Rule& rule : definition.rules) {
-    for (const Target& target : rule.targets) {
-      if (target.row == &row && has_kind(target.kinds, kind)) last = &rule;
-    }
-  }
-  return last;
-}
-
 std::string origin(const Rule* rule, const Row& row, Route route, bool is_exempted) {
   if (row.runs == broker::Runs::Never) return "none: it is refused under every policy";
   if (rule == nullptr) return "none matches, and the default is lockstep";
@@ -129,13 +119,12 @@ std::string exemption(const Temporal& temporal, const Row& row) {
 }
 
 std::string explain_kind(const Definition& definition, const Policy& policy, const Row& row,
-                         size_t kind) {
+                         size_t kind, const Rule* winner) {
   const broker::RowRoutes& routes = policy.routes[index_of(row)];
   const Route route = routes.by_kind[kind];
   std::string text(name_of(route));
   if (route == Route::Deny) text += fmt::format(" ({})", errno_names()[routes.error - 1]);
-  text += "\n" + field("rule:", origin(deciding_rule(definition, row, kind), row, route,
-                                       has_kind(routes.temporal, kind)));
+  text += "\n" + field("rule:", origin(winner, row, route, has_kind(routes.temporal, kind)));
   text += field("attacker:", exposure(row, route, policy.lead));
   if (definition.temporal && has_kind(routes.temporal, kind)) {
     text += field("temporal:", exemption(*definition.temporal, row));
@@ -143,7 +132,8 @@ std::string explain_kind(const Definition& definition, const Policy& policy, con
   return text;
 }
 
-std::string explain_row(const Definition& definition, const Policy& policy, const Row& row) {
+std::string explain_row(const Definition& definition, const Policy& policy, const Row& row,
+                        const Winners& winners) {
   std::string text = fmt::format("  class {}\n", name_of(row.call_class));
   if (row.runs != broker::Runs::Never && !can_run_in_process(row)) {
     text += field("limit:", fmt::format("lockstep or deny, because {}", why_not_in_process(row)));
@@ -151,7 +141,7 @@ std::string explain_row(const Definition& definition, const Policy& policy, cons
   text += field("note:", row.note);
   Groups kinds;
   for (size_t kind = 0; kind < (takes_descriptor(row) ? broker::kFdKindCount : 1); ++kind) {
-    kinds.add(explain_kind(definition, policy, row, kind), kind_names()[kind]);
+    kinds.add(explain_kind(definition, policy, row, kind, winners[kind]), kind_names()[kind]);
   }
   for (const auto& group : kinds.all()) {
     const std::string scope = kinds.all().size() == 1 ? "" : " on " + joined(group.names);
@@ -167,10 +157,11 @@ std::string explain(const Definition& definition, std::string_view call,
   const auto rows = rows_of(call);
   if (rows.empty()) throw BadInput({}, unknown("call", call, call_names()));
   const Policy policy = compile(definition);
+  const std::vector<Winners> winners = find_winners(definition.rules);
   Groups operations;
   for (const Row& row : rows) {
     if (!operation.empty() && operation != operation_of(row)) continue;
-    operations.add(explain_row(definition, policy, row), operation_of(row));
+    operations.add(explain_row(definition, policy, row, winners[index_of(row)]), operation_of(row));
   }
   if (operations.all().empty()) {
     throw BadInput({}, rows.size() == 1 ? fmt::format("{} has no operations", call)

@@ -8,6 +8,8 @@
 
 namespace tandem::policies {
 
+inline constexpr std::string_view kDefaultPreset = "guarded";
+
 struct Preset {
   std::string_view name;
   std::string_view text;

@@ -29,10 +29,11 @@ int read_errno(const Node& node) {
   return 1 + static_cast<int>(yaml::choice(node, "errno", errno_names()));
 }
 
-Rule read_rule(const Node& node) {
+Rule read_rule(const Node& node, bool is_of_default) {
   node.expect_keys({"calls", "classes", "operations", "kinds", "route", "errno"});
   const auto route = static_cast<Route>(yaml::choice(node.at("route"), "route", route_names()));
-  Rule rule{node.where(), read_selection(node, route), route, route == Route::Deny ? EPERM : 0};
+  Rule rule{node.where(), read_selection(node, route), route, route == Route::Deny ? EPERM : 0,
+            is_of_default};
   if (const Node* error = node.find("errno")) {
     if (route != Route::Deny) error->fail("'errno' goes only with 'route: deny'");
     rule.error = read_errno(*error);
@@ -111,7 +112,7 @@ class Reader {
   void read_reference(const Node& reference) {
     const std::string& name = reference.text("the name of a preset or a file");
     if (const Preset* preset = find_preset(name)) {
-      read_document(yaml::parse(preset->text, "preset " + name));
+      read_document(yaml::parse(preset->text, "preset " + name), name == kDefaultPreset);
       definition.name = name;
       return;
     }
@@ -125,7 +126,7 @@ class Reader {
     definition.name = fs::absolute(path, ignored);
   }
 
-  void read_document(const Node& root) {
+  void read_document(const Node& root, bool is_default = false) {
     yaml::expect_document(root, {"version", "description", "extends", "rules", "lead", "temporal"});
     if (const Node* parent = root.find("extends")) read_reference(*parent);
     const Node* description = root.find("description");
@@ -134,7 +135,7 @@ class Reader {
     if (const Node* rules = root.find("rules");
         rules != nullptr && rules->type != Node::Type::Null) {
       for (const Node& rule : rules->list("a list of rules, each starting with '- '")) {
-        definition.rules.push_back(read_rule(rule));
+        definition.rules.push_back(read_rule(rule, is_default));
       }
     }
     if (const Node* lead = root.find("lead")) read_lead(*lead, definition.lead);
