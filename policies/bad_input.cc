@@ -72,6 +72,15 @@ std::string Location::text() const {
 BadInput::BadInput(const Location& where, std::string_view cause)
     : std::runtime_error(message(where, cause)) {}
 
+std::optional<size_t> position_in(const Names& names, std::string_view name) {
+  const auto found = std::ranges::find(names, name);
+  return found == names.end() ? std::nullopt : std::optional<size_t>(found - names.begin());
+}
+
+void add_once(Names& names, std::string_view name) {
+  if (!name.empty() && !position_in(names, name)) names.push_back(name);
+}
+
 std::string printable(std::string_view text) {
   std::string result;
   for (const char c : text) {
@@ -106,6 +115,12 @@ std::string unknown(std::string_view what, std::string_view word, const Names& k
     text += fmt::format("; expected {}", one_of(known));
   }
   return text;
+}
+
+size_t expect_known(std::string_view what, std::string_view word, const Names& known,
+                    const Location& where) {
+  if (const auto position = position_in(known, word)) return *position;
+  throw BadInput(where, unknown(what, word, known));
 }
 
 }  // namespace tandem::policies

@@ -1,6 +1,7 @@
 // What is wrong with a file or a flag, and the words for saying so.
 #pragma once
 
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -24,6 +25,11 @@ class BadInput : public std::runtime_error {
 
 using Names = std::vector<std::string_view>;
 
+std::optional<size_t> position_in(const Names& names, std::string_view name);
+
+// Appends `name`, unless it is empty or there already.
+void add_once(Names& names, std::string_view name);
+
 // Text from outside on one line, with everything escaped that a terminal could act on.
 std::string printable(std::string_view text);
 
@@ -35,5 +41,9 @@ std::string one_of(const Names& names);
 
 // "unknown <what> 'word'", then the nearest of `known`, or else all of them if they are few.
 std::string unknown(std::string_view what, std::string_view word, const Names& known);
+
+// The position of `word` in `known`. If it has none, this throws the message above.
+size_t expect_known(std::string_view what, std::string_view word, const Names& known,
+                    const Location& where);
 
 }  // namespace tandem::policies

@@ -17,24 +17,17 @@ using broker::Class;
 using broker::Route;
 using broker::Row;
 
-// Names that share a text, in the order of first appearance.
-class Groups {
- public:
-  struct Group {
-    std::string text;
-    Names names;
-  };
-
-  void add(const std::string& text, std::string_view name) {
-    auto group = std::ranges::find(groups_, text, &Group::text);
-    if (group == groups_.end()) group = groups_.insert(group, {text, {}});
-    if (std::ranges::count(group->names, name) == 0) group->names.push_back(name);
-  }
-  [[nodiscard]] const std::vector<Group>& all() const { return groups_; }
-
- private:
-  std::vector<Group> groups_;
+// Kinds or operations that have the same explanation are listed together.
+struct Group {
+  std::string text;
+  Names names;
 };
+
+void add_to_group(std::vector<Group>& groups, const std::string& text, std::string_view name) {
+  auto group = std::ranges::find(groups, text, &Group::text);
+  if (group == groups.end()) group = groups.insert(group, {text, {}});
+  add_once(group->names, name);
+}
 
 std::string field(std::string_view label, std::string_view text) {
   return wrap(text, fmt::format("    {:<10}", label), std::string(14, ' '));
@@ -61,16 +54,20 @@ std::string_view unchecked_power(Class call_class) {
   }
 }
 
+constexpr std::string_view kIsolation =
+    "This rests on IP-MON's isolation, which is weaker than the process boundary against a "
+    "leader that runs hostile code.";
+
+// What keeps the leader from making a confirmed or deferred call by itself.
+std::string_view basis(const Row& row) {
+  if (!has_effect(row.call_class)) return kIsolation;
+  if (row.carried == broker::Carried::No)
+    return "The courier cannot make it, so it runs in lockstep.";
+  return "The courier, a process outside all replicas, compares and makes it, or else it runs in "
+         "lockstep.";
+}
+
 std::string exposure(const Row& row, Route route, const broker::LeadLimits& lead) {
-  constexpr std::string_view kIsolation =
-      "This rests on IP-MON's isolation, which is weaker than the process boundary against a "
-      "leader that runs hostile code.";
-  const std::string_view basis = !has_effect(row.call_class) ? kIsolation
-                                 : row.carried == broker::Carried::No
-                                     ? "The courier cannot make it, so it runs in lockstep."
-                                     : "The courier, a process outside all replicas, compares and "
-                                       "makes it, or else it runs in "
-                                       "lockstep.";
   switch (route) {
     case Route::Relaxed:
       return fmt::format(
@@ -82,12 +79,12 @@ std::string exposure(const Row& row, Route route, const broker::LeadLimits& lead
       return fmt::format(
           "The call returns at once, but has no effect until the followers agree, so one who "
           "controls the leader alone gains nothing by making it. {}",
-          basis);
+          basis(row));
     case Route::Confirm:
       return fmt::format(
           "The call waits until the followers agree, so one who controls the leader alone gains "
           "nothing by making it. {}",
-          basis);
+          basis(row));
     case Route::Lockstep:
       return "Has to make every replica issue the same call: the cross-process monitor compares "
              "them before it runs.";
@@ -103,8 +100,7 @@ std::string origin(const Rule* rule, const Row& row, Route route, bool is_exempt
   std::string_view reason = why_not_in_process(row);
   if (reason.empty() && is_exempted) reason = "only lockstep calls earn exemptions";
   if (reason.empty()) {
-    reason = route == Route::Confirm ? "its result is not known before it runs"
-                                     : "the files of procfs expose the replicas' memory";
+    reason = route == Route::Confirm ? "its result is not known before it runs" : kProcfsReason;
   }
   return fmt::format("{} asks for {}, but {}", rule->where.text(), name_of(rule->route), reason);
 }
@@ -139,12 +135,13 @@ std::string explain_row(const Definition& definition, const Policy& policy, cons
     text += field("limit:", fmt::format("lockstep or deny, because {}", why_not_in_process(row)));
   }
   text += field("note:", row.note);
-  Groups kinds;
+  std::vector<Group> kinds;
   for (size_t kind = 0; kind < (takes_descriptor(row) ? broker::kFdKindCount : 1); ++kind) {
-    kinds.add(explain_kind(definition, policy, row, kind, winners[kind]), kind_names()[kind]);
+    add_to_group(kinds, explain_kind(definition, policy, row, kind, winners[kind]),
+                 kind_names()[kind]);
   }
-  for (const auto& group : kinds.all()) {
-    const std::string scope = kinds.all().size() == 1 ? "" : " on " + joined(group.names);
+  for (const Group& group : kinds) {
+    const std::string scope = kinds.size() == 1 ? "" : " on " + joined(group.names);
     text += fmt::format("  route{}: {}", scope, group.text);
   }
   return text;
@@ -154,21 +151,21 @@ std::string explain_row(const Definition& definition, const Policy& policy, cons
 
 std::string explain(const Definition& definition, std::string_view call,
                     std::string_view operation) {
-  const auto rows = rows_of(call);
-  if (rows.empty()) throw BadInput({}, unknown("call", call, call_names()));
+  const auto rows = rows_named(call, {});
   const Policy policy = compile(definition);
   const std::vector<Winners> winners = find_winners(definition.rules);
-  Groups operations;
+  std::vector<Group> operations;
   for (const Row& row : rows) {
     if (!operation.empty() && operation != operation_of(row)) continue;
-    operations.add(explain_row(definition, policy, row, winners[index_of(row)]), operation_of(row));
+    add_to_group(operations, explain_row(definition, policy, row, winners[index_of(row)]),
+                 operation_of(row));
   }
-  if (operations.all().empty()) {
+  if (operations.empty()) {
     throw BadInput({}, rows.size() == 1 ? fmt::format("{} has no operations", call)
                                         : unknown("operation", operation, operation_names(rows)));
   }
   std::string text;
-  for (const auto& group : operations.all()) {
+  for (const Group& group : operations) {
     if (!text.empty()) text += "\n";
     text += wrap(fmt::format("{}{}{}", call, rows.size() == 1 ? "" : " ", joined(group.names)), "",
                  "    ");

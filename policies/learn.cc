@@ -30,19 +30,12 @@ FdKinds kinds_seen(const Row& row, const Usage& usage) {
   return known ? usage.kinds : kAllKinds;
 }
 
-FdKinds in_lockstep(const broker::RowRoutes& routes, FdKinds kinds) {
-  for (size_t kind = 0; kind < broker::kFdKindCount; ++kind) {
-    if (routes.by_kind[kind] != Route::Lockstep) kinds &= ~(1U << kind);
-  }
-  return kinds;
-}
-
 // The dearest first.
 std::vector<Cost> lockstep_costs(const Profile& profile, const Policy& base) {
   std::vector<Cost> costs;
   for (const auto& [row, usage] : profile.usage) {
     const FdKinds seen = kinds_seen(*row, usage);
-    const FdKinds kinds = in_lockstep(base.routes[index_of(*row)], seen);
+    const FdKinds kinds = seen & kinds_on(base.routes[index_of(*row)], Route::Lockstep);
     // Calls that were in process count too, if the base is stricter than the run's own policy.
     const uint64_t calls = usage.lockstep_calls + (kinds == seen ? usage.in_process_calls : 0);
     if (kinds != 0 && calls != 0) costs.push_back({row, kinds, calls});
@@ -51,14 +44,10 @@ std::vector<Cost> lockstep_costs(const Profile& profile, const Policy& base) {
   return costs;
 }
 
-bool moves_bytes(const Row& row) {
-  return permitted_route(row, FdKind::Proc, Route::Relaxed) != Route::Relaxed;
-}
-
 std::string_view obstacle(const Cost& cost) {
   if (!can_run_in_process(*cost.row)) return why_not_in_process(*cost.row);
   const bool only_procfs = (cost.kinds & ~bit_of(FdKind::Proc)) == 0 && moves_bytes(*cost.row);
-  return only_procfs ? "the files of procfs expose the replicas' memory" : "";
+  return only_procfs ? kProcfsReason : "";
 }
 
 // The `server` preset knows inputs from outputs.
@@ -80,7 +69,7 @@ std::string rule_for(const Cost& cost, const Policy& base) {
   const Row& row = *cost.row;
   // Telling kinds apart costs a lookup, which only reads and writes pay anyway.
   const FdKinds kinds = moves_bytes(row) ? cost.kinds & ~bit_of(FdKind::Proc)
-                                         : in_lockstep(base.routes[index_of(row)], kAllKinds);
+                                         : kinds_on(base.routes[index_of(row)], Route::Lockstep);
   const Names operations = operation_of(row).empty() ? Names() : Names{operation_of(row)};
   return yaml_selection({row.name}, operations, kinds, 2) +
          fmt::format("    route: {}\n", name_of(route_for(row)));

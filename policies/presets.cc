@@ -32,15 +32,15 @@ std::span<const Preset> presets() {
   return kPresets;
 }
 
-Names preset_names() {
+Names preset_names(std::span<const Preset> among) {
   Names names;
-  for (const Preset& preset : presets()) names.push_back(preset.name);
+  for (const Preset& preset : among) names.push_back(preset.name);
   return names;
 }
 
-const Preset* find_preset(std::string_view name) {
-  const auto found = std::ranges::find(presets(), name, &Preset::name);
-  return found == presets().end() ? nullptr : &*found;
+const Preset* find_preset(std::string_view name, std::span<const Preset> among) {
+  const auto found = std::ranges::find(among, name, &Preset::name);
+  return found == among.end() ? nullptr : &*found;
 }
 
 }  // namespace tandem::policies

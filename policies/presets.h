@@ -16,7 +16,7 @@ struct Preset {
 };
 
 std::span<const Preset> presets();
-Names preset_names();
-const Preset* find_preset(std::string_view name);
+Names preset_names(std::span<const Preset> among = presets());
+const Preset* find_preset(std::string_view name, std::span<const Preset> among = presets());
 
 }  // namespace tandem::policies

@@ -2,12 +2,12 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <fstream>
 #include <nlohmann/json.hpp>
 #include <system_error>
 
+#include "policies/text_file.h"
 #include "policies/vocabulary.h"
 
 namespace tandem::policies {
@@ -56,13 +56,6 @@ class EventReader {
     return field(object, key, Type::string).get_ref<const std::string&>();
   }
 
-  [[nodiscard]] size_t choice(const std::string& name, std::string_view what,
-                              const Names& names) const {
-    const auto found = std::ranges::find(names, name);
-    if (found == names.end()) fail(unknown(what, name, names));
-    return found - names.begin();
-  }
-
   void read_event(std::string_view line) {
     const Json event = Json::parse(line, nullptr, /*allow_exceptions=*/false);
     if (!event.is_object()) fail("not a JSON object; expected the file that --events writes");
@@ -82,9 +75,7 @@ class EventReader {
   }
 
   [[nodiscard]] const broker::Row& row_of(const Json& tally) const {
-    const std::string& call = text(tally, "call");
-    const auto rows = rows_of(call);
-    if (rows.empty()) fail(unknown("call", call, call_names()));
+    const auto rows = rows_named(text(tally, "call"), where_);
     const std::string operation = tally.contains("operation") ? text(tally, "operation") : "";
     for (const broker::Row& row : rows) {
       if (row.operation == operation) return row;
@@ -93,8 +84,8 @@ class EventReader {
   }
 
   void read_tally(const Json& tally) {
-    const auto route =
-        static_cast<broker::Route>(choice(text(tally, "route"), "route", route_names()));
+    const auto route = static_cast<broker::Route>(
+        expect_known("route", text(tally, "route"), route_names(), where_));
     if (route == broker::Route::Deny) return;
     Usage& usage = profile_.usage[&row_of(tally)];
     uint64_t& sum =
@@ -105,7 +96,8 @@ class EventReader {
     if (!tally.contains("kinds")) return;
     for (const Json& kind : field(tally, "kinds", Type::array)) {
       if (!kind.is_string()) fail("not an event of tandem: 'kinds' must hold names");
-      usage.kinds |= 1U << choice(kind.get<std::string>(), "descriptor kind", kind_names());
+      usage.kinds |=
+          1U << expect_known("descriptor kind", kind.get<std::string>(), kind_names(), where_);
     }
   }
 
@@ -121,10 +113,7 @@ Profile read_profile(std::istream& events, const std::string& source) {
 
 Profile read_profile(const std::string& path) {
   std::ifstream file(path, std::ios::binary);
-  if (!file) {
-    const std::string reason = std::generic_category().message(errno);
-    throw BadInput({}, fmt::format("cannot read '{}': {}", printable(path), reason));
-  }
+  if (!file) throw cannot_read(path, {});
   return read_profile(file, path);
 }
 

@@ -23,10 +23,9 @@ constexpr size_t kMaxFiles = 16;
 
 int read_errno(const Node& node) {
   const std::string& name = node.text("a name such as EPERM");
-  if (name == "EWOULDBLOCK") return EWOULDBLOCK;
-  if (name == "ENOTSUP") return ENOTSUP;
   if (name.empty() || name[0] <= '9') node.mismatch("a name such as EPERM");
-  return 1 + static_cast<int>(yaml::choice(node, "errno", errno_names()));
+  if (const std::optional<int> error = errno_of(name)) return *error;
+  node.fail(unknown("errno", name, errno_names()));
 }
 
 Rule read_rule(const Node& node, bool is_of_default) {

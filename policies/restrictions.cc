@@ -26,13 +26,15 @@ std::string_view why_not_in_process(const broker::Row& row) {
   return {};
 }
 
+bool moves_bytes(const broker::Row& row) {
+  return (row.call_class == Class::Read || row.call_class == Class::Write) && takes_descriptor(row);
+}
+
 Route permitted_route(const broker::Row& row, broker::FdKind kind, Route wanted) {
   if (row.runs == Runs::Never) return Route::Deny;
   if (!is_in_process(wanted)) return wanted;
   if (!can_run_in_process(row)) return Route::Lockstep;
-  // The files of procfs reach around IP-MON's protection key.
-  const bool moves_bytes = row.call_class == Class::Read || row.call_class == Class::Write;
-  if (kind == broker::FdKind::Proc && moves_bytes && takes_descriptor(row)) return Route::Lockstep;
+  if (kind == broker::FdKind::Proc && moves_bytes(row)) return Route::Lockstep;
   return wanted == Route::Deferred && !broker::can_defer(row) ? Route::Confirm : wanted;
 }
 

@@ -28,10 +28,7 @@ bool can_run(const Row& row) { return row.runs != broker::Runs::Never; }
 std::string operations_hint(const Row& culprit) {
   Names harmless;
   for (const Row& row : rows_of(culprit.name)) {
-    const std::string_view operation = operation_of(row);
-    if (can_run_in_process(row) && std::ranges::count(harmless, operation) == 0) {
-      harmless.push_back(operation);
-    }
+    if (can_run_in_process(row)) add_once(harmless, operation_of(row));
   }
   return harmless.empty() ? "" : "; with 'operations' you can pick " + one_of(harmless);
 }
@@ -62,10 +59,8 @@ class Selection {
   }
 
  private:
-  static std::span<const Row> rows_named(const Node& call) {
-    const auto rows = rows_of(call.text("the name of a call"));
-    if (rows.empty()) call.fail(unknown("call", call.scalar, call_names()));
-    return rows;
+  static std::span<const Row> read_call(const Node& call) {
+    return rows_named(call.text("the name of a call"), call.where());
   }
 
   void read_kinds(std::span<const Node> names) {
@@ -84,11 +79,9 @@ class Selection {
     if (operations_.empty()) return;
     Names known;
     for (const Node& call : calls) {
-      const Names own = operation_names(rows_named(call));
+      const Names own = operation_names(read_call(call));
       if (own.empty()) call.fail(call.scalar + " has no operations; give it a rule of its own");
-      for (const std::string_view name : own) {
-        if (std::ranges::count(known, name) == 0) known.push_back(name);
-      }
+      for (const std::string_view name : own) add_once(known, name);
     }
     for (const Node& operation : operations_) yaml::choice(operation, "operation", known);
   }
@@ -106,7 +99,7 @@ class Selection {
 
   void add_call(const Node& call) {
     std::vector<const Row*> rows;
-    for (const Row& row : rows_named(call)) {
+    for (const Row& row : read_call(call)) {
       if (has_operation(row)) rows.push_back(&row);
     }
     if (rows.empty()) call.fail(call.scalar + " has none of this rule's operations");
@@ -151,12 +144,9 @@ class Selection {
   }
 
   void add(const Row& row) {
-    if (proc_ != nullptr && is_in_process(route_) && can_run_in_process(row) &&
-        !is_in_process(permitted_route(row, FdKind::Proc, route_))) {
-      proc_->fail(
-          fmt::format("{} on proc can only be lockstep or deny, because the files of "
-                      "procfs expose the replicas' memory",
-                      title_of(row)));
+    if (proc_ != nullptr && is_in_process(route_) && can_run_in_process(row) && moves_bytes(row)) {
+      proc_->fail(fmt::format("{} on proc can only be lockstep or deny, because {}", title_of(row),
+                              kProcfsReason));
     }
     picked_[index_of(row)] = kinds_for(row) != 0;
   }

@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 
+#include "broker/names.h"
 #include "policies/reader.h"
 #include "policies/vocabulary.h"
 #include "policies/writing.h"
@@ -22,11 +23,7 @@ using KindsOf = std::function<FdKinds(const Row&)>;
 std::map<FdKinds, Names> group_operations(std::string_view call, const KindsOf& kinds_of) {
   std::map<FdKinds, Names> groups;
   for (const Row& row : rows_of(call)) {
-    if (row.runs == broker::Runs::Never) continue;
-    Names& operations = groups[kinds_of(row)];
-    if (std::ranges::count(operations, operation_of(row)) == 0) {
-      operations.push_back(operation_of(row));
-    }
+    if (row.runs != broker::Runs::Never) add_once(groups[kinds_of(row)], operation_of(row));
   }
   return groups;
 }
@@ -54,20 +51,13 @@ std::string selections(const KindsOf& kinds_of, size_t indent, const std::string
   return text + by_operation;
 }
 
-FdKinds kinds_on(const broker::RowRoutes& routes, Route route) {
-  FdKinds kinds = 0;
-  for (size_t kind = 0; kind < broker::kFdKindCount; ++kind) {
-    if (routes.by_kind[kind] == route) kinds |= 1U << kind;
-  }
-  return kinds;
-}
-
 std::string rules(const Policy& policy) {
   std::string text;
   for (const Route route : {Route::Relaxed, Route::Deferred, Route::Confirm}) {
-    text +=
-        selections([&](const Row& row) { return kinds_on(policy.routes[index_of(row)], route); }, 2,
-                   fmt::format("    route: {}\n", route_names()[static_cast<size_t>(route)]));
+    const auto routed = [&](const Row& row) {
+      return kinds_on(policy.routes[index_of(row)], route);
+    };
+    text += selections(routed, 2, fmt::format("    route: {}\n", name_of(route)));
   }
   std::map<int, std::string_view> errors;
   for (const broker::RowRoutes& routes : policy.routes) {

@@ -9,14 +9,16 @@
 
 namespace tandem::policies {
 
+BadInput cannot_read(const std::string& path, const Location& named_at) {
+  const std::string reason = std::generic_category().message(errno);
+  return {named_at, fmt::format("cannot read '{}': {}", printable(path), reason)};
+}
+
 std::string read_text_file(const std::string& path, const Location& named_at) {
   std::ifstream file(path, std::ios::binary);
   std::string text(kMaxFileBytes + 1, '\0');
   file.read(text.data(), static_cast<std::streamsize>(text.size()));
-  if (!file.is_open() || file.bad()) {
-    const std::string reason = std::generic_category().message(errno);
-    throw BadInput(named_at, fmt::format("cannot read '{}': {}", printable(path), reason));
-  }
+  if (!file.is_open() || file.bad()) throw cannot_read(path, named_at);
   text.resize(file.gcount());
   return text;
 }

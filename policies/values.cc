@@ -114,9 +114,7 @@ uint64_t byte_size(const Node& node, Range<uint64_t> range) {
 
 size_t choice(const Node& node, std::string_view what, const Names& names) {
   if (node.type != Node::Type::Scalar) node.mismatch(fmt::format("the name of one {}", what));
-  const auto name = std::ranges::find(names, node.scalar);
-  if (name == names.end()) node.fail(unknown(what, node.scalar, names));
-  return name - names.begin();
+  return expect_known(what, node.scalar, names, node.where());
 }
 
 std::string path(const Node& node) {

@@ -12,15 +12,14 @@ namespace {
 
 using broker::Row;
 
-template <typename Enum>
-Names all_names(size_t count) {
-  Names names;
-  for (size_t i = 0; i < count; ++i) names.emplace_back(broker::name_of(static_cast<Enum>(i)));
-  return names;
-}
-
-void add_once(Names& names, std::string_view name) {
-  if (!name.empty() && std::ranges::find(names, name) == names.end()) names.push_back(name);
+template <typename Enum, size_t kCount>
+const Names& all_names() {
+  static const Names kNames = [] {
+    Names names;
+    for (size_t i = 0; i < kCount; ++i) names.push_back(broker::name_of(static_cast<Enum>(i)));
+    return names;
+  }();
+  return kNames;
 }
 
 }  // namespace
@@ -36,6 +35,12 @@ std::span<const Row> rows_of(std::string_view call) {
   }();
   const auto found = kCalls.find(call);
   return found == kCalls.end() ? std::span<const Row>() : found->second;
+}
+
+std::span<const Row> rows_named(std::string_view call, const Location& where) {
+  const std::span<const Row> rows = rows_of(call);
+  if (rows.empty()) throw BadInput(where, unknown("call", call, call_names()));
+  return rows;
 }
 
 std::string_view operation_of(const Row& row) {
@@ -69,20 +74,9 @@ Names operation_names(std::span<const Row> rows) {
   return names;
 }
 
-const Names& class_names() {
-  static const Names kNames = all_names<broker::Class>(broker::kClassCount);
-  return kNames;
-}
-
-const Names& route_names() {
-  static const Names kNames = all_names<broker::Route>(broker::kRouteCount);
-  return kNames;
-}
-
-const Names& kind_names() {
-  static const Names kNames = all_names<broker::FdKind>(broker::kFdKindCount);
-  return kNames;
-}
+const Names& class_names() { return all_names<broker::Class, broker::kClassCount>(); }
+const Names& route_names() { return all_names<broker::Route, broker::kRouteCount>(); }
+const Names& kind_names() { return all_names<broker::FdKind, broker::kFdKindCount>(); }
 
 Names names_of(broker::FdKinds kinds) {
   Names names;
@@ -90,6 +84,14 @@ Names names_of(broker::FdKinds kinds) {
     if (has_kind(kinds, kind)) names.push_back(kind_names()[kind]);
   }
   return names;
+}
+
+broker::FdKinds kinds_on(const broker::RowRoutes& routes, broker::Route route) {
+  broker::FdKinds kinds = 0;
+  for (size_t kind = 0; kind < broker::kFdKindCount; ++kind) {
+    if (routes.by_kind[kind] == route) kinds |= 1U << kind;
+  }
+  return kinds;
 }
 
 const Names& errno_names() {
@@ -102,6 +104,13 @@ const Names& errno_names() {
     return names;
   }();
   return kNames;
+}
+
+std::optional<int> errno_of(std::string_view name) {
+  if (name == "EWOULDBLOCK") return EWOULDBLOCK;
+  if (name == "ENOTSUP") return ENOTSUP;
+  const std::optional<size_t> position = position_in(errno_names(), name);
+  return position ? std::optional<int>(*position + 1) : std::nullopt;
 }
 
 }  // namespace tandem::policies

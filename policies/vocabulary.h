@@ -1,6 +1,7 @@
 // The words by which policies name the parts of the call table.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -14,6 +15,8 @@ inline constexpr broker::FdKinds kAllKinds = (1U << broker::kFdKindCount) - 1;
 
 // The rows of one call. There are none if no call has this name.
 std::span<const broker::Row> rows_of(std::string_view call);
+// The same, but an unknown name throws BadInput.
+std::span<const broker::Row> rows_named(std::string_view call, const Location& where);
 
 // Empty for a call of one row. The row that takes what the others leave is "other".
 std::string_view operation_of(const broker::Row& row);
@@ -33,8 +36,11 @@ const Names& kind_names();
 
 constexpr bool has_kind(broker::FdKinds kinds, size_t kind) { return (kinds >> kind & 1U) != 0; }
 Names names_of(broker::FdKinds kinds);
+broker::FdKinds kinds_on(const broker::RowRoutes& routes, broker::Route route);
 
 // Indexed by errno - 1; a number that has no name is left empty.
 const Names& errno_names();
+// This also knows EWOULDBLOCK and ENOTSUP, which are second names.
+std::optional<int> errno_of(std::string_view name);
 
 }  // namespace tandem::policies

@@ -28,11 +28,7 @@ void Node::mismatch(std::string_view wanted) const {
 
 void Node::expect_keys(const Names& known) const {
   if (type != Type::Map) mismatch("a map of 'key: value' lines");
-  for (const Node& child : children) {
-    if (std::ranges::find(known, child.key) == known.end()) {
-      child.fail(unknown("key", child.key, known));
-    }
-  }
+  for (const Node& child : children) expect_known("key", child.key, known, child.where());
 }
 
 const Node* Node::find(std::string_view wanted_key) const {

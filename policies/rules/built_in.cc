@@ -1,6 +1,5 @@
 #include "policies/rules/built_in.h"
 
-#include <algorithm>
 #include <array>
 
 // NOLINTBEGIN(modernize-avoid-c-arrays): the assembler defines these.
@@ -14,7 +13,6 @@ extern "C" const char rules_valgrind_begin[], rules_valgrind_end[];
 // NOLINTEND(modernize-avoid-c-arrays)
 
 namespace tandem::rules {
-namespace {
 
 std::span<const policies::Preset> built_in_sets() {
   static const auto kSets = std::to_array<policies::Preset>({
@@ -27,19 +25,6 @@ std::span<const policies::Preset> built_in_sets() {
       {"valgrind", {rules_valgrind_begin, rules_valgrind_end}},
   });
   return kSets;
-}
-
-}  // namespace
-
-policies::Names built_in_names() {
-  policies::Names names;
-  for (const policies::Preset& set : built_in_sets()) names.push_back(set.name);
-  return names;
-}
-
-const policies::Preset* find_built_in(std::string_view name) {
-  const auto found = std::ranges::find(built_in_sets(), name, &policies::Preset::name);
-  return found == built_in_sets().end() ? nullptr : &*found;
 }
 
 }  // namespace tandem::rules

@@ -5,7 +5,7 @@
 
 namespace tandem::rules {
 
-policies::Names built_in_names();
-const policies::Preset* find_built_in(std::string_view name);
+std::span<const policies::Preset> built_in_sets();
+inline policies::Names built_in_names() { return policies::preset_names(built_in_sets()); }
 
 }  // namespace tandem::rules

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "broker/names.h"
 #include "policies/rules/constants.h"
 #include "policies/vocabulary.h"
 
@@ -67,19 +68,14 @@ class PatternReader {
     title_ = tokens_.word(is_class ? "a class such as time" : "a call, a @class or 'any'");
     is_group_ = is_class || title_ == "any";
     if (!is_group_) return read_call();
-    const policies::Names& classes = policies::class_names();
-    if (is_class && std::ranges::count(classes, title_) == 0) {
-      tokens_.fail(policies::unknown("class", title_, classes));
-    }
+    if (is_class) policies::expect_known("class", title_, policies::class_names(), tokens_.where());
     for (const Row& row : broker::rows()) {
-      pattern_.rows[index_of(row)] =
-          !is_class || classes[static_cast<size_t>(row.call_class)] == title_;
+      pattern_.rows[index_of(row)] = !is_class || name_of(row.call_class) == title_;
     }
   }
 
   void read_call() {
-    const std::span<const Row> rows = policies::rows_of(title_);
-    if (rows.empty()) tokens_.fail(policies::unknown("call", title_, policies::call_names()));
+    const std::span<const Row> rows = policies::rows_named(title_, tokens_.where());
     for (const Row& row : rows) pattern_.rows.set(index_of(row));
     if (!tokens_.skip(".")) return;
     const std::string_view operation = tokens_.word("an operation of " + title_);

@@ -36,7 +36,7 @@ class SetReader {
 
   // A set that is named twice is read once, which also ends every cycle.
   void read_reference(const std::string& name, const Location& named_at) {
-    if (const policies::Preset* built_in = find_built_in(name)) {
+    if (const policies::Preset* built_in = policies::find_preset(name, built_in_sets())) {
       if (enter(name, named_at)) read_text(built_in->text, "built-in " + name);
       return;
     }
@@ -95,7 +95,7 @@ class SetReader {
                                        : tokens.string("a built-in set, or a file in quotes");
       return read_reference(name, tokens.where());
     }
-    if (std::ranges::count(step_words(), word) != 0) {
+    if (policies::position_in(step_words(), word)) {
       tokens.fail("a step must be in a rule; put 'rule NAME:' before it");
     }
     known.insert(known.end(), step_words().begin(), step_words().end());

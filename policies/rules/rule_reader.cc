@@ -2,9 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <cerrno>
-
 #include "policies/rules/pattern_reader.h"
 #include "policies/rules/permissions.h"
 #include "policies/vocabulary.h"
@@ -14,19 +11,16 @@ namespace {
 
 using broker::Row;
 using policies::BadInput;
+using policies::errno_of;
 using policies::in_quotes;
 using policies::Names;
+using policies::position_in;
 
 constexpr int64_t kLargestErrno = 4095;
 
 const Names& reply_words() {
   static const Names kWords{"discard", "report", "run"};  // In the order of Reply.
   return kWords;
-}
-
-std::optional<size_t> position_in(const Names& names, std::string_view name) {
-  const auto found = std::ranges::find(names, name);
-  return found == names.end() ? std::nullopt : std::optional<size_t>(found - names.begin());
 }
 
 class RuleReader {
@@ -85,10 +79,9 @@ class RuleReader {
   void read_side(Step& step) {
     static const Names kSides{"leader", "follower", "both", "coalesce"};  // In the order of Side.
     const std::string_view word = tokens_.word("a step: leader, follower, both or coalesce");
-    const std::optional<size_t> side = position_in(kSides, word);
-    if (!side) tokens_.fail(policies::unknown("step", word, kSides));
+    const size_t side = policies::expect_known("step", word, kSides, tokens_.where());
     rule_.coalesces = rule_.coalesces || word == "coalesce";
-    step.side = rule_.coalesces ? Side::Both : static_cast<Side>(*side);
+    step.side = rule_.coalesces ? Side::Both : static_cast<Side>(side);
     if (rule_.coalesces && (!rule_.steps.empty() || step.is_optional || rule_.is_always)) {
       tokens_.fail("'coalesce' is a rule of its own, with no other step, 'maybe' or 'always'");
     }
@@ -124,13 +117,6 @@ class RuleReader {
     }
     step.slot = kept_names_.size();
     kept_names_.push_back(name);
-  }
-
-  static std::optional<int64_t> errno_of(std::string_view name) {
-    if (name == "EWOULDBLOCK") return EWOULDBLOCK;
-    if (name == "ENOTSUP") return ENOTSUP;
-    const std::optional<size_t> position = position_in(policies::errno_names(), name);
-    return position ? std::optional<int64_t>(*position + 1) : std::nullopt;
   }
 
   void read_reply(Step& step) {
