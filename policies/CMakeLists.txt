@@ -1,4 +1,4 @@
-tandem_library(policies . broker fmt::fmt nlohmann_json::nlohmann_json yaml-cpp)
+tandem_library(policies . broker Boost::headers fmt::fmt nlohmann_json::nlohmann_json yaml-cpp)
 
 file(GLOB presets CONFIGURE_DEPENDS *.yaml)
 foreach(preset IN LISTS presets)

@@ -1,5 +1,6 @@
 #include "policies/writing.h"
 
+#include <fmt/format.h>
 #include <yaml-cpp/emitter.h>
 
 #include <algorithm>
@@ -29,11 +30,7 @@ std::string wrap(std::string_view text, std::string_view first, std::string_view
   return result;
 }
 
-std::string joined(const Names& names) {
-  std::string result;
-  for (const std::string_view name : names) result.append(result.empty() ? "" : ", ").append(name);
-  return result;
-}
+std::string joined(const Names& names) { return fmt::to_string(fmt::join(names, ", ")); }
 
 std::string yaml_text(std::string_view text) {
   YAML::Emitter emitter;

@@ -9,12 +9,8 @@
 #include <vector>
 
 #include "policies/bad_input.h"
-#include "policies/text_file.h"
 
 namespace tandem::policies::yaml {
-
-using policies::kMaxFileBytes;
-inline constexpr size_t kMaxDepth = 16;
 
 // A value that knows where it was written. Aliases and merge keys are already expanded.
 struct Node {

@@ -10,6 +10,7 @@
 #include <optional>
 #include <sstream>
 
+#include "policies/text_file.h"
 #include "policies/yaml.h"
 
 namespace tandem::policies::yaml {
@@ -19,6 +20,7 @@ using Type = Node::Type;
 
 // Bounds on the tree with its aliases expanded.
 constexpr size_t kMaxTreeBytes = 16 << 20;
+constexpr size_t kMaxDepth = 16;
 constexpr size_t kMaxKeys = 256;
 
 class TreeBuilder : public YAML::EventHandler {

@@ -1,6 +1,8 @@
 #include "policies/rules/call.h"
 
 #include <algorithm>
+#include <boost/range/adaptor/filtered.hpp>
+#include <boost/range/algorithm/equal.hpp>
 
 #include "broker/codec.h"
 #include "broker/questions.h"
@@ -62,17 +64,9 @@ bool Call::equals(const Call& other, uint8_t ignored) const {
   for (size_t arg = 0; arg < broker::kMaxArgs; ++arg) {
     if (counts(arg) && arguments[arg] != other.arguments[arg]) return false;
   }
-  const auto piece_counts = [&counts](const Piece& piece) { return counts(piece.arg); };
-  auto mine = inputs.begin();
-  auto theirs = other.inputs.begin();
-  for (;; ++mine, ++theirs) {
-    mine = std::find_if(mine, inputs.end(), piece_counts);
-    theirs = std::find_if(theirs, other.inputs.end(), piece_counts);
-    if (mine == inputs.end() || theirs == other.inputs.end()) {
-      return mine == inputs.end() && theirs == other.inputs.end();
-    }
-    if (*mine != *theirs) return false;
-  }
+  const auto that_count =
+      boost::adaptors::filtered([&counts](const Piece& piece) { return counts(piece.arg); });
+  return boost::range::equal(inputs | that_count, other.inputs | that_count);
 }
 
 const std::string* written_by(const Call& call) {

@@ -6,15 +6,17 @@
 namespace tandem::rules {
 namespace {
 
-// Calls `visit(step)` for `first`, and for each later step that optional ones let come next. True
-// if the rule can also end here.
+// Calls `visit(step)` for `first`, and for each later step that only optional ones precede.
 template <typename Visit>
-bool for_each_next_step(const Rule& rule, size_t first, Visit visit) {
+void for_each_next_step(const Rule& rule, size_t first, Visit visit) {
   for (size_t step = first; step < rule.steps.size(); ++step) {
     visit(step);
-    if (!rule.steps[step].is_optional) return false;
+    if (!rule.steps[step].is_optional) return;
   }
-  return true;
+}
+
+bool can_end_before(const Rule& rule, size_t step) {
+  return std::ranges::all_of(std::span(rule.steps).subspan(step), &Step::is_optional);
 }
 
 int64_t size_of_write(const Call& call) { return static_cast<int64_t>(written_by(call)->size()); }
@@ -140,7 +142,7 @@ Matcher::Move Matcher::move_of(const Attempt& attempt, bool has_asked_leader) co
   }
   if (step.side == Side::Leader && !other_side_fits(attempt)) return {};
   if (leader_ == nullptr) return {Action::NeedLeader};
-  if (step.side == Side::Leader) return !step.takes_leaders(*leader_) ? Move{} : Move{Action::Skip};
+  if (step.side == Side::Leader) return step.takes_leaders(*leader_) ? Move{Action::Skip} : Move{};
   const bool agrees = step.takes_leaders(*leader_) && !coalescer_.is_ahead_on(*follower_) &&
                       leader_->equals(*follower_, pattern->ignored_in(*leader_->row));
   return agrees ? Move{Action::Agree} : Move{};
@@ -197,7 +199,7 @@ Verdict Matcher::make(Move move, bool has_asked_leader) {
     }
     attempt.has_differed = attempt.has_differed || differs;
     const size_t first = attempt.step + (step.repeats ? 0 : 1);
-    if (for_each_next_step(*attempt.rule, first, [](size_t) {})) {
+    if (can_end_before(*attempt.rule, first)) {
       if (attempt.has_differed && !attempt.is_counted && used == nullptr) used = attempt.rule;
       attempt.is_counted = attempt.has_differed;
       has_ended = true;

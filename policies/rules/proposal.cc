@@ -23,18 +23,19 @@ std::optional<std::string> path_at(const Call& call, size_t arg) {
   return piece->bytes.substr(0, piece->bytes.size() - 1);
 }
 
-// Paths and the descriptors of writes narrow it. Payloads stay out, since they may be secret.
+// Paths and the descriptors of writes narrow a rule. Payloads stay out, since they may be secret.
+std::string condition_for(const Call& call, size_t arg) {
+  if (const std::optional<std::string> path = path_at(call, arg)) return literal_of(*path);
+  const bool is_written_to = arg == 0 && call.row->call_class == Class::Write;
+  return is_written_to ? std::to_string(static_cast<int>(call.arguments[0])) : "_";
+}
+
 std::string pattern_for(const Call& call, uint8_t loose = 0) {
   const broker::Row& row = *call.row;
   std::string arguments;
   size_t needed = 0;
   for (size_t arg = 0; arg < arg_count(row); ++arg) {
-    const std::optional<std::string> path = path_at(call, arg);
-    const std::string text = (loose >> arg & 1U) != 0 ? "~"
-                             : path                   ? literal_of(*path)
-                             : arg == 0 && row.call_class == Class::Write
-                                 ? std::to_string(static_cast<int>(call.arguments[0]))
-                                 : "_";
+    const std::string text = (loose >> arg & 1U) != 0 ? "~" : condition_for(call, arg);
     arguments += (arg == 0 ? "" : ", ") + text;
     if (text != "_") needed = arguments.size();
   }

@@ -16,6 +16,8 @@ using policies::in_quotes;
 using policies::Names;
 using policies::position_in;
 
+constexpr size_t kMaxSteps = 64;
+constexpr size_t kMaxPatterns = 64;  // In one step.
 constexpr int64_t kLargestErrno = 4095;
 
 const Names& reply_words() {

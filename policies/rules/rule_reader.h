@@ -6,9 +6,6 @@
 
 namespace tandem::rules {
 
-inline constexpr size_t kMaxSteps = 64;
-inline constexpr size_t kMaxPatterns = 64;  // In one step.
-
 Rule read_rule(Tokens& tokens);
 
 // The words that can start a step.
