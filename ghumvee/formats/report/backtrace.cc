@@ -134,21 +134,21 @@ Frame named(Dwfl* dwfl, Place frame) {
   const std::string_view path =
       dwfl_module_info(module, nullptr, &start, nullptr, nullptr, nullptr, nullptr, nullptr);
   Frame result{"", name_text(path.substr(path.rfind('/') + 1)), ""};
-  std::string text = fmt::format("{}+{:#x}", result.file, frame.pc - start);
+  result.text = fmt::format("{}+{:#x}", result.file, frame.pc - start);
 
   GElf_Off offset = 0;
   GElf_Sym symbol{};
   if (const char* name = dwfl_module_addrinfo(module, frame.inside(), &offset, &symbol, nullptr,
                                               nullptr, nullptr)) {
     result.function = function_text(name);
-    text = fmt::format("{}+{:#x} ({})", result.function, offset + frame.pc - frame.inside(), text);
+    offset += frame.pc - frame.inside();
+    result.text = fmt::format("{}+{:#x} ({})", result.function, offset, result.text);
   }
   int line = 0;
   if (const char* file = dwfl_lineinfo(dwfl_module_getsrc(module, frame.inside()), nullptr, &line,
                                        nullptr, nullptr, nullptr)) {
-    text += fmt::format(" at {}:{}", name_text(file), line);
+    result.text += fmt::format(" at {}:{}", name_text(file), line);
   }
-  result.text = text;
   return result;
 }
 

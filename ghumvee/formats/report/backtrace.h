@@ -20,7 +20,7 @@ struct Frame {
 // Reads a word of the replica's memory; false if it cannot.
 using WordReader = std::function<bool(uint64_t address, uint64_t& word)>;
 
-// For a replay, whose files have no path: opens the one that the map names so, or gives -1.
+// A replay's files have no path. This opens one by its name in the maps, or returns -1.
 using FileOpener = std::function<int(std::string_view name)>;
 
 // Innermost first. The task had `maps` in /proc/PID/maps, and may be gone by now.

@@ -21,7 +21,7 @@ struct FirstDifference {
 
   size_t argument = 0;           // From 1, as a reader counts.
   std::optional<size_t> offset;  // Without one, the argument itself differs.
-  std::string_view part;         // Of a message, if it is not the data.
+  std::string_view part;         // The part of a message that differs, unless it is the data.
   std::vector<Value> values;
 };
 

@@ -1,9 +1,9 @@
 // Where the arguments of two replicas part.
 #pragma once
 
+#include <compare>
 #include <cstddef>
 #include <optional>
-#include <tuple>
 
 #include "broker/codec.h"
 
@@ -14,12 +14,10 @@ struct Spot {
   std::optional<size_t> piece;  // Without one, it is the argument's own value.
   size_t offset = 0;
 
-  bool operator<(const Spot& other) const {
-    return std::tie(piece, offset) < std::tie(other.piece, other.offset);
-  }
+  auto operator<=>(const Spot& other) const = default;
 };
 
-// Both calls have the same row. What a payload that is cut short lacks is no difference.
+// Both calls must have the same row. Bytes that a truncated payload lacks count as equal.
 std::optional<Spot> first_difference(const broker::EnteredCall& left,
                                      const broker::EnteredCall& right, size_t arg);
 

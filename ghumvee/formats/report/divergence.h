@@ -22,10 +22,10 @@ struct Account {
   // replica, so it may be cut short or malformed.
   const broker::Row* row = nullptr;
   std::vector<uint8_t> payload;
-  // Otherwise what happened, such as "crashed with SIGSEGV at 0x10". With a call, a remark.
+  // What happened in place of a call, such as "crashed with SIGSEGV at 0x10", or a remark on one.
   std::string happened;
   std::vector<std::string> backtrace;
-  std::function<std::vector<Frame>()> find_backtrace{};  // Until that is done.
+  std::function<std::vector<Frame>()> find_backtrace{};  // `find_backtraces` runs it, once.
 };
 
 enum class Reason : uint8_t { Call, Arguments, Result, Crash, Exit, Timeout, Violation };

@@ -1,6 +1,6 @@
 #include "ghumvee/formats/report/events.h"
 
-#include <fmt/core.h>
+#include <fmt/chrono.h>
 
 #include <algorithm>
 #include <array>
@@ -10,7 +10,6 @@
 #include "broker/names.h"
 #include "ghumvee/formats/report/comparison.h"
 #include "ghumvee/formats/report/divergence_text.h"
-#include "ghumvee/formats/report/value_text.h"
 
 namespace tandem::report {
 namespace {
@@ -29,11 +28,7 @@ std::string line_of(const Json& object) {
 std::string now() {
   timespec time{};
   clock_gettime(CLOCK_REALTIME, &time);
-  tm utc{};
-  gmtime_r(&time.tv_sec, &utc);
-  std::array<char, 32> seconds{};
-  strftime(seconds.data(), seconds.size(), "%FT%T", &utc);
-  return fmt::format("{}.{:06}Z", seconds.data(), time.tv_nsec / 1000);
+  return fmt::format("{:%FT%T}.{:06}Z", fmt::gmtime(time.tv_sec), time.tv_nsec / 1000);
 }
 
 Json account_json(const Account& account, const Comparison& comparison, size_t index) {
@@ -101,7 +96,7 @@ Json kinds_json(broker::FdKinds kinds) {
   return names;
 }
 
-void add_counts(Json& object, const Stats& stats) {
+void add_counts(Json& object, const Stats& stats, const RuleUses& rule_uses) {
   std::array<uint64_t, broker::kRouteCount> totals{};
   Json by_call = Json::array();
   for (const Count& count : busiest_first(stats)) {
@@ -118,6 +113,7 @@ void add_counts(Json& object, const Stats& stats) {
     object["calls"][std::string(name_of(route))] = totals[static_cast<size_t>(route)];
   }
   object["by_call"] = std::move(by_call);
+  if (!rule_uses.empty()) object["rules"] = rule_uses;
 }
 
 }  // namespace
@@ -126,17 +122,6 @@ std::string event(std::string_view name, const Json& fields) {
   Json object = {{"schema", kSchema}, {"time", now()}, {"event", name}};
   object.update(fields);
   return line_of(object);
-}
-
-std::string start_event(const std::vector<pid_t>& replicas, const std::vector<std::string>& command,
-                        std::string_view policy, std::string_view on_divergence) {
-  Json fields = {{"replicas", replicas},
-                 {"command", command},
-                 {"policy", policy},
-                 {"on_divergence", on_divergence}};
-  if (on_divergence == "failover")
-    fields["caveat"] = "failover is for reliability, not security: the survivor may be subverted";
-  return event("start", fields);
 }
 
 std::string divergence_event(const Divergence& divergence) {
@@ -154,31 +139,13 @@ std::string divergence_event(const Divergence& divergence) {
   return event("divergence", fields);
 }
 
-std::string denied_event(const Row& row, int error) {
-  return event("denied",
-               {{"call", row.name}, {"operation", row.operation}, {"errno", errno_name(error)}});
-}
-
-std::string unsupported_event(const Row& row, uint64_t number, std::string_view operation) {
-  return event("unsupported", {{"call", row.name},
-                               {"operation", operation},
-                               {"number", number},
-                               {"errno", errno_name(row.error)},
-                               {"reason", row.note}});
-}
-
 std::string warning_event(std::string_view code, std::string_view text) {
   return event("warning", {{"code", code}, {"text", text}});
 }
 
-std::string rule_event(std::string_view rule, std::string_view by, uint64_t uses) {
-  return event("rule", {{"rule", rule}, {"by", by}, {"uses", uses}});
-}
-
 std::string exit_event(int status, const Stats& stats, const RuleUses& rule_uses) {
   Json fields = {{"status", status}};
-  add_counts(fields, stats);
-  if (!rule_uses.empty()) fields["rules"] = rule_uses;
+  add_counts(fields, stats, rule_uses);
   return event("exit", fields);
 }
 
@@ -190,8 +157,7 @@ std::string_view name_in(std::string_view line) {
 
 std::string stats_object(const Stats& stats, const RuleUses& rule_uses) {
   Json object = {{"schema", kSchema}};
-  add_counts(object, stats);
-  if (!rule_uses.empty()) object["rules"] = rule_uses;
+  add_counts(object, stats, rule_uses);
   return line_of(object);
 }
 

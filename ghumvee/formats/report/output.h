@@ -18,7 +18,7 @@ class Backlog {
   // Takes what it can from the front of `rest` without waiting, and returns 0 or an errno.
   using Writer = std::function<int(std::string_view& rest)>;
 
-  // The first failure is said, unless `name` is empty.
+  // The first failure to write is reported on standard error, unless `name` is empty.
   Backlog(std::string name, Writer writer) : name_(std::move(name)), writer_(std::move(writer)) {}
   Backlog(const Backlog&) = delete;
   Backlog& operator=(const Backlog&) = delete;
@@ -28,7 +28,7 @@ class Backlog {
   // A text is lost only if too much is waiting already.
   void add(std::string text);
   void flush();
-  // For a new place, which gets the whole of a text that was under way.
+  // Call this when the writer has a new file, so that a half-written text is written whole.
   void start_over();
 
   [[nodiscard]] bool is_empty() const { return texts_.empty(); }
@@ -49,7 +49,7 @@ class Backlog {
 
 // Writes to standard error, with "tandem:" before each line.
 void say(const std::vector<std::string>& lines);
-// What standard error would not take earlier.
+// Writes what standard error would not take earlier.
 void flush_sayings();
 
 class OutputFile {
@@ -61,7 +61,7 @@ class OutputFile {
 
   // One write, so that the lines of several writers do not mix.
   void write_line(std::string_view line);
-  // After the file was moved away. Throws Error, and keeps the old file, if that fails.
+  // Opens the path again after a rotation. If that fails, it throws Error and keeps the old file.
   void reopen();
   Backlog& backlog() { return backlog_; }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <unordered_set>
 #include <utility>
 
@@ -11,6 +12,7 @@
 #include "ghumvee/formats/report/events.h"
 #include "ghumvee/formats/report/output.h"
 #include "ghumvee/formats/report/text.h"
+#include "ghumvee/formats/report/value_text.h"
 
 namespace tandem::report {
 namespace {
@@ -71,7 +73,13 @@ void Reporter::start(const std::vector<pid_t>& replicas, const std::vector<std::
                      std::string_view policy, std::string_view on_divergence) {
   std::vector<std::string> shown = command;
   if (!shows_payloads() && !shown.empty()) shown.resize(1);
-  state_->events.write_line(start_event(replicas, shown, policy, on_divergence));
+  nlohmann::ordered_json fields = {{"replicas", replicas},
+                                   {"command", shown},
+                                   {"policy", policy},
+                                   {"on_divergence", on_divergence}};
+  if (on_divergence == "failover")
+    fields["caveat"] = "failover is for reliability, not security: the survivor may be subverted";
+  event("start", fields);
 }
 
 void Reporter::divergence(Divergence divergence) {
@@ -82,7 +90,7 @@ void Reporter::divergence(Divergence divergence) {
 
 void Reporter::denied(const broker::Row& row, int error) {
   if (!state_->is_news(state_->denials, fmt::format("{} {}", row.name, row.operation))) return;
-  state_->events.write_line(denied_event(row, error));
+  event("denied", {{"call", row.name}, {"operation", row.operation}, {"errno", errno_name(error)}});
 }
 
 void Reporter::unsupported(const broker::Row& row, uint64_t number,
@@ -90,7 +98,11 @@ void Reporter::unsupported(const broker::Row& row, uint64_t number,
   const std::string operation = operation_of(row, arguments);
   if (!state_->is_news(state_->refusals, fmt::format("{} {} {}", row.name, number, operation)))
     return;
-  state_->events.write_line(unsupported_event(row, number, operation));
+  event("unsupported", {{"call", row.name},
+                        {"operation", operation},
+                        {"number", number},
+                        {"errno", errno_name(row.error)},
+                        {"reason", row.note}});
 }
 
 void Reporter::warning(std::string_view code, std::string_view text) {
@@ -108,7 +120,7 @@ void Reporter::rule_used(const std::string& rule, std::string_view by) {
   const uint64_t uses = ++state_->rule_uses[rule];
   uint64_t leading = uses;
   while (leading % 10 == 0) leading /= 10;
-  if (leading == 1) state_->events.write_line(rule_event(rule, by, uses));
+  if (leading == 1) event("rule", {{"rule", rule}, {"by", by}, {"uses", uses}});
 }
 
 void Reporter::event(std::string_view name, const nlohmann::ordered_json& fields) {

@@ -49,26 +49,26 @@ class Reporter {
 
   void start(const std::vector<pid_t>& replicas, const std::vector<std::string>& command,
              std::string_view policy, std::string_view on_divergence);
-  // To standard error too.
+  // Writes the event, and the report for people to standard error.
   void divergence(Divergence divergence);
-  // The policy's refusals and the table's: events only, and each reported once.
+  // A call that the policy denies, or that the table refuses. Each is an event, but only once.
   void denied(const broker::Row& row, int error);
   void unsupported(const broker::Row& row, uint64_t number, const broker::Arguments& arguments);
   // An event, once for each text. `code` is a stable word for scripts, such as "fixed-address".
   void warning(std::string_view code, std::string_view text);
-  // The same, and to standard error.
+  // A warning that also goes to standard error.
   void alert(std::string_view code, std::string_view text);
-  // Counts it for the stats. The 1st, 10th, 100th and so on are events. `by` is "replica 1".
+  // Counts a use, by "replica 1" for example. The 1st, 10th, 100th and so on are events too.
   void rule_used(const std::string& rule, std::string_view by);
   // An event of any other kind. `fields` is an object.
   void event(std::string_view name, const nlohmann::ordered_json& fields);
   // Writes the exit event, which carries the counts that `policy learn` reads, and the stats.
   void exit(int status, const Stats& stats);
 
-  // No report waits for its reader. This writes what had to be kept, and is due now and then.
+  // Call this now and then: it writes the reports that a slow reader could not take earlier.
   void flush();
   [[nodiscard]] EventLog& events() const;
-  // If not, no event or message may hold the program's data.
+  // When this is false, no event or message may hold the program's data.
   [[nodiscard]] bool shows_payloads() const;
 
  private:

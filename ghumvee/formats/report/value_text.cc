@@ -90,10 +90,11 @@ std::string flags_text(std::span<const Flag> known, uint64_t value) {
   return text.substr(1);
 }
 
+// As an argument, a signal without a name is just a number.
 std::string signal_text(int64_t number) {
-  const char* name =
-      number == static_cast<int>(number) ? sigabbrev_np(static_cast<int>(number)) : nullptr;
-  return name != nullptr ? fmt::format("SIG{}", name) : std::to_string(number);
+  const int signal = static_cast<int>(number);
+  const bool has_name = signal == number && sigabbrev_np(signal) != nullptr;
+  return has_name ? signal_name(signal) : std::to_string(number);
 }
 
 std::string host_text(int family, const void* address) {
@@ -152,6 +153,11 @@ std::string socket_address_text(std::string_view bytes, Focus focus) {
 std::string errno_name(int error) {
   const char* name = strerrorname_np(error);
   return name != nullptr ? name : std::to_string(error);
+}
+
+std::string signal_name(int signal) {
+  const char* name = sigabbrev_np(signal);
+  return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
 }
 
 }  // namespace tandem::report

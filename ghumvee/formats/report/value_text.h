@@ -21,4 +21,7 @@ std::string socket_address_text(std::string_view bytes, Focus focus);
 // "EPERM", or the number if it has no name.
 std::string errno_name(int error);
 
+// "SIGSEGV", or "signal 40" if it has no name.
+std::string signal_name(int signal);
+
 }  // namespace tandem::report
