@@ -5,7 +5,7 @@
 #include <deque>
 #include <optional>
 
-#include "ghumvee/formats/config/operation_options.h"
+#include "ghumvee/formats/config/run_options.h"
 
 namespace tandem::operations {
 

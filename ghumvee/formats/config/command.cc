@@ -1,8 +1,10 @@
 #include "ghumvee/formats/config/command.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "ghumvee/formats/config/options.h"
+#include "ghumvee/platform/base/error.h"
 
 namespace tandem::config {
 namespace {
@@ -45,6 +47,31 @@ std::vector<std::string> take_command(std::vector<std::string>& words) {
                                    words.end());
   words.erase(word, words.end());
   return command;
+}
+
+std::vector<std::string> words_of_command(std::string_view text) {
+  std::vector<std::string> words;
+  bool is_between_words = true;
+  bool is_escaped = false;
+  char quote = 0;
+  for (const char letter : text) {
+    const bool is_space =
+        !is_escaped && quote == 0 && (letter == ' ' || letter == '\t' || letter == '\n');
+    if (std::exchange(is_between_words, is_space) && !is_space) words.emplace_back();
+    if (is_space) continue;
+    if (std::exchange(is_escaped, false)) {
+      words.back() += letter;
+    } else if (letter == '\\' && quote != '\'') {
+      is_escaped = true;
+    } else if ((letter == '\'' || letter == '"') && (quote == 0 || quote == letter)) {
+      quote = quote == 0 ? letter : '\0';
+    } else {
+      words.back().push_back(letter);
+    }
+  }
+  if (quote != 0 || is_escaped) throw Error("an observer's command ends inside a quotation");
+  if (words.empty()) throw Error("an observer's command is empty");
+  return words;
 }
 
 }  // namespace tandem::config

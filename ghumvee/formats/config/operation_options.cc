@@ -42,14 +42,13 @@ std::vector<Option> operation_options() {
        .type = Boolean,
        .fallback = "off",
        .help = "After a stop, start a fresh set of replicas",
-       .store = [](const Node& value,
-                   RunOptions& run) { run.operation.restart.is_on = yaml::boolean(value); }},
+       .store = [](auto& value, auto& run) { run.operation.restart.is_on = yaml::boolean(value); }},
       {.key = "restart_delay",
        .type = Duration,
        .fallback = "100ms",
        .help = "The wait before a restart, doubled for each earlier one in the window",
        .store =
-           [](const Node& value, RunOptions& run) {
+           [](auto& value, auto& run) {
              run.operation.restart.delay = yaml::duration(value, kRestartTimes);
            }},
       {.key = "restart_limit",
@@ -58,7 +57,7 @@ std::vector<Option> operation_options() {
        .fallback = "5",
        .help = "The most restarts in the window; the next stop is final",
        .store =
-           [](const Node& value, RunOptions& run) {
+           [](auto& value, auto& run) {
              run.operation.restart.limit = yaml::integer(value, kRestartLimits);
            }},
       {.key = "restart_window",
@@ -66,15 +65,14 @@ std::vector<Option> operation_options() {
        .fallback = "1m",
        .help = "How long a restart counts towards the delay and the limit",
        .store =
-           [](const Node& value, RunOptions& run) {
+           [](auto& value, auto& run) {
              run.operation.restart.window = yaml::duration(value, kRestartTimes);
            }},
       {.key = "control",
        .type = Path,
        .value_name = "SOCKET",
        .help = "Take `tandem status` and `tandem ctl` on this socket",
-       .store = [](const Node& value,
-                   RunOptions& run) { run.operation.control_socket = yaml::path(value); }},
+       .store = [](auto& value, auto& run) { run.operation.control_socket = yaml::path(value); }},
       {.key = "metrics",
        .type = Text,
        .value_name = "HOST:PORT",
@@ -84,21 +82,20 @@ std::vector<Option> operation_options() {
        .type = Path,
        .value_name = "SOCKET",
        .help = "Also send events to syslog, usually at /dev/log",
-       .store = [](const Node& value,
-                   RunOptions& run) { run.operation.syslog_socket = yaml::path(value); }},
+       .store = [](auto& value, auto& run) { run.operation.syslog_socket = yaml::path(value); }},
       {.key = "payloads",
        .type = Boolean,
        .fallback = "on",
        .help = "Show the program's data and arguments, which may be secret, in reports",
-       .store = [](const Node& value,
-                   RunOptions& run) { run.operation.shows_payloads = yaml::boolean(value); }},
+       .store = [](auto& value,
+                   auto& run) { run.operation.shows_payloads = yaml::boolean(value); }},
       {.key = "ready",
        .type = Choice,
        .choices = kReadyNames,
        .fallback = "notified",
        .help = "When the program is ready, for systemd and /healthz",
        .store =
-           [](const Node& value, RunOptions& run) {
+           [](auto& value, auto& run) {
              run.operation.ready = static_cast<Ready>(yaml::choice(value, "value", kReadyNames));
            }},
       {.key = "reload_signal",
@@ -107,7 +104,7 @@ std::vector<Option> operation_options() {
        .fallback = "HUP",
        .help = "What `tandem ctl reload` sends to the program",
        .store =
-           [](const Node& value, RunOptions& run) {
+           [](auto& value, auto& run) {
              run.operation.reload_signal =
                  kReloadSignals.at(yaml::choice(value, "value", kReloadSignalNames));
            }},

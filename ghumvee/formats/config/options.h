@@ -13,25 +13,23 @@
 namespace tandem::config {
 
 inline constexpr policies::yaml::Range<uint64_t> kReplicas{1, 8};
-inline constexpr policies::yaml::Range<uint64_t> kArgumentPositions{0, 5};
-inline constexpr policies::yaml::Range<uint64_t> kReturnValues{0, INT32_MAX};
 
 struct Option {
-  // The shape of its value. The flag of a List can be repeated, and that of Yaml is written in it.
+  // The shape of its value. A List's flag can be repeated, and a Yaml flag takes YAML text.
   enum class Type : uint8_t { Integer, Size, Path, Text, Choice, Duration, Boolean, List, Yaml };
 
   std::string_view key;
   char letter = 0;  // Of the short flag, if there is one.
   Type type;
   std::string_view value_name{};                 // For help, if the type does not say it.
-  policies::schema::Json (*schema)() = nullptr;  // Likewise for editors.
+  policies::schema::Json (*schema)() = nullptr;  // For editors, if the type does not say it.
   policies::yaml::Range<uint64_t> range{};       // Of an Integer.
   policies::Names choices{};
   std::string_view fallback{};  // The default, as a user would write it.
   std::string_view help;
-  bool is_for_tests =
-      false;  // Then it is no config key, so that no deployment keeps it by mistake.
-  // Checks `value` and stores it. One of `choices` is already checked.
+  // An option for tests is no config key, so that no deployment keeps it by mistake.
+  bool is_for_tests = false;
+  // Checks `value` and stores it. The value of a Choice is known to be one of `choices`.
   void (*store)(const policies::yaml::Node& value, RunOptions& options);
 
   // "--pid-file" for pid_file.
@@ -46,18 +44,15 @@ struct Option {
 std::span<const Option> options();
 
 // The parts of that table that have files of their own.
+std::vector<Option> detour_options();
 std::vector<Option> variant_options();
 std::vector<Option> recovery_options();
 std::vector<Option> recording_options();
 std::vector<Option> thread_options();
 std::vector<Option> operation_options();
+std::vector<Option> rehearsal_options();
 
-policies::schema::Json detours_schema();
-
-// Indexed by Detour::length_is_size_t.
-const policies::Names& length_type_names();
-
-// Indexed by image::Replacement.
-const policies::Names& replacement_names();
+// Indexed by Guard.
+const policies::Names& guard_names();
 
 }  // namespace tandem::config

@@ -1,8 +1,6 @@
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <utility>
-
+#include "ghumvee/formats/config/command.h"
 #include "ghumvee/formats/config/options.h"
 #include "ghumvee/platform/base/error.h"
 
@@ -12,10 +10,9 @@ namespace {
 namespace yaml = policies::yaml;
 using yaml::Node;
 
+constexpr size_t kMaxObservers = 8;
 constexpr yaml::Range<uint64_t> kRecordingBytes{64 << 10, 1ULL << 50U};
 constexpr yaml::Range<uint64_t> kObserverBufferBytes{64 << 10, 64ULL << 30U};
-
-void store_record(const Node& value, RunOptions& run) { run.recording.file = yaml::path(value); }
 
 void store_record_limit(const Node& value, RunOptions& run) {
   if (run.recording.file.empty()) value.fail("there is no recording to limit; add --record FILE");
@@ -37,37 +34,12 @@ void store_observers(const Node& value, RunOptions& run) {
 
 }  // namespace
 
-std::vector<std::string> words_of_command(std::string_view text) {
-  std::vector<std::string> words;
-  bool is_between_words = true;
-  bool is_escaped = false;
-  char quote = 0;
-  for (const char letter : text) {
-    const bool is_space =
-        !is_escaped && quote == 0 && (letter == ' ' || letter == '\t' || letter == '\n');
-    if (std::exchange(is_between_words, is_space) && !is_space) words.emplace_back();
-    if (is_space) continue;
-    if (std::exchange(is_escaped, false)) {
-      words.back() += letter;
-    } else if (letter == '\\' && quote != '\'') {
-      is_escaped = true;
-    } else if ((letter == '\'' || letter == '"') && (quote == 0 || quote == letter)) {
-      quote = quote == 0 ? letter : '\0';
-    } else {
-      words.back().push_back(letter);
-    }
-  }
-  if (quote != 0 || is_escaped) throw Error("an observer's command ends inside a quotation");
-  if (words.empty()) throw Error("an observer's command is empty");
-  return words;
-}
-
 std::vector<Option> recording_options() {
   return {
       {.key = "record",
        .type = Option::Type::Path,
        .help = "Record the run for replay and trace; the file holds the program's secrets",
-       .store = store_record},
+       .store = [](auto& value, auto& run) { run.recording.file = yaml::path(value); }},
       {.key = "record_limit",
        .type = Option::Type::Size,
        .help = "End the recording, but not the run, at this size",
@@ -82,7 +54,7 @@ std::vector<Option> recording_options() {
        .fallback = "64MiB",
        .help = "How much of the compressed stream may wait for an observer",
        .store =
-           [](const Node& value, RunOptions& run) {
+           [](auto& value, auto& run) {
              run.recording.observer_buffer_bytes = yaml::byte_size(value, kObserverBufferBytes);
            }},
       {.key = "observer_lag",
@@ -90,10 +62,8 @@ std::vector<Option> recording_options() {
        .choices = {"drop", "wait"},
        .fallback = "drop",
        .help = "Drop an observer that lags past its buffer, or slow the leader",
-       .store =
-           [](const Node& value, RunOptions& run) {
-             run.recording.waits_for_observers = value.scalar == "wait";
-           }},
+       .store = [](auto& value,
+                   auto& run) { run.recording.waits_for_observers = value.scalar == "wait"; }},
   };
 }
 

@@ -1,19 +1,19 @@
 // All that a run is told, by flags or by a config.
 #pragma once
 
+#include <array>
 #include <chrono>
+#include <csignal>
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "broker/injection.h"
-#include "ghumvee/formats/config/operation_options.h"
-#include "ghumvee/formats/config/recording_options.h"
-#include "ghumvee/formats/config/recovery_options.h"
-#include "ghumvee/formats/config/thread_options.h"
-#include "ghumvee/formats/config/variant_options.h"
 #include "ghumvee/platform/image/detour.h"
 #include "policies/policy.h"
+#include "policies/rules/rule.h"
 
 namespace tandem::config {
 
@@ -34,12 +34,89 @@ enum class Guard : uint8_t {
   ParcelOrder,     // No lockstep call overtakes agreed output.
 };
 
+// A replica that is unlike the leader. What is not set here is as in the leader.
+struct Variant {
+  std::string program;
+  std::optional<std::vector<std::string>> arguments;
+  std::vector<std::pair<std::string, std::string>> environment;  // On top of the leader's.
+};
+
+struct VariantOptions {
+  // Whether any of the rules bears on replicas that vote.
+  [[nodiscard]] bool has_rules_for_voters() const;
+
+  std::vector<Variant> list;  // They are the last replicas, and count in RunOptions::replicas.
+  rules::RuleSet rules;
+};
+
+enum class OnDivergence : uint8_t { Stop, Vote, Failover, Audit };
+
+inline constexpr std::array<std::string_view, 4> kOnDivergenceNames{"stop", "vote", "failover",
+                                                                    "audit"};
+
+// What happens after a divergence.
+struct RecoveryOptions {
+  [[nodiscard]] bool replaces_leader() const {
+    return mode == OnDivergence::Vote || mode == OnDivergence::Failover;
+  }
+  [[nodiscard]] std::string_view mode_name() const {
+    return kOnDivergenceNames.at(static_cast<size_t>(mode));
+  }
+
+  OnDivergence mode = OnDivergence::Stop;
+  int min_replicas = 1;
+  std::string core_folder;
+};
+
+// Recording, and the observers that follow it.
+struct RecordingOptions {
+  [[nodiscard]] bool is_wanted() const { return !file.empty() || !observers.empty(); }
+
+  std::string file;
+  uint64_t limit_bytes = UINT64_MAX;
+  std::vector<std::vector<std::string>> observers;
+  uint64_t observer_buffer_bytes = 0;
+  bool waits_for_observers = false;
+};
+
+struct ThreadOptions {
+  bool are_parallel = false;
+  // Shared memory does not make processes one domain.
+  bool has_independent_processes = false;
+};
+
+struct RestartOptions {
+  bool is_on = false;
+  std::chrono::milliseconds delay{100};
+  uint64_t limit = 5;
+  std::chrono::milliseconds window{60'000};
+};
+
+struct Endpoint {
+  std::string host;
+  uint16_t port = 0;
+};
+
+// When the program counts as ready.
+enum class Ready : uint8_t { Notified, Listening, Started };
+
+// How tandem runs as a service.
+struct OperationOptions {
+  RestartOptions restart;
+  std::string control_socket;
+  std::optional<Endpoint> metrics;
+  std::string syslog_socket;
+  bool shows_payloads = true;
+  Ready ready = Ready::Notified;
+  int reload_signal = SIGHUP;
+};
+
 struct RunOptions {
   [[nodiscard]] bool has(Guard guard) const {
     return (disabled_guards >> static_cast<unsigned>(guard) & 1U) == 0;
   }
 
-  // With its program and arguments filled in, also for a replica that is like the leader.
+  // What any replica runs. The program and the arguments are always filled in.
   [[nodiscard]] Variant variant_of(uint32_t replica) const;
 
   std::vector<std::string> command;

@@ -12,19 +12,6 @@ namespace schema = policies::schema;
 using schema::described;
 using schema::Json;
 
-Json detour() {
-  const Json position = schema::integer(kArgumentPositions);
-  return schema::object(
-      {{"symbol", described("The function to replace", schema::text())},
-       {"replacement", described("What replaces it", schema::choice(replacement_names()))},
-       {"buffer_arg", described("The position of its buffer argument, from 0", position)},
-       {"length_arg", described("The position of its length argument, from 0", position)},
-       {"length_type",
-        described("The C type of that argument", schema::choice(length_type_names()))},
-       {"returns", described("What it returns on success", schema::integer(kReturnValues))}},
-      {"symbol", "replacement"});
-}
-
 Json value_of(const Option& option) {
   if (option.schema != nullptr) return option.schema();
   switch (option.type) {
@@ -39,8 +26,6 @@ Json value_of(const Option& option) {
 }
 
 }  // namespace
-
-Json detours_schema() { return schema::list(detour()); }
 
 std::string config_schema() {
   Json command = schema::list({{"type", {"string", "number", "boolean"}}});

@@ -17,19 +17,16 @@ std::span<const Node> entries_of(const Node& value) {
   return value.type == Node::Type::List ? value.list() : std::span(&value, 1);
 }
 
-// Without a slash, it is looked up in PATH.
+// A name without a slash stays as it is, since it is looked up in PATH.
 std::string read_variant_program(const Node& node) {
   const std::string path = yaml::path(node);
   return node.scalar.find('/') == std::string::npos ? node.scalar : path;
 }
 
 Variant read_variant(const Node& node) {
-  Variant variant;
-  if (node.type == Node::Type::Scalar) {
-    variant.program = read_variant_program(node);
-    return variant;
-  }
+  if (node.type == Node::Type::Scalar) return {read_variant_program(node), {}, {}};
   node.expect_keys({"program", "arguments", "environment"});
+  Variant variant;
   if (const Node* program = node.find("program")) variant.program = read_variant_program(*program);
   if (const Node* arguments = node.find("arguments")) {
     variant.arguments.emplace();
@@ -71,13 +68,13 @@ void store_rules(const Node& value, RunOptions& run) {
 
 schema::Json variants_schema() {
   const schema::Json word{{"type", {"string", "number", "boolean"}}};
-  const schema::Json described = schema::object(
+  const schema::Json full = schema::object(
       {{"program", schema::described("Its binary", schema::text())},
        {"arguments", schema::described("In place of the leader's", schema::list(word))},
        {"environment", schema::described("Added to the leader's",
                                          {{"type", "object"}, {"additionalProperties", word}})}},
       {});
-  const schema::Json one{{"anyOf", {schema::text(), described}}};
+  const schema::Json one{{"anyOf", {schema::text(), full}}};
   return {{"anyOf", {one, schema::list(one)}}};
 }
 

@@ -3,7 +3,7 @@
 #include <charconv>
 
 #include "ghumvee/features/replay/replay.h"
-#include "ghumvee/formats/config/recording_options.h"
+#include "ghumvee/formats/config/command.h"
 #include "ghumvee/formats/recording/proposal.h"
 #include "ghumvee/formats/report/output.h"
 #include "ghumvee/front/cli/command.h"

@@ -4,7 +4,7 @@
 #include <fmt/core.h>
 #include <sys/mman.h>
 
-#include "ghumvee/formats/config/rehearsal.h"
+#include "ghumvee/formats/config/options.h"
 #include "ghumvee/front/redteam/catalogue.h"
 #include "ghumvee/front/redteam/child.h"
 #include "ghumvee/front/redteam/matrix.h"

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "ghumvee/formats/config/rehearsal.h"
+#include "ghumvee/formats/config/options.h"
 #include "policies/presets.h"
 #include "policies/values.h"
 

@@ -1,6 +1,6 @@
-#include "ghumvee/formats/config/rehearsal.h"
-
-#include "broker/call_table.h"
+// The options with which tests rehearse a fault or an attack.
+#include "ghumvee/formats/config/options.h"
+#include "policies/vocabulary.h"
 
 namespace tandem::config {
 namespace {
@@ -21,20 +21,11 @@ std::vector<Node> split(const Node& value, char separator) {
 }
 
 uint32_t read_call(const Node& node) {
-  policies::Names names;
-  for (const broker::Row& row : broker::rows()) names.emplace_back(row.name);
-  return broker::rows()[yaml::choice(node, "call", names)].number;
+  yaml::choice(node, "call", policies::call_names());
+  return policies::rows_of(node.scalar).front().number;
 }
 
-}  // namespace
-
-const policies::Names& guard_names() {
-  static const policies::Names kNames{
-      "token",           "monitor-memory", "signal-frame", "key-gadgets",  "procfs",      "pids",
-      "shared-mappings", "token-scope",    "outboxes",     "courier-copy", "parcel-order"};
-  return kNames;
-}
-
+// One flag may name several, as in "token,procfs".
 void store_disabled_guards(const Node& value, RunOptions& run) {
   for (const Node& names : value.one_or_more()) {
     for (const Node& name : split(names, ','))
@@ -56,6 +47,32 @@ void store_injection(const Node& value, RunOptions& run) {
   if (parts.size() == 3) return;
   parts[3].key = "the count";
   injection.count = yaml::integer(parts[3], {1, UINT32_MAX});
+}
+
+}  // namespace
+
+const policies::Names& guard_names() {
+  static const policies::Names kNames{
+      "token",           "monitor-memory", "signal-frame", "key-gadgets",  "procfs",      "pids",
+      "shared-mappings", "token-scope",    "outboxes",     "courier-copy", "parcel-order"};
+  return kNames;
+}
+
+std::vector<Option> rehearsal_options() {
+  return {
+      {.key = "inject",
+       .type = Option::Type::Text,
+       .value_name = "FAULT:REPLICA:CALL[:COUNT]",
+       .help = "For tests: make one replica flip, extra-call, crash or hang at a call",
+       .is_for_tests = true,
+       .store = store_injection},
+      {.key = "disable_guard",
+       .type = Option::Type::List,
+       .choices = guard_names(),
+       .help = "For tests: switch off a defence; repeatable",
+       .is_for_tests = true,
+       .store = store_disabled_guards},
+  };
 }
 
 }  // namespace tandem::config
