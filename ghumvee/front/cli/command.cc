@@ -1,13 +1,39 @@
 #include "ghumvee/front/cli/command.h"
 
 #include <cstdio>
+#include <fstream>
 
 #include "ghumvee/formats/config/schema.h"
+#include "ghumvee/front/cli/manual.h"
 #include "ghumvee/platform/base/error.h"
+#include "policies/bad_input.h"
 #include "policies/schema.h"
 
 namespace tandem::cli {
 namespace {
+
+int write_man_pages(const Given& given) {
+  for (const auto& [name, text] : man_pages(all_commands())) {
+    const std::string path = given.text("FOLDER") + '/' + name + ".1";
+    if (!(std::ofstream(path) << text << std::flush))
+      throw_errno("write " + policies::printable(path));
+  }
+  return 0;
+}
+
+Command generate_command() {
+  return {.name = "generate",
+          .help = "Make the man pages or the completion that a package installs",
+          .subcommands = {
+              {.name = "man",
+               .help = "Write a man page for each command",
+               .parameters = {{"FOLDER", "", "It must exist", Parameter::Takes::Required}},
+               .action = write_man_pages},
+              {.name = "completion",
+               .help = "Print the completion for bash",
+               .action = [](const Given&) { return print(bash_completion(all_commands())); }},
+          }};
+}
 
 Command schema_command() {
   return {.name = "schema",
@@ -25,21 +51,11 @@ Command schema_command() {
 }  // namespace
 
 Command all_commands() {
-  Command tandem{
-      .name = "tandem",
-      .help = "Runs diversified replicas of a program as one, and stops them when they differ."};
-  Command run = run_command();
-  run.takes_program = true;
-  for (const std::vector<Command>& topic : {{run},
-                                            recording_commands(),
-                                            {policy_command()},
-                                            rule_commands(),
-                                            {redteam_command()},
-                                            operation_commands(),
-                                            {schema_command()}}) {
-    tandem.subcommands.insert(tandem.subcommands.end(), topic.begin(), topic.end());
-  }
-  return tandem;
+  return {.name = "tandem",
+          .help = "Runs diversified replicas of a program as one, and stops them when they differ.",
+          .subcommands = {run_command(), replay_command(), trace_command(), policy_command(),
+                          rules_command(), redteam_command(), status_command(), ctl_command(),
+                          doctor_command(), generate_command(), schema_command()}};
 }
 
 int print(const std::string& text) {

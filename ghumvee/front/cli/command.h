@@ -51,15 +51,16 @@ struct Command {
 Command all_commands();
 
 Command run_command();
+Command replay_command();
+Command trace_command();
 Command policy_command();
+Command rules_command();
 Command redteam_command();
-std::vector<Command> recording_commands();
-std::vector<Command> rule_commands();
-std::vector<Command> operation_commands();
-std::vector<Command> control_commands();
+Command status_command();
+Command ctl_command();
 Command doctor_command();
 
-// To standard output. Returns 0, as the status of a command that has nothing more to do.
+// Writes to standard output. It returns 0, so that an action can end with `return print(text)`.
 int print(const std::string& text);
 
 }  // namespace tandem::cli

@@ -30,7 +30,7 @@ class CommandLine {
       given_.program = config::take_command(words);
       words.insert(words.begin(), "run");
     }
-    std::ranges::reverse(words);  // As CLI11 wants them.
+    std::ranges::reverse(words);  // CLI11 takes the words from the back.
     try {
       app_.parse(words);
     } catch (const CLI::Success& request) {
@@ -60,8 +60,9 @@ class CommandLine {
     CLI::Option* option = parameter.takes == Nothing ? app.add_flag(names) : app.add_option(names);
     option->description(parameter.help)->type_name(parameter.placeholder);
     option->required(parameter.takes == Required);
-    if (parameter.takes == Many && !names.starts_with('-')) option->expected(0, -1);
-    option->take_all()->allow_extra_args(parameter.takes == Many && !names.starts_with('-'));
+    const bool takes_rest = parameter.takes == Many && !parameter.is_flag();
+    if (takes_rest) option->expected(0, -1);
+    option->take_all()->allow_extra_args(takes_rest);
     option->each([this, &parameter](const std::string& value) {
       given_.values[parameter.name].push_back(value);
     });

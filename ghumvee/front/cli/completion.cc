@@ -8,7 +8,8 @@
 namespace tandem::cli {
 namespace {
 
-// The tables before it are by the words of a command, and `values` by those and a flag.
+// The rest of the function, after its tables. Their keys are commands such as "tandem ctl stop",
+// but the keys of `values` also have a flag at the end.
 constexpr std::string_view kCompleter = R"sh(
   local current=${COMP_WORDS[COMP_CWORD]} command=tandem flag='' word at
   for ((at = 1; at < COMP_CWORD; at++)); do
@@ -39,7 +40,7 @@ constexpr std::string_view kCompleter = R"sh(
 complete -o default -F _tandem tandem
 )sh";
 
-// Words in lower case, as in "stop|audit". Without any, bash offers files.
+// A placeholder in lower case, such as "stop|audit", lists the values. Else bash offers files.
 std::string values_of(const Parameter& parameter) {
   if (parameter.name == "--policy" || parameter.name == "--extends" || parameter.name == "POLICY")
     return fmt::format("{}", fmt::join(policies::preset_names(), " "));

@@ -21,6 +21,8 @@ using operations::ControlClient;
 using ControlJson = nlohmann::ordered_json;
 using namespace std::chrono_literals;
 
+const Parameter kControl{"--control", "SOCKET", "The control socket of the run (required)"};
+
 ControlClient client_for(const Given& given) {
   if (!given.has("--control")) throw Error("--control SOCKET is required; see --help");
   return ControlClient(given.text("--control"));
@@ -59,12 +61,16 @@ int evict(const Given& given) {
 
 int tighten(const Given& given) {
   const policies::Definition policy = policies::read_policy(given.text("POLICY"));
-  compile(policy);  // Its errors name the file and the line here.
+  compile(policy);  // Only here can an error name the line in the file that the user wrote.
   return order(given, {{"command", "tighten"},
                        {"name", policy.name},
                        {"policy", show(policy)},
                        {"keep_stricter", given.has("--keep-stricter")}});
 }
+
+int reopen(const Given& given) { return order(given, {{"command", "reopen"}}); }
+
+int reload(const Given& given) { return order(given, {{"command", "reload"}}); }
 
 int stop(const Given& given) {
   std::optional<yaml::Duration> limit;
@@ -78,55 +84,50 @@ int stop(const Given& given) {
 
 }  // namespace
 
-std::vector<Command> control_commands() {
+Command status_command() {
   using enum Parameter::Takes;
-  const Parameter control{"--control", "SOCKET", "The control socket of the run (required)"};
-  const Command status{
-      .name = "status",
-      .help = "Show the replicas, their lag, the calls by route and the last events",
-      .parameters = {control,
-                     {"--json", "", "As one line of JSON", Nothing},
-                     {"--watch", "", "Again and again", Nothing},
-                     {"--interval", "DURATION", "For --watch (default: 1s)"}},
-      .action = show_status};
-  const Command ctl{
+  return {.name = "status",
+          .help = "Show the replicas, their lag, the calls by route and the last events",
+          .parameters = {kControl,
+                         {"--json", "", "As one line of JSON", Nothing},
+                         {"--watch", "", "Again and again", Nothing},
+                         {"--interval", "DURATION", "For --watch (default: 1s)"}},
+          .action = show_status};
+}
+
+Command ctl_command() {
+  using enum Parameter::Takes;
+  return {
       .name = "ctl",
       .help = "Act on a running tandem",
-      .parameters = {control},
+      .parameters = {kControl},
       .subcommands = {
           {.name = "evict",
            .help = "Drop a replica; the others go on",
            .parameters = {{"NUMBER", "", "As `tandem status` shows it", Required},
                           {"--observer", "", "Drop the observer of that number instead", Nothing},
-                          control},
+                          kControl},
            .action = evict},
           {.name = "tighten",
            .help = "Change to a policy that checks no call less",
            .parameters = {{"POLICY", "", "A preset or a file", Required},
                           {"--keep-stricter", "", "Where it is looser, keep the present route",
                            Nothing},
-                          control},
+                          kControl},
            .action = tighten},
           {.name = "reopen",
            .help = "Reopen the events file, after it was rotated",
-           .parameters = {control},
-           .action =
-               [](const Given& given) {
-                 return order(given, {{"command", "reopen"}});
-               }},
+           .parameters = {kControl},
+           .action = reopen},
           {.name = "reload",
            .help = "Send the program its reload signal",
-           .parameters = {control},
-           .action =
-               [](const Given& given) {
-                 return order(given, {{"command", "reload"}});
-               }},
+           .parameters = {kControl},
+           .action = reload},
           {.name = "stop",
            .help = "Send the program SIGTERM, and call off restarts",
-           .parameters = {control, {"--wait", "DURATION", "Wait this long for tandem to exit"}},
+           .parameters = {kControl, {"--wait", "DURATION", "Wait this long for tandem to exit"}},
            .action = stop},
       }};
-  return {status, ctl};
 }
 
 }  // namespace tandem::cli

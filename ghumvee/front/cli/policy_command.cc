@@ -1,7 +1,65 @@
+#include <fmt/core.h>
+
 #include "ghumvee/front/cli/command.h"
-#include "ghumvee/front/cli/policy_tools.h"
+#include "policies/explain.h"
+#include "policies/learn.h"
+#include "policies/presets.h"
+#include "policies/reader.h"
+#include "policies/show.h"
 
 namespace tandem::cli {
+namespace {
+
+using policies::read_policy;
+
+int list_presets(const Given& /*given*/) {
+  std::string text;
+  for (const std::string_view name : policies::preset_names()) {
+    text += fmt::format("{:<14}{}\n", name, read_policy(std::string(name)).description);
+  }
+  return print(text);
+}
+
+int show_policy(const Given& given) { return print(show(read_policy(given.text("POLICY")))); }
+
+int check_policy(const Given& given) {
+  const std::string policy = given.text("POLICY");
+  return print(fmt::format("{}: ok; {}\n", policies::printable(policy),
+                           summarise(compile(read_policy(policy)))));
+}
+
+int explain_call(const Given& given) {
+  const policies::Definition policy = read_policy(given.text("POLICY"));
+  return print(explain(policy, given.text("CALL"), given.text("OPERATION")));
+}
+
+policies::Policy base_policy(const Given& given, const policies::Profile& profile) {
+  if (given.has("--extends")) return compile(read_policy(given.text("--extends")));
+  constexpr std::string_view kRemedy = "name a policy to build on with --extends";
+  if (profile.policy.empty()) {
+    throw policies::BadInput({given.text("EVENTS")}, fmt::format("no start event; {}", kRemedy));
+  }
+  try {
+    return compile(read_policy(profile.policy));
+  } catch (const policies::BadInput& error) {
+    throw policies::BadInput(profile.start, fmt::format("the run's policy does not load ({}); {}",
+                                                        error.what(), kRemedy));
+  }
+}
+
+int learn_policy(const Given& given) {
+  policies::Heat heat;
+  if (given.has("--hot"))
+    heat.share = fraction(policies::yaml::scalar(given.text("--hot"), "--hot"));
+  const policies::Profile profile = policies::read_profile(given.text("EVENTS"));
+  const policies::Proposal proposal = learn(profile, base_policy(given, profile), heat);
+  for (const std::string& warning : proposal.warnings) {
+    fmt::print(stderr, "tandem: warning: {}\n", warning);
+  }
+  return print(proposal.yaml);
+}
+
+}  // namespace
 
 Command policy_command() {
   using enum Parameter::Takes;
@@ -10,38 +68,28 @@ Command policy_command() {
       .name = "policy",
       .help = "Inspect, check and learn policies",
       .subcommands = {
-          {.name = "list",
-           .help = "List the presets",
-           .action = [](const Given&) { return print(list_presets()); }},
+          {.name = "list", .help = "List the presets", .action = list_presets},
           {.name = "show",
            .help = "Print the resolved policy, as YAML that loads again",
            .parameters = {policy},
-           .action = [](const Given& given) { return print(show_policy(given.text("POLICY"))); }},
+           .action = show_policy},
           {.name = "check",
            .help = "Report the first error in a policy, if it has one",
            .parameters = {policy},
-           .action = [](const Given& given) { return print(check_policy(given.text("POLICY"))); }},
+           .action = check_policy},
           {.name = "explain",
            .help = "Tell a call's route, its rule and its risk",
            .parameters = {policy,
                           {"CALL", "", "A system call", Required},
                           {"OPERATION", "", "Only this operation of it"}},
-           .action =
-               [](const Given& given) {
-                 return print(explain_call(given.text("POLICY"), given.text("CALL"),
-                                           given.text("OPERATION")));
-               }},
+           .action = explain_call},
           {.name = "learn",
            .help = "Propose a policy from the events of a run",
            .parameters = {{"EVENTS", "", "What --events wrote", Required},
                           {"--extends", "NAME|FILE", "The policy to build on (default: the run's)"},
                           {"--hot", "SHARE",
                            "The share of lockstep calls that makes a call hot (default: 0.5%)"}},
-           .action =
-               [](const Given& given) {
-                 return print(learn_policy(
-                     {given.text("EVENTS"), given.find("--extends"), given.find("--hot")}));
-               }},
+           .action = learn_policy},
       }};
 }
 

@@ -18,6 +18,9 @@ constexpr const char* kReplayFooter = R"(Exit status:
   0 or 121      with --variant: all agree, or one crashes or differs
   125           the file is damaged, foreign or too new, or the replay departs from it)";
 
+const Parameter kRecordingFile{"FILE", "", "A recording, or - for standard input",
+                               Parameter::Takes::Required};
+
 std::optional<uint64_t> number_for(const Given& given, const std::string& flag, uint64_t least,
                                    uint64_t most) {
   const std::optional<std::string> text = given.find(flag);
@@ -83,37 +86,38 @@ int trace_file(const Given& given) {
 
 }  // namespace
 
-std::vector<Command> recording_commands() {
+Command replay_command() {
   using enum Parameter::Takes;
-  const Parameter file{"FILE", "", "A recording, or - for standard input", Required};
+  return {"replay",
+          "Run a recording again, with no effect on the world",
+          kReplayFooter,
+          {kRecordingFile,
+           {"--core", "FILE", "Stop at the first divergence or crash, and leave a core file"},
+           {"--stop-at", "RECORD", "Stop at this record, as trace numbers them"},
+           {"--replica", "N", "Whose core file it is (default: the faulty one, or the leader)"},
+           {"--variant", "PATH", "Say whether this build crashes or differs; repeatable", Many},
+           {"--observer", "'CMD'", "Also run this, such as a sanitized build; repeatable", Many},
+           {"--rules", "NAME|FILE", "Differences to tolerate in those; repeatable", Many},
+           {"--events", "FILE", "Append divergence and observer events to this file"},
+           {"--quiet", "", "Show no progress", Nothing, 'q'}},
+          replay_file};
+}
+
+Command trace_command() {
+  using enum Parameter::Takes;
   return {
-      {"replay",
-       "Run a recording again, with no effect on the world",
-       kReplayFooter,
-       {file,
-        {"--core", "FILE", "Stop at the first divergence or crash, and leave a core file"},
-        {"--stop-at", "RECORD", "Stop at this record, as trace numbers them"},
-        {"--replica", "N", "Whose core file it is (default: the faulty one, or the leader)"},
-        {"--variant", "PATH", "Say whether this build crashes or differs; repeatable", Many},
-        {"--observer", "'CMD'", "Also run this, such as a sanitized build; repeatable", Many},
-        {"--rules", "NAME|FILE", "Differences to tolerate in those; repeatable", Many},
-        {"--events", "FILE", "Append divergence and observer events to this file"},
-        {"--quiet", "", "Show no progress", Nothing, 'q'}},
-       replay_file},
-      {"trace",
-       "Print the calls of a recording",
-       "With --diff, the exit status is 1 if the recordings differ.",
-       {file,
-        {"--task", "ID", "Only these threads or processes; repeatable", Many, 't'},
-        {"--call", "CALL", "Only these calls or @classes, or with ! all but them; repeatable", Many,
-         'e'},
-        {"--width", "N", "About how many columns an argument may take (default: 48)", Optional,
-         's'},
-        {"--json", "", "One JSON object a line", Nothing},
-        {"--diff", "FILE", "Align with this recording task by task, ignoring addresses"},
-        {"--propose", "", "With --diff, print only the proposed rules, as a file", Nothing}},
-       trace_file},
-  };
+      "trace",
+      "Print the calls of a recording",
+      "With --diff, the exit status is 1 if the recordings differ.",
+      {kRecordingFile,
+       {"--task", "ID", "Only these threads or processes; repeatable", Many, 't'},
+       {"--call", "CALL", "Only these calls or @classes, or with ! all but them; repeatable", Many,
+        'e'},
+       {"--width", "N", "About how many columns an argument may take (default: 48)", Optional, 's'},
+       {"--json", "", "One JSON object a line", Nothing},
+       {"--diff", "FILE", "Align with this recording task by task, ignoring addresses"},
+       {"--propose", "", "With --diff, print only the proposed rules, as a file", Nothing}},
+      trace_file};
 }
 
 }  // namespace tandem::cli

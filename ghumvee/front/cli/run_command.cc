@@ -35,6 +35,7 @@ Command run_command() {
               {{"--config", "FILE",
                 "YAML that holds any of these options and the command; flags win", Optional, 'c'}},
               run_program};
+  run.takes_program = true;
   for (const config::Option& option : config::options()) {
     std::string help(option.help);
     if (!option.fallback.empty()) help += fmt::format(" (default: {})", option.fallback);

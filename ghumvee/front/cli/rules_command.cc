@@ -29,21 +29,21 @@ int show_rules(const Given& given) { return print(show(rules::read_rules(given.a
 
 }  // namespace
 
-std::vector<Command> rule_commands() {
+Command rules_command() {
   const Parameter set{"RULES", "", "A built-in set or a file", Parameter::Takes::Required};
-  return {{.name = "rules",
-           .help = "Inspect and check divergence rules",
-           .subcommands = {
-               {.name = "list", .help = "List the built-in sets", .action = list_rule_sets},
-               {.name = "show",
-                .help = "Print the rules with all that they use, as a file that loads again",
-                .parameters = {set},
-                .action = show_rules},
-               {.name = "check",
-                .help = "Report the first error in the rules, if they have one",
-                .parameters = {set},
-                .action = check_rules},
-           }}};
+  return {.name = "rules",
+          .help = "Inspect and check divergence rules",
+          .subcommands = {
+              {.name = "list", .help = "List the built-in sets", .action = list_rule_sets},
+              {.name = "show",
+               .help = "Print the rules with all that they use, as a file that loads again",
+               .parameters = {set},
+               .action = show_rules},
+              {.name = "check",
+               .help = "Report the first error in the rules, if they have one",
+               .parameters = {set},
+               .action = check_rules},
+          }};
 }
 
 }  // namespace tandem::cli
