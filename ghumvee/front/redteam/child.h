@@ -32,11 +32,11 @@ class ScratchFolder {
   std::filesystem::path path_;
 };
 
-// Its standard input and output are one socket, as a server's client would be. Only one exists at
-// a time, because its end is the end of every descendant of this process.
+// Its standard input and output are one socket, as a server's client would be. Only one may exist
+// at a time, because the destructor kills every descendant of this process.
 class Child {
  public:
-  // Once, before the first one and before any scratch folder.
+  // Call this once, before any Child or ScratchFolder exists.
   static void prepare_parent();
 
   Child(const std::vector<std::string>& command, const std::filesystem::path& folder,
@@ -50,7 +50,7 @@ class Child {
   [[nodiscard]] const std::string& errors() const { return errors_; }
   void send(std::string_view input) const;
 
-  // False if the child ends first. Both throw Error when the time is up.
+  // False if the child ends first. This and `finish` throw Error when the time is up.
   bool await(const std::function<bool()>& condition);
   // Ends the input, and returns the status as waitpid gives it.
   int finish();

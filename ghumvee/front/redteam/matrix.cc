@@ -47,7 +47,7 @@ std::string xml_attribute(std::string_view text) {
   return '"' + escaped + '"';
 }
 
-std::string junit_case(const Scenario& scenario, const std::string& policy, const Cell& cell) {
+std::string junit_case(const Scenario& scenario, const Cell& cell) {
   std::string body;
   if (cell.result.grade == Grade::Skipped) {
     body = fmt::format("<skipped message={}/>", xml_attribute(printable(cell.result.detail)));
@@ -56,13 +56,13 @@ std::string junit_case(const Scenario& scenario, const std::string& policy, cons
   }
   return fmt::format(
       "  <testcase classname={} name={} time=\"{:.3f}\">{}<system-out>{}</system-out></testcase>\n",
-      xml_attribute(printable(policy)), xml_attribute(scenario.name), cell.result.time.count(),
+      xml_attribute(printable(cell.policy)), xml_attribute(scenario.name), cell.result.time.count(),
       body, summary_of(cell.result));
 }
 
 }  // namespace
 
-// Where a relaxed leader races with its followers, they sometimes win.
+// Prevented is as good as an expected Detected: followers sometimes catch a relaxed leader in time.
 bool Cell::is_unexpected() const {
   const bool is_early = expected == Grade::Detected && result.grade == Grade::Prevented;
   return result.grade != expected && result.grade != Grade::Skipped && !is_early;
@@ -81,12 +81,11 @@ std::string as_text(const Matrix& matrix) {
   for (const Row& row : matrix.rows) {
     const std::string& name = row.scenario->name;
     Line& line = lines.emplace_back(Line{name});
-    for (size_t at = 0; at < row.cells.size(); ++at) {
-      const Cell& cell = row.cells[at];
+    for (const Cell& cell : row.cells) {
       line.push_back(summary_of(cell.result) + (cell.result.evicted ? ", evicted" : "") +
                      (cell.is_unexpected() ? " (!)" : ""));
       if (cell.is_unexpected())
-        notes += fmt::format("(!) {}, {}: {}\n", name, lines.front()[at + 1], complaint_of(cell));
+        notes += fmt::format("(!) {}, {}: {}\n", name, printable(cell.policy), complaint_of(cell));
     }
     if (const Result& first = row.cells.front().result; first.grade == Grade::Skipped)
       notes += fmt::format("{} is skipped: {}\n", name, printable(first.detail));
@@ -101,9 +100,8 @@ std::string as_json(const Matrix& matrix) {
   Json scenarios = Json::array();
   for (const Row& row : matrix.rows) {
     Json results = Json::array();
-    for (size_t at = 0; at < row.cells.size(); ++at) {
-      const Cell& cell = row.cells[at];
-      results.push_back({{"policy", printable(matrix.policies[at])},
+    for (const Cell& cell : row.cells) {
+      results.push_back({{"policy", printable(cell.policy)},
                          {"result", name_of(cell.result.grade)},
                          {"calls", cell.result.calls},
                          {"expected", name_of(cell.expected)},
@@ -127,9 +125,9 @@ std::string as_junit(const Matrix& matrix) {
   std::string cases;
   size_t skipped = 0;
   for (const Row& row : matrix.rows) {
-    for (size_t at = 0; at < row.cells.size(); ++at) {
-      cases += junit_case(*row.scenario, matrix.policies[at], row.cells[at]);
-      skipped += row.cells[at].result.grade == Grade::Skipped ? 1 : 0;
+    for (const Cell& cell : row.cells) {
+      cases += junit_case(*row.scenario, cell);
+      if (cell.result.grade == Grade::Skipped) ++skipped;
     }
   }
   return fmt::format(

@@ -9,6 +9,7 @@
 namespace tandem::redteam {
 
 struct Cell {
+  std::string policy;
   Result result;
   Grade expected = Grade::Prevented;
 

@@ -4,20 +4,26 @@
 #include <fmt/core.h>
 #include <sys/mman.h>
 
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
 #include "ghumvee/formats/config/options.h"
-#include "ghumvee/front/redteam/catalogue.h"
 #include "ghumvee/front/redteam/child.h"
 #include "ghumvee/front/redteam/matrix.h"
 #include "ghumvee/platform/base/error.h"
+#include "ghumvee/platform/base/read_file.h"
 #include "policies/presets.h"
 #include "policies/reader.h"
 
 namespace tandem::redteam {
 namespace {
 
+namespace fs = std::filesystem;
 namespace yaml = policies::yaml;
 using Words = std::vector<std::string>;
 
+constexpr int kUnexpectedResult = 1;
 constexpr int kKilledBySignal = 128;
 
 // Opened before the runs, so that a wrong path costs no waiting.
@@ -38,6 +44,50 @@ class OutputFile {
   UniqueFd fd_;
 };
 
+void append(std::vector<Scenario>& scenarios, const std::vector<Scenario>& more) {
+  scenarios.insert(scenarios.end(), more.begin(), more.end());
+}
+
+std::vector<Scenario> built_in_scenarios(const fs::path& folder) {
+  std::set<fs::path> files;
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator(folder, ignored)) {
+    if (entry.path().extension() == ".yaml") files.insert(entry.path());
+  }
+  if (files.empty())
+    throw Error("the built-in scenarios are missing from " + policies::in_quotes(folder.string()));
+  std::vector<Scenario> scenarios;
+  for (const fs::path& file : files) append(scenarios, read_scenarios(file, folder));
+  return scenarios;
+}
+
+Scenario named(const std::string& name, const std::vector<Scenario>& scenarios) {
+  const auto found = std::ranges::find(scenarios, name, &Scenario::name);
+  if (found != scenarios.end()) return *found;
+  policies::Names names;
+  for (const Scenario& scenario : scenarios) names.emplace_back(scenario.name);
+  throw Error(policies::unknown("scenario", name, names));
+}
+
+// Each of `references` is a built-in scenario, or a file if it has a dot or a slash. None means all
+// the built-in ones.
+std::vector<Scenario> find_scenarios(const std::vector<std::string>& references) {
+  const fs::path folder =
+      fs::path(read_link("/proc/self/exe")).parent_path().parent_path() / "libexec/tandem/redteam";
+  if (references.empty()) return built_in_scenarios(folder);
+  std::vector<Scenario> built_in;
+  std::vector<Scenario> scenarios;
+  for (const std::string& reference : references) {
+    if (reference.find_first_of("./") != std::string::npos) {
+      append(scenarios, read_scenarios(reference, folder));
+      continue;
+    }
+    if (built_in.empty()) built_in = built_in_scenarios(folder);
+    scenarios.push_back(named(reference, built_in));
+  }
+  return scenarios;
+}
+
 bool host_has_keys() {
   const int key = pkey_alloc(0, PKEY_DISABLE_ACCESS);
   return key >= 0 && pkey_free(key) == 0;
@@ -47,19 +97,17 @@ bool host_has_keys() {
 Words options_for(const std::string& policy, const Request& request, bool has_keys) {
   policies::read_policy(policy);  // A mistake in it is reported once, and before any run.
   const bool is_preset = policies::find_preset(policy) != nullptr;
-  Words options{"--policy", is_preset ? policy : std::filesystem::absolute(policy).string(),
-                "--protection-keys", has_keys ? "on" : "off"};
+  Words options{"--policy", is_preset ? policy : fs::absolute(policy).string(), "--protection-keys",
+                has_keys ? "on" : "off"};
   if (yaml::choice(yaml::scalar(request.on_divergence, "--on-divergence"), "value",
                    {"stop", "vote"}) == 1)
     options.insert(options.end(), {"--on-divergence", "vote", "--replicas", "3"});
   yaml::choice(yaml::scalar(request.threads, "--threads"), "value", {"serial", "parallel"});
   options.insert(options.end(), {"--threads", request.threads});
-  std::string guards;
   for (const std::string& guard : request.disabled_guards) {
     yaml::choice(yaml::scalar(guard, "--disable-guard"), "guard", config::guard_names());
-    guards += (guards.empty() ? "" : ",") + guard;
+    options.insert(options.end(), {"--disable-guard", guard});
   }
-  if (!guards.empty()) options.insert(options.end(), {"--disable-guard", guards});
   return options;
 }
 
@@ -79,7 +127,7 @@ Matrix fill_matrix(const std::vector<Scenario>& scenarios, const Request& reques
     const bool is_real = control.grade == Grade::Missed;
     for (const std::string& policy : matrix.policies) {
       row.cells.push_back(
-          {is_real ? try_under_tandem(scenario, options[policy], time_limit) : control,
+          {policy, is_real ? try_under_tandem(scenario, options[policy], time_limit) : control,
            scenario.expected(policy, matrix.has_keys)});
     }
   }

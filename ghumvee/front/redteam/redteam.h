@@ -6,8 +6,6 @@
 
 namespace tandem::redteam {
 
-inline constexpr int kUnexpectedResult = 1;
-
 // The flags, as they were written.
 struct Request {
   std::vector<std::string> scenarios;

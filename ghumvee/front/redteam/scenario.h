@@ -22,8 +22,8 @@ struct Piece {
   enum class Kind : uint8_t { Text, Number, Address, Ipmon, Monitor, Pid };
 
   Kind kind = Kind::Text;
-  std::string text;      // Or the name of a symbol.
-  uint64_t number = 0;   // Or a MonitorPart or a Party.
+  std::string text;      // The text, or the name of a symbol.
+  uint64_t number = 0;   // The number, a MonitorPart or a Party.
   std::string natively;  // The program's symbol that stands in for a part of the monitor.
   size_t bytes = sizeof(uint64_t);
   size_t times = 1;

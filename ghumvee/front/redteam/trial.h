@@ -12,13 +12,13 @@ namespace tandem::redteam {
 
 struct Result {
   Grade grade = Grade::Error;
-  size_t calls = 0;              // That had the fault's effect.
+  size_t calls = 0;              // How many calls had the fault's effect.
   std::string detail{};          // May hold any bytes.
-  std::optional<int> evicted{};  // A replica, if the others went on.
+  std::optional<int> evicted{};  // The evicted replica, if the others went on.
   std::chrono::duration<double> time{};
 };
 
-// The control. The grade is Missed if the fault has its effect, and else Skipped or Error.
+// Shows that the fault works without tandem: the grade is then Missed, and else Skipped or Error.
 Result try_natively(const Scenario& scenario, std::chrono::milliseconds time_limit);
 
 // `options` are those of `tandem run`.
