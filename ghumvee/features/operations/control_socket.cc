@@ -22,7 +22,7 @@ UniqueFd stream_socket() {
                           "create the control socket"));
 }
 
-// For a process that procfs does not show: it may be mounted with hidepid.
+// With hidepid, procfs hides the processes of other users, so a missing one may still be alive.
 bool is_living_stranger(pid_t pid) {
   siginfo_t unused{};
   const bool is_traced = waitid(P_PID, pid, &unused, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
@@ -43,7 +43,7 @@ bool may_descend_from_tandem(pid_t pid) try {
   return true;  // There is no descriptor to find out with.
 }
 
-// Then its pid may be another process's by now.
+// The pid of a peer that has exited proves nothing, since another process may have it by now.
 bool peer_has_exited(int connection) {
   int fd = -1;
   socklen_t size = sizeof fd;

@@ -23,21 +23,18 @@ namespace {
 
 using enum Finding::Level;
 
-std::optional<int> kernel_setting(const std::string& name) {
-  const std::string text = read_file("/proc/sys/" + name);
-  return text.empty() ? std::nullopt : std::optional(std::atoi(text.c_str()));
+// 0 if the kernel has no such setting.
+int kernel_setting(const std::string& name) {
+  return std::atoi(read_file("/proc/sys/" + name).c_str());
 }
 
 Finding examine_kernel() {
-  constexpr std::pair kOldest{5L, 11L};
+  constexpr const char* kOldest = "5.11";
   utsname host{};
   uname(&host);
-  char* rest = nullptr;
-  const long major = std::strtol(host.release, &rest, 10);
   const std::string text = fmt::format("Linux {}", host.release);
-  if (std::pair(major, std::atol(rest + 1)) >= kOldest) return {"kernel", Ok, text};
-  return {"kernel", Failure, text + " is too old",
-          fmt::format("Boot Linux {}.{} or later.", kOldest.first, kOldest.second)};
+  if (strverscmp(host.release, kOldest) >= 0) return {"kernel", Ok, text};
+  return {"kernel", Failure, text + " is too old", fmt::format("Boot Linux {} or later.", kOldest)};
 }
 
 Finding examine_seccomp() {
@@ -74,7 +71,7 @@ std::optional<std::string> try_tracing() {
 }
 
 Finding examine_ptrace() {
-  const int scope = kernel_setting("kernel/yama/ptrace_scope").value_or(0);
+  const int scope = kernel_setting("kernel/yama/ptrace_scope");
   const std::optional<std::string> failure = try_tracing();
   if (!failure) return {"ptrace", Ok, "tandem can trace its children"};
   const char* advice =

@@ -20,7 +20,7 @@ using image::ElfFile;
 
 constexpr int kDeepestScript = 4;  // The kernel follows no more interpreters.
 
-// Of a script. Behind `env`, it is the program that that will run.
+// The program on the first line of a script. If that is `env`, it is the one that `env` will run.
 std::optional<std::string> interpreter_of(int fd) {
   std::string start(256, '\0');
   start.resize(std::max<ssize_t>(pread(fd, start.data(), start.size(), 0), 0));

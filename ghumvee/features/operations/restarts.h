@@ -15,7 +15,7 @@ class Restarts {
 
   explicit Restarts(const config::RestartOptions& options) : options_(options) {}
 
-  // Books a restart for a stop at `now`, and gives the wait before it. Nothing at the limit.
+  // Books a restart for a stop at `now`. Returns the wait before it, or nothing at the limit.
   std::optional<std::chrono::milliseconds> book(Clock::time_point now);
 
  private:

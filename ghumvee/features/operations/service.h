@@ -23,15 +23,15 @@ class Service {
   explicit Service(config::RunOptions run_options);
 
   void begin_set(tasks::World& world);
-  // When its replicas are gone.
+  // Call this when the replicas of the set are gone.
   void end_set();
-  // For the wait before the next set.
+  // Announces that the next set starts after `delay`.
   void note_restart(std::chrono::milliseconds delay, int status);
-  // For one from outside, which may ask the program to end.
+  // Notes whether a signal from outside asks the program to end.
   void note_signal(int signal);
   // Housekeeping, which never waits.
   void look();
-  // While the process is still known as the sender of its last words.
+  // Relays a dying process's last notifications, while its pid is still known as the program's.
   void before_death() { relay_notifications(); }
   // Takes the routes, none of which may be looser, but not the lead or the temporal rule.
   void tighten(const policies::Policy& policy);
@@ -40,9 +40,9 @@ class Service {
   [[nodiscard]] tasks::World* world() const { return world_; }  // Null between two sets.
   [[nodiscard]] std::set<const tasks::Domain*> domains() const;
   [[nodiscard]] bool is_tightening() const { return tightening_.is_under_way(); }
-  // Of the sets that have ended.
+  // The calls of the sets that have ended.
   [[nodiscard]] const report::Stats& stats() const { return stats_; }
-  // Of the present set so far, without times.
+  // The calls of the present set so far, without times.
   [[nodiscard]] report::Stats live_stats() const;
 
   const std::chrono::system_clock::time_point started = std::chrono::system_clock::now();

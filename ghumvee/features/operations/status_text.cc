@@ -24,7 +24,7 @@ std::string uptime_text(int64_t seconds) {
                      seconds % 60);
 }
 
-// Lists and objects are for --json.
+// One short line. Lists and objects are left out, and only --json shows them.
 std::string event_text(const Json& event) {
   std::string text =
       fmt::format("  {}Z  {}", plain(event.at("time")).substr(0, 19), plain(event.at("event")));

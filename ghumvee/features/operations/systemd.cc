@@ -120,7 +120,7 @@ void Notifier::pass_on(Message message) {
   if (!kept.empty()) send(std::move(kept), std::move(message.descriptors));
 }
 
-// False if systemd has no room for it now. Other failures are for good.
+// False if systemd has no room for it now. After any other failure, a retry would not help.
 bool Notifier::try_to_send(const Message& message) const {
   iovec text{const_cast<char*>(message.text.data()), message.text.size()};
   msghdr header{const_cast<sockaddr*>(manager_->get()), manager_->size(), &text, 1, nullptr, 0, 0};

@@ -9,7 +9,7 @@
 
 namespace tandem::operations {
 
-// In words, if `next` checks any call less than `present`.
+// Describes the first call that `next` checks less than `present` does, if there is one.
 std::optional<std::string> first_loosening(const broker::RouteTable& present,
                                            const broker::RouteTable& next);
 
@@ -20,7 +20,7 @@ broker::RouteTable stricter_of(const broker::RouteTable& present, const broker::
 // first, and the followers' once they are past all that the leader may have routed by the old one.
 class Tightening {
  public:
-  // After `world.options` has changed.
+  // Call this after the routes in `world.options` have changed.
   void begin(tasks::World& world);
   void advance(tasks::World& world);
   [[nodiscard]] bool is_under_way() const { return is_under_way_; }
