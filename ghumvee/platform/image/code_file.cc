@@ -1,98 +1,107 @@
 #include "ghumvee/platform/image/code_file.h"
 
-#include <fmt/core.h>
-#include <sys/stat.h>
-
 #include <algorithm>
-#include <array>
-#include <list>
+#include <map>
 
-#include "ghumvee/platform/base/error.h"
-#include "ghumvee/platform/image/planned_file.h"
-#include "ghumvee/platform/image/stub_writer.h"
+#include "ghumvee/platform/image/gadgets.h"
+#include "ghumvee/platform/image/planner.h"
+#include "ghumvee/platform/image/site_writer.h"
 
 namespace tandem::image {
 namespace {
 
-constexpr size_t kMaxCachedFiles = 512;
-constexpr size_t kMaxCachedBytes = 256 << 20;
+using broker::Span;
 
-// A program can set a file's mtime back, but not its ctime.
-using Version = std::array<int64_t, 7>;
+// The part of one segment that a placement maps.
+class MappedSegment {
+ public:
+  MappedSegment(const Code::Segment& segment, Placement placement)
+      : segment_(segment.span),
+        mapping_(placement.span),
+        bias_(placement.span.start - placement.file_offset + segment.file_offset -
+              segment.span.start) {}
 
-std::optional<Version> version_of(int fd) {
-  struct stat status {};
-  if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
-  return Version{static_cast<int64_t>(status.st_dev),
-                 static_cast<int64_t>(status.st_ino),
-                 status.st_size,
-                 status.st_mtim.tv_sec,
-                 status.st_mtim.tv_nsec,
-                 status.st_ctim.tv_sec,
-                 status.st_ctim.tv_nsec};
+  // What is added to the file's addresses.
+  [[nodiscard]] uint64_t bias() const { return bias_; }
+
+  // Where the part lies.
+  [[nodiscard]] Span span() const {
+    const Span whole{segment_.start + bias_, segment_.size};
+    if (!whole.overlaps(mapping_)) return {};
+    const uint64_t start = mapping_.contains(whole.start) ? whole.start : mapping_.start;
+    return {start, std::min(whole.end() - start, mapping_.end() - start)};
+  }
+
+  [[nodiscard]] bool holds(Span span) const { return holds(span.start) && holds(span.end() - 1); }
+  [[nodiscard]] bool holds(const Site& site) const {
+    return holds(site.window) && (!site.hop || holds(Span{*site.hop, kJumpBytes}));
+  }
+  [[nodiscard]] bool holds(uint64_t address) const {
+    return segment_.contains(address) && mapping_.contains(address + bias_);
+  }
+
+ private:
+  Span segment_;
+  Span mapping_;
+  uint64_t bias_;
+};
+
+// If a site reaches past the edge of a mapping, its main instruction alone may still fit.
+Site without_neighbours(const Site& site) {
+  const auto input = std::ranges::find_if(site.instructions, [](const Instruction& instruction) {
+    return instruction.is_hidden_input() || instruction.opens_key() ||
+           instruction.kind == Instruction::Kind::Atomic;
+  });
+  return input != site.instructions.end() ? site_of(*input) : site;
 }
 
-void check(const Detour& detour) {
-  for (const int position : {detour.buffer_arg, detour.length_arg}) {
-    if (position >= 0 && position < kRegisterArguments) continue;
-    throw Error(fmt::format("cannot detour {}: argument {} is not one of 0 to {}", detour.symbol,
-                            position, kRegisterArguments - 1));
+void sort_out_gadgets(Rewrite& rewrite, const MappedSegment& mapped,
+                      const std::vector<uint64_t>& gadgets) {
+  std::map<uint64_t, uint64_t> patched;  // From the end of each patch to its start.
+  for (const auto& [address, bytes] : rewrite.patches) patched[address + bytes.size()] = address;
+  for (const uint64_t gadget : gadgets) {
+    const uint64_t address = gadget + mapped.bias();
+    const auto next = patched.upper_bound(address);
+    const bool is_gone = next != patched.end() && next->second < address + kGadgetBytes;
+    if (mapped.holds(gadget))
+      (is_gone ? rewrite.removed_gadgets : rewrite.gadgets).push_back(address);
   }
 }
 
 }  // namespace
 
-struct CodeFiles::Cache {
-  struct Entry {
-    Version version;
-    std::shared_ptr<CodeFile> file;
-    size_t bytes;
-  };
+CodeFile::CodeFile(std::unique_ptr<Planner> planner) : planner_(std::move(planner)) {}
+CodeFile::~CodeFile() = default;
 
-  std::shared_ptr<CodeFile> find(const Version& version) {
-    const auto found = std::ranges::find(entries, version, &Entry::version);
-    if (found == entries.end()) return nullptr;
-    entries.splice(entries.begin(), entries, found);
-    return found->file;
-  }
-
-  void add(Entry entry) {
-    bytes += entry.bytes;
-    entries.push_front(std::move(entry));
-    while (entries.size() > kMaxCachedFiles || (bytes > kMaxCachedBytes && entries.size() > 1)) {
-      bytes -= entries.back().bytes;
-      entries.pop_back();
+Rewrite CodeFile::rewrite_inputs(Placement placement, uint64_t stub_address, Gadgets gadgets) {
+  Rewrite rewrite;
+  for (const Code::Segment& segment : planner_->code().segments()) {
+    const MappedSegment mapped(segment, placement);
+    for (const Site& site : planner_->inputs()) {
+      if (site.removes_gadget && gadgets == Gadgets::Keep) continue;
+      const Site fitted = mapped.holds(site) ? site : without_neighbours(site);
+      if (!mapped.holds(fitted)) continue;
+      add_site(rewrite, fitted, planner_->code(), mapped.bias(), stub_address);
     }
+    sort_out_gadgets(rewrite, mapped, planner_->gadgets());
+    if (mapped.span().size > rewrite.analysed.size) rewrite.analysed = mapped.span();
   }
-
-  std::vector<Detour> detours;
-  Synchronisation synchronisation = Synchronisation::Keep;
-  std::list<Entry> entries;  // The most recently used comes first.
-  size_t bytes = 0;
-};
-
-CodeFiles::CodeFiles(std::vector<Detour> detours, Synchronisation synchronisation)
-    : cache_(std::make_unique<Cache>()) {
-  std::ranges::for_each(detours, check);
-  cache_->detours = std::move(detours);
-  cache_->synchronisation = synchronisation;
+  return rewrite;
 }
 
-CodeFiles::~CodeFiles() = default;
-
-std::shared_ptr<CodeFile> CodeFiles::analyse(int fd) {
-  const auto version = version_of(fd);
-  if (!version) return nullptr;
-  if (auto known = cache_->find(*version)) return known;
-
-  const auto elf = ElfFile::open(fd);
-  auto code = elf ? Code::copy_from(*elf) : std::nullopt;
-  if (!code) return nullptr;
-  const size_t bytes = code->memory_bytes();
-  auto file = std::make_shared<PlannedFile>(
-      Planner(std::move(*code), *elf, cache_->detours, cache_->synchronisation));
-  cache_->add({*version, file, bytes});
-  return file;
+std::optional<Rewrite> CodeFile::rewrite_syscall(Placement placement, uint64_t site,
+                                                 uint64_t stub_address) {
+  for (const Code::Segment& segment : planner_->code().segments()) {
+    const MappedSegment mapped(segment, placement);
+    if (!mapped.holds(site - mapped.bias())) continue;
+    const Site* planned = planner_->syscall_at(site - mapped.bias());
+    if (planned == nullptr || !mapped.holds(*planned)) break;
+    Rewrite rewrite;
+    add_site(rewrite, *planned, planner_->code(), mapped.bias(), stub_address);
+    if (!rewrite.gadgets.empty() || !rewrite.traps.empty()) break;
+    return rewrite;
+  }
+  return std::nullopt;
 }
 
 }  // namespace tandem::image

@@ -1,7 +1,9 @@
 // What to change in an ELF file's code so that its calls and hidden inputs go through IP-MON.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <list>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -35,7 +37,7 @@ struct Rewrite {
   std::vector<Trap> traps;
   std::vector<uint64_t> gadgets;  // The key gadgets that remain in `analysed` and in the stubs.
   std::vector<uint64_t> removed_gadgets;
-  broker::Span analysed;  // The rest of a placement is no code of the file's.
+  broker::Span analysed;  // The part of the placement that holds the file's code.
 };
 
 enum class Gadgets : uint8_t { Remove, Keep };
@@ -49,20 +51,26 @@ struct Placement {
   uint64_t file_offset = 0;
 };
 
+class Planner;
+
+// Turns the sites that are planned for a file into bytes for the place where it is mapped.
 class CodeFile {
  public:
-  virtual ~CodeFile() = default;
+  explicit CodeFile(std::unique_ptr<Planner> planner);
+  ~CodeFile();
 
   // The hidden inputs, detoured functions and key gadgets inside `placement`. These must be
   // rewritten before the code runs. `stub_address` must be within 1 GiB. It changes the size of the
   // stubs only by a little padding.
-  [[nodiscard]] virtual Rewrite rewrite_inputs(Placement placement, uint64_t stub_address,
-                                               Gadgets gadgets) = 0;
+  [[nodiscard]] Rewrite rewrite_inputs(Placement placement, uint64_t stub_address, Gadgets gadgets);
 
   // Sends the `syscall` instruction at `site` through the gate, if that can be done safely. The
   // instruction itself stays, and no patch overlaps another one of this file.
-  [[nodiscard]] virtual std::optional<Rewrite> rewrite_syscall(Placement placement, uint64_t site,
-                                                               uint64_t stub_address) = 0;
+  [[nodiscard]] std::optional<Rewrite> rewrite_syscall(Placement placement, uint64_t site,
+                                                       uint64_t stub_address);
+
+ private:
+  std::unique_ptr<Planner> planner_;
 };
 inline constexpr size_t kMaxSyscallStubBytes = 96;
 
@@ -71,15 +79,22 @@ class CodeFiles {
  public:
   explicit CodeFiles(std::vector<Detour> detours,
                      Synchronisation synchronisation = Synchronisation::Keep);
-  ~CodeFiles();
 
   // Null unless it is an x86-64 ELF file with all of its code, up to 512 MiB. The descriptor is not
   // kept, and its offset is not moved.
   std::shared_ptr<CodeFile> analyse(int fd);
 
  private:
-  struct Cache;
-  std::unique_ptr<Cache> cache_;
+  struct Entry {
+    std::array<int64_t, 7> version;  // The file's device, inode, size and times.
+    std::shared_ptr<CodeFile> file;
+    size_t bytes;
+  };
+
+  std::vector<Detour> detours_;
+  Synchronisation synchronisation_;
+  std::list<Entry> cache_;  // The most recently used comes first.
+  size_t cached_bytes_ = 0;
 };
 
 }  // namespace tandem::image
