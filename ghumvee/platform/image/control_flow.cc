@@ -22,6 +22,16 @@ const Instruction* ControlFlow::instruction_over(uint64_t address) {
   return function != nullptr ? listing_of(*function).instruction_over(address) : nullptr;
 }
 
+const Instruction* ControlFlow::instruction_at(uint64_t address) {
+  const Instruction* found = instruction_over(address);
+  return found != nullptr && found->address == address ? found : nullptr;
+}
+
+const Instruction* ControlFlow::instruction_before(uint64_t address) {
+  const Instruction* found = instruction_over(address - 1);
+  return found != nullptr && found->end() == address ? found : nullptr;
+}
+
 // A jump table in one part of a split function can lead into the other part.
 bool ControlFlow::family_has_unknown_entries(const Function& function) {
   const auto leads_to_unknown_entries = [&](const Instruction& jump) {
@@ -70,8 +80,8 @@ bool ControlFlow::is_jump_target(uint64_t address) {
 
 broker::Span ControlFlow::dead_padding_at(uint64_t address) {
   constexpr size_t kMaxPaddingBytes = 64;
-  const Instruction* before = instruction_over(address - 1);
-  if (before == nullptr || before->end() != address || before->falls_through()) return {};
+  const Instruction* before = instruction_before(address);
+  if (before == nullptr || before->falls_through()) return {};
 
   // It must lead up to known code, or it could be the start of a function that no table lists.
   broker::Span padding{address, 0};
@@ -82,7 +92,7 @@ broker::Span ControlFlow::dead_padding_at(uint64_t address) {
     if (padding.size >= kMaxPaddingBytes || may_be_entered(filler->address)) return {};
     padding.size += filler->size;
   }
-  return instruction_over(padding.end())->address == padding.end() ? padding : broker::Span{};
+  return instruction_at(padding.end()) != nullptr ? padding : broker::Span{};
 }
 
 }  // namespace tandem::image

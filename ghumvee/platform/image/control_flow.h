@@ -17,6 +17,9 @@ class ControlFlow {
 
   // The one instruction that covers `address`. Null for data, padding and unknown code.
   const Instruction* instruction_over(uint64_t address);
+  // Likewise, the one that starts at `address`, and the one that ends there.
+  const Instruction* instruction_at(uint64_t address);
+  const Instruction* instruction_before(uint64_t address);
 
   // Whether control might arrive at `address` other than from the instruction before it.
   bool may_be_entered(uint64_t address);

@@ -15,7 +15,7 @@ struct CpuidAnswer {
 // differ from one replica to the next.
 CpuidAnswer replicated_cpuid(uint32_t leaf, uint32_t subleaf);
 
-// 0 for a leaf that has none.
+// The subleaf that `ecx` selects, or 0 for a leaf that has none.
 uint32_t subleaf_of(uint32_t leaf, uint32_t ecx);
 
 }  // namespace tandem::image

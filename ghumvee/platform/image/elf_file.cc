@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstring>
 
 namespace tandem::image {
 namespace {
@@ -86,8 +87,7 @@ bool ElfFile::read(uint64_t offset, std::span<uint8_t> bytes) const {
     return true;
   }
   while (!bytes.empty()) {
-    const ssize_t count = pread(fd_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
-    if (count < 0 && errno == EINTR) continue;
+    const ssize_t count = TEMP_FAILURE_RETRY(pread(fd_, bytes.data(), bytes.size(), offset));
     if (count <= 0) return false;
     bytes = bytes.subspan(count);
     offset += count;

@@ -51,7 +51,7 @@ void relocate(Bytes& image, ByteView table, uint64_t base) {
 
 }  // namespace
 
-Bytes flatten(std::span<const uint8_t> elf, uint64_t base) {
+Bytes flatten(ByteView elf, uint64_t base) {
   const ElfFile file = open_image(elf);
   Bytes image = lay_out(file);
   for (const ElfFile::Section& section : file.sections()) {
@@ -68,7 +68,7 @@ Bytes flatten(std::span<const uint8_t> elf, uint64_t base) {
   return image;
 }
 
-ImageIndex::ImageIndex(std::span<const uint8_t> elf) {
+ImageIndex::ImageIndex(ByteView elf) {
   const ElfFile file = open_image(elf);
   file.for_each_symbol([this](std::string_view name, const Elf64_Sym& symbol) {
     symbols_.emplace(name, symbol.st_value);

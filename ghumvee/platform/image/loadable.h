@@ -3,22 +3,22 @@
 
 #include <cstdint>
 #include <map>
-#include <span>
 #include <string>
 #include <string_view>
 
-#include "ghumvee/platform/image/code_file.h"
+#include "broker/window.h"
+#include "ghumvee/platform/image/bytes.h"
 
 namespace tandem::image {
 
 // The segments of a static position-independent image as they lie in memory at `base`, in whole
 // pages, with its relative relocations applied.
-Bytes flatten(std::span<const uint8_t> elf, uint64_t base);
+Bytes flatten(ByteView elf, uint64_t base);
 
 // Where things lie in a flattened image.
 class ImageIndex {
  public:
-  explicit ImageIndex(std::span<const uint8_t> elf);
+  explicit ImageIndex(ByteView elf);
 
   // Throws if there is none.
   [[nodiscard]] uint64_t offset_of(std::string_view symbol) const;
@@ -33,7 +33,7 @@ class ImageIndex {
 };
 
 // For a single symbol.
-inline uint64_t symbol_offset(std::span<const uint8_t> elf, std::string_view name) {
+inline uint64_t symbol_offset(ByteView elf, std::string_view name) {
   return ImageIndex(elf).offset_of(name);
 }
 

@@ -4,8 +4,7 @@
 
 #include "ghumvee/platform/image/encoding.h"
 #include "ghumvee/platform/image/gadgets.h"
-#include "ghumvee/platform/image/temp_name.h"
-#include "ghumvee/platform/image/wide_seeds.h"
+#include "ghumvee/platform/image/seeds.h"
 
 namespace tandem::image {
 namespace {
@@ -13,15 +12,13 @@ namespace {
 using broker::Span;
 using Kind = Instruction::Kind;
 
-bool has_room(const Site& site) { return site.window.size >= kJumpBytes; }
-
 }  // namespace
 
 Planner::Planner(Code code, const ElfFile& file, std::span<const Detour> detours,
                  Synchronisation synchronisation)
     : code_(std::move(code)) {
-  plan_detours(file, detours);
   ControlFlow flow(code_);
+  plan_detours(flow, file, detours);
   const bool is_libc = synchronisation == Synchronisation::Order && plan_wrappers(flow, file);
   for (const uint64_t address : code_.possible_inputs()) {
     const Instruction* instruction = flow.instruction_over(address);
@@ -37,12 +34,13 @@ Planner::Planner(Code code, const ElfFile& file, std::span<const Detour> detours
   if (is_libc) plan_atomics_and_calls(flow);
 }
 
-void Planner::plan_detours(const ElfFile& file, std::span<const Detour> detours) {
+void Planner::plan_detours(ControlFlow& flow, const ElfFile& file,
+                           std::span<const Detour> detours) {
   file.for_each_symbol([&](std::string_view name, const Elf64_Sym& symbol) {
     const auto detour = std::ranges::find(detours, name, &Detour::symbol);
     if (detour == detours.end()) return;
     if (detour->replacement != Replacement::RandomBytes)
-      return plan_seeds(file, detour->replacement, symbol);
+      return plan_seeds(flow, file, detour->replacement, symbol);
     Site site;
     site.window = {symbol.st_value, symbol.st_size >= kJumpBytes ? kJumpBytes : 1};
     site.detour = *detour;
@@ -50,14 +48,13 @@ void Planner::plan_detours(const ElfFile& file, std::span<const Detour> detours)
         code_.from(symbol.st_value).size() < site.window.size || is_claimed(site.window)) {
       return;
     }
-    claim(site);
-    inputs_.push_back(std::move(site));
+    add_input(std::move(site));
   });
 }
 
-void Planner::plan_seeds(const ElfFile& file, Replacement replacement, const Elf64_Sym& symbol) {
-  ControlFlow flow(code_);
-  // In a program, other code than the allocator's could look the same.
+void Planner::plan_seeds(ControlFlow& flow, const ElfFile& file, Replacement replacement,
+                         const Elf64_Sym& symbol) {
+  // Only a library is searched for jemalloc's seeds, since a program's own code could look alike.
   const bool is_library =
       std::ranges::count(file.segments(), PT_INTERP, &Elf64_Phdr::p_type) == 0 &&
       file.header().e_type == ET_DYN;
@@ -68,16 +65,13 @@ void Planner::plan_seeds(const ElfFile& file, Replacement replacement, const Elf
     sites = narrow_self_seeds(code_, flow);
   }
   for (Site& site : sites) {
-    if (is_claimed(site.window)) continue;
-    claim(site);
-    inputs_.push_back(std::move(site));
+    if (!is_claimed(site.window)) add_input(std::move(site));
   }
 }
 
 void Planner::plan_input(ControlFlow& flow, const Instruction& input) {
   if (is_claimed({input.address, input.size})) return;
-  claim(
-      inputs_.emplace_back(input.kind == Kind::Cpuid ? site_of(input) : site_around(flow, input)));
+  add_input(input.kind == Kind::Cpuid ? site_of(input) : site_around(flow, input));
 }
 
 // It is enough to change one of the instructions that hold the gadget's bytes.
@@ -92,14 +86,15 @@ void Planner::plan_gadget(ControlFlow& flow, Span gadget) {
       break;
     }
     if (moving_removes(*holder, gadget)) best = site_around(flow, *holder);
-    if (best && has_room(*best)) break;
+    if (best && best->has_room()) break;
   }
   if (!best) return;
   best->removes_gadget = true;
-  claim(inputs_.emplace_back(std::move(*best)));
+  add_input(std::move(*best));
 }
 
-// A stub keeps instructions apart, has other distances, and can load a constant in two steps.
+// Whether the gadget is gone once the instruction runs from a stub. A stub keeps instructions
+// apart, has other distances, and can load a constant in two steps.
 bool Planner::moving_removes(const Instruction& instruction, Span gadget) const {
   if (!instruction.is_movable()) return instruction.kind == Kind::Xrstor;
   const Span distance{instruction.address + instruction.displacement_at, sizeof(int32_t)};
@@ -113,9 +108,9 @@ Site Planner::site_around(ControlFlow& flow, const Instruction& instruction) con
   Site site = site_of(instruction);
   grow_forwards(flow, site);
   grow_backwards(flow, site);
-  if (has_room(site)) return site;
+  if (site.has_room()) return site;
   site = site_of(instruction);
-  if (instruction.size >= kShortJumpBytes) site.hop = find_hop(flow, instruction.address);
+  find_hop(flow, site);
   return site;
 }
 
@@ -132,39 +127,33 @@ const Site* Planner::syscall_at(uint64_t address) {
 }
 
 std::optional<Site> Planner::plan_syscall(ControlFlow& flow, uint64_t address) {
-  const Instruction* call = flow.instruction_over(address);
-  if (call == nullptr || call->address != address || call->kind != Kind::Syscall) {
-    return std::nullopt;
-  }
+  const Instruction* call = flow.instruction_at(address);
+  if (call == nullptr || call->kind != Kind::Syscall) return std::nullopt;
   // The `syscall` stays, so it does no harm that other paths may lead straight to it.
-  const Instruction* last = flow.instruction_over(address - 1);
-  if (!can_displace(last) || last->end() != address || !last->falls_through()) return std::nullopt;
+  const Instruction* last = flow.instruction_before(address);
+  if (!can_displace(last) || !last->falls_through()) return std::nullopt;
   Site site = site_of(*last);
   grow_backwards(flow, site);
-  if (!has_room(site) && site.window.size >= kShortJumpBytes) {
-    site.hop = find_hop(flow, site.window.start);
-  }
-  if (!has_room(site) && !site.hop) return std::nullopt;
+  find_hop(flow, site);
+  if (!site.has_room() && !site.hop) return std::nullopt;
   site.instructions.push_back(*call);
   return site;
 }
 
 void Planner::grow_backwards(ControlFlow& flow, Site& site) const {
-  while (!has_room(site) && !flow.may_be_entered(site.window.start)) {
-    const Instruction* before = flow.instruction_over(site.window.start - 1);
-    if (!can_displace(before) || before->end() != site.window.start || !before->falls_through()) {
-      return;
-    }
+  while (!site.has_room() && !flow.may_be_entered(site.window.start)) {
+    const Instruction* before = flow.instruction_before(site.window.start);
+    if (!can_displace(before) || !before->falls_through()) return;
     site.instructions.insert(site.instructions.begin(), *before);
     site.window = {before->address, site.window.size + before->size};
   }
 }
 
 void Planner::grow_forwards(ControlFlow& flow, Site& site) const {
-  while (!has_room(site) && site.instructions.back().falls_through() &&
+  while (!site.has_room() && site.instructions.back().falls_through() &&
          !flow.may_be_entered(site.window.end())) {
-    const Instruction* after = flow.instruction_over(site.window.end());
-    if (!can_displace(after) || after->address != site.window.end()) return;
+    const Instruction* after = flow.instruction_at(site.window.end());
+    if (!can_displace(after)) return;
     site.instructions.push_back(*after);
     site.window.size += after->size;
   }
@@ -175,16 +164,19 @@ bool Planner::can_displace(const Instruction* instruction) const {
          !is_claimed({instruction->address, instruction->size});
 }
 
-// Compilers align functions and loops with no-ops, which never run if they follow a jump.
-std::optional<uint64_t> Planner::find_hop(ControlFlow& flow, uint64_t from) const {
-  const Span reach{from + kShortJumpBytes + INT8_MIN, 256};
+// Where only a short jump fits, it leads to a long one in padding nearby. Compilers align functions
+// and loops with no-ops, which never run if they follow a jump.
+void Planner::find_hop(ControlFlow& flow, Site& site) const {
+  if (site.has_room() || site.window.size < kShortJumpBytes) return;
+  const Span reach{site.window.start + kShortJumpBytes + INT8_MIN, 256};
   for (uint64_t address = reach.start; address != reach.end(); ++address) {
     const Span padding = flow.dead_padding_at(address);
     for (Span hop{padding.start, kJumpBytes}; hop.end() <= padding.end(); ++hop.start) {
-      if (reach.contains(hop.start) && !is_claimed(hop)) return hop.start;
+      if (!reach.contains(hop.start) || is_claimed(hop)) continue;
+      site.hop = hop.start;
+      return;
     }
   }
-  return std::nullopt;
 }
 
 bool Planner::is_claimed(Span span) const {

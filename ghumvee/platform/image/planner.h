@@ -18,7 +18,7 @@ class Planner {
  public:
   // Plans the hidden inputs, the detours and the key gadgets at once.
   Planner(Code code, const ElfFile& file, std::span<const Detour> detours,
-          Synchronisation synchronisation = Synchronisation::Keep);
+          Synchronisation synchronisation);
 
   [[nodiscard]] const Code& code() const { return code_; }
   [[nodiscard]] const std::vector<Site>& inputs() const { return inputs_; }
@@ -29,8 +29,9 @@ class Planner {
   const Site* syscall_at(uint64_t address);
 
  private:
-  void plan_detours(const ElfFile& file, std::span<const Detour> detours);
-  void plan_seeds(const ElfFile& file, Replacement replacement, const Elf64_Sym& symbol);
+  void plan_detours(ControlFlow& flow, const ElfFile& file, std::span<const Detour> detours);
+  void plan_seeds(ControlFlow& flow, const ElfFile& file, Replacement replacement,
+                  const Elf64_Sym& symbol);
   void plan_input(ControlFlow& flow, const Instruction& input);
   void plan_gadget(ControlFlow& flow, broker::Span gadget);
   std::optional<Site> plan_syscall(ControlFlow& flow, uint64_t address);
@@ -44,10 +45,11 @@ class Planner {
   void grow_backwards(ControlFlow& flow, Site& site) const;
   void grow_forwards(ControlFlow& flow, Site& site) const;
   [[nodiscard]] bool can_displace(const Instruction* instruction) const;
-  [[nodiscard]] std::optional<uint64_t> find_hop(ControlFlow& flow, uint64_t from) const;
+  void find_hop(ControlFlow& flow, Site& site) const;
 
   [[nodiscard]] bool is_claimed(broker::Span span) const;
   void claim(const Site& site);
+  void add_input(Site site) { claim(inputs_.emplace_back(std::move(site))); }
 
   Code code_;
   std::vector<Site> inputs_;

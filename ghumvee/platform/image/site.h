@@ -25,9 +25,11 @@ struct Site {
   std::optional<Detour> detour;
   // The window starts a function, which is to run as a region of this kind.
   std::optional<broker::Order> order;
-  bool removes_gadget = false;  // And has no other purpose.
-  // Or there is no stub, and the window is one byte that becomes this.
+  bool removes_gadget = false;  // True if that is its only purpose.
+  // If this is set, there is no stub: the window is one byte, which gets this value.
   std::optional<uint8_t> new_byte;
+
+  [[nodiscard]] bool has_room() const { return window.size >= kJumpBytes; }
 };
 
 inline Site site_of(const Instruction& instruction) {

@@ -11,14 +11,15 @@ namespace {
 using broker::Span;
 using Kind = Instruction::Kind;
 
-// Moving a stub by a byte changes every distance to it and from it.
+// If a distance to or from a stub forms a gadget, the stub moves by a byte, up to this many times.
 constexpr size_t kMaxPadding = 3;
 
 bool starts_with(const Site& site, Kind kind) {
   return !site.detour && !site.order && site.instructions.front().kind == kind;
 }
 
-// See kWrapFunction. Where there is no room, these two instructions are the stub's first.
+// A wrapped function starts with `push %rsp` and a jump, and returns to that jump; see
+// kWrapFunction. If it has no room for both, the push is in the stub instead.
 bool returns_to_its_entry(const Site& site) {
   return site.order && site.window.size >= kWrapperEntryBytes;
 }

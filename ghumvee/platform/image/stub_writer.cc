@@ -105,7 +105,8 @@ void StubWriter::relocate(const Instruction& instruction, ByteView encoding) {
   store(bytes_, start + instruction.displacement_at, narrow(instruction.target - here()));
 }
 
-// Of the memory operand, in a stub that has moved the stack pointer down by `frame_bytes`.
+// Loads the address of the memory operand, in a stub that has moved the stack pointer down by
+// `frame_bytes`.
 void StubWriter::load_address(int reg, const Instruction& instruction, ByteView encoding,
                               int32_t frame_bytes) {
   const Encoding code(encoding);

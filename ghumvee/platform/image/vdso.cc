@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <map>
 
+#include "broker/window.h"
 #include "ghumvee/platform/base/error.h"
 #include "ghumvee/platform/image/elf_file.h"
 #include "ghumvee/platform/image/stub_writer.h"

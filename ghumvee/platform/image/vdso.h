@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "ghumvee/platform/image/code_file.h"
+#include "ghumvee/platform/image/bytes.h"
 
 namespace tandem::image {
 
