@@ -17,11 +17,11 @@ struct AddressSpace {
   }
 
   [[nodiscard]] bool has_own_layouts() const { return !own.empty(); }
-  // The one whose layout and patcher describe the twin.
+  // The address space whose layout and patcher describe the twin.
   AddressSpace& of(const Twin& twin) {
     return has_own_layouts() ? own.at(twin.replica.index) : *this;
   }
-  // Where the twin has what the leader has named by this portable address in a call.
+  // The twin's own address for what the leader has called `portable` in a call.
   uint64_t counterpart_in(const Twin& twin, uint64_t portable) {
     const auto found = of(twin).counterparts.find(portable);
     return twin.local(found == of(twin).counterparts.end() ? portable : found->second);
@@ -38,7 +38,8 @@ struct AddressSpace {
   bool guards_key = false;                   // By removing key gadgets from the code.
   bool consults = false;                     // See broker/consultation.h.
 
-  // If the replicas are unlike builds, each has one of its own, with the next two set.
+  // If the replicas are unlike builds, each has its own address space here. Only in those are
+  // `loader` and `counterparts` set.
   std::vector<AddressSpace> own;
   Span loader;
   std::map<uint64_t, uint64_t> counterparts;

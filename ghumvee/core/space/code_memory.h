@@ -1,4 +1,4 @@
-// A replica's memory through procfs, which ignores protections. So code is never writable.
+// A replica's memory through procfs, which ignores protections, so that code need not be writable.
 #pragma once
 
 #include "ghumvee/core/space/crew.h"
@@ -15,7 +15,7 @@ class CodeMemory {
   // Zeros where nothing is mapped.
   [[nodiscard]] image::Bytes read(broker::Span span) const;
   void write(uint64_t address, const image::Bytes& bytes);
-  // With portable addresses.
+  // Unlike the others, this takes portable addresses.
   void apply(const image::Rewrite& rewrite, uint64_t stub);
 
  private:

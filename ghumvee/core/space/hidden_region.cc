@@ -98,10 +98,16 @@ void HiddenRegion::map_code(const Crew& crew, bool wants_key) {
   }
 }
 
-void HiddenRegion::map_private(const Crew& crew, Span offsets) {
-  call_in_all(crew, SYS_mmap, "map IP-MON's memory", [&](Twin& twin) {
-    return Arguments{base(twin) + offsets.start, offsets.size, PROT_NONE, kUnreservedMemory};
+// Makes a call whose first two arguments are the address and the size of a part of the region.
+void HiddenRegion::call_on(const Crew& crew, Span offsets, uint64_t number,
+                           std::string_view purpose, uint64_t third, uint64_t fourth) const {
+  call_in_all(crew, number, purpose, [&](Twin& twin) {
+    return Arguments{base(twin) + offsets.start, offsets.size, third, fourth};
   });
+}
+
+void HiddenRegion::map_private(const Crew& crew, Span offsets) {
+  call_on(crew, offsets, SYS_mmap, "map IP-MON's memory", PROT_NONE, kUnreservedMemory);
   protect(crew, offsets, kReadWrite, kReadWrite);
 }
 
@@ -113,9 +119,7 @@ void HiddenRegion::protect(const Crew& crew, Span offsets, int leader_protection
         return Arguments{base(twin) + offsets.start, offsets.size, protection,
                          static_cast<uint64_t>(key_)};
       });
-  call_in_all(crew, SYS_madvise, "keep IP-MON's memory out of core files", [&](Twin& twin) {
-    return Arguments{base(twin) + offsets.start, offsets.size, MADV_DONTDUMP};
-  });
+  call_on(crew, offsets, SYS_madvise, "keep IP-MON's memory out of core files", MADV_DONTDUMP);
 }
 
 void HiddenRegion::map_file(const Crew& crew, const SharedFile& file, Span offsets,
@@ -136,24 +140,19 @@ void HiddenRegion::map_domain(const Crew& crew, const SharedFile& file, uint64_t
   map_file(crew, file, whole, 0);
   // Followers cannot write to the ring, so none can change what another is told.
   protect(crew, whole, kReadWrite, PROT_READ);
-  call_in_all({crew.begin() + 1, crew.end()}, SYS_mprotect, "map the domain's state",
-              [&](Twin& twin) {
-                return Arguments{base(twin) + whole.start, broker::kDomainStateBytes, kReadWrite};
-              });
+  call_on({crew.begin() + 1, crew.end()}, {hidden::kDomain, broker::kDomainStateBytes},
+          SYS_mprotect, "map the domain's state", kReadWrite);
 }
 
 void HiddenRegion::let_write_ring(Twin& heir, uint64_t ring_bytes) const {
-  call_in_all({&heir}, SYS_mprotect, "make the replication buffer writable", [&](Twin&) {
-    return Arguments{base(heir) + hidden::kDomain, broker::kDomainStateBytes + ring_bytes,
-                     kReadWrite};
-  });
+  call_on({&heir}, {hidden::kDomain, broker::kDomainStateBytes + ring_bytes}, SYS_mprotect,
+          "make the replication buffer writable", kReadWrite);
 }
 
 void HiddenRegion::reserve_lanes(const Crew& crew, const SharedFile& file, uint64_t offset) {
-  map_file(crew, file, {hidden::kLanes, broker::lanes::kBytes}, offset);
-  call_in_all(crew, SYS_madvise, "keep the lanes out of core files", [&](Twin& twin) {
-    return Arguments{base(twin) + hidden::kLanes, broker::lanes::kBytes, MADV_DONTDUMP};
-  });
+  const Span lanes{hidden::kLanes, broker::lanes::kBytes};
+  map_file(crew, file, lanes, offset);
+  call_on(crew, lanes, SYS_madvise, "keep the lanes out of core files", MADV_DONTDUMP);
   lane_count_ = 0;
 }
 
@@ -210,9 +209,7 @@ void HiddenRegion::keep_only(Slot slot) {
 }
 
 void HiddenRegion::drop_spills(const Crew& crew) {
-  call_in_all(crew, SYS_munmap, "unmap IP-MON's memory", [&](Twin& twin) {
-    return Arguments{base(twin) + hidden::kSpills.start, hidden::kSpills.size};
-  });
+  call_on(crew, hidden::kSpills, SYS_munmap, "unmap IP-MON's memory");
   spills_ = {};
   for (SlotUse& use : slots_) use.spills = {};
 }

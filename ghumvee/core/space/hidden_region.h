@@ -40,13 +40,13 @@ class HiddenRegion {
   void free_slot(Slot slot) { slots_.at(slot).is_taken = false; }
   // In the child of a fork, where the other threads are gone.
   void keep_only(Slot slot);
-  // Likewise. Parallel threads may have changed theirs while the kernel copied the memory.
+  // Also in the child: parallel threads may have changed their spills while the kernel copied them.
   void drop_spills(const Crew& crew);
 
   // Makes the twin begin in IP-MON, and go on to the program with `task.frame` once it has the
   // turn.
   void start_task(Twin& twin, Slot slot, broker::TaskState task);
-  // Whether the twin's stubs tell the agent about locks.
+  // Sets whether the twin's stubs tell IP-MON about locks and atomic instructions.
   static void set_ordering(Twin& twin, Slot slot, bool is_on);
   // Answers Request::Spill.
   void replace_spill(Twin& twin, Slot slot, uint64_t bytes);
@@ -57,6 +57,8 @@ class HiddenRegion {
     std::array<Span, broker::kMaxReplicas> spills{};  // As offsets.
   };
 
+  void call_on(const Crew& crew, Span offsets, uint64_t number, std::string_view purpose,
+               uint64_t third = 0, uint64_t fourth = 0) const;
   void map_private(const Crew& crew, Span offsets);
   void map_file(const Crew& crew, const SharedFile& file, Span offsets, uint64_t file_offset);
   void protect(const Crew& crew, Span offsets, int leader_protection, int follower_protection);

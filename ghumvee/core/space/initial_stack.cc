@@ -2,8 +2,6 @@
 
 #include <elf.h>
 
-#include <algorithm>
-
 namespace tandem::space {
 
 bool is_auxiliary_address(uint64_t type) {

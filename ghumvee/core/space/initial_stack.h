@@ -10,7 +10,7 @@ namespace tandem::space {
 
 class InitialStack {
  public:
-  // The leader's, which all replicas get: so they agree on AT_RANDOM and on every alignment.
+  // All replicas get the leader's stack, so that they agree on AT_RANDOM and on every alignment.
   InitialStack(Twin& leader, uint64_t end);
 
   [[nodiscard]] broker::Span span() const { return {start_, words_.size() * sizeof(uint64_t)}; }

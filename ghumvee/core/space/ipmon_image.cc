@@ -10,7 +10,7 @@ extern "C" const uint8_t ipmon_elf_begin[], ipmon_elf_end[];  // NOLINT(*-avoid-
 namespace tandem::space {
 namespace {
 
-std::span<const uint8_t> elf() { return {ipmon_elf_begin, ipmon_elf_end}; }
+image::ByteView elf() { return {ipmon_elf_begin, ipmon_elf_end}; }
 
 const image::ImageIndex& image_index() {
   static const image::ImageIndex kIndex(elf());
@@ -44,8 +44,7 @@ const IpmonLabels& ipmon_labels() {
 image::Bytes ipmon_code(uint64_t base, uint64_t hidden_base, bool uses_key) {
   image::Bytes code = image::flatten(elf(), base);
   const uint64_t first_task = hidden_base + broker::hidden::kSlots + broker::hidden::kSlotTask;
-  std::memcpy(&code[label("ipmon_first_task_end") - sizeof first_task], &first_task,
-              sizeof first_task);
+  image::store(code, label("ipmon_first_task_end") - sizeof first_task, first_task);
   if (!uses_key) {
     constexpr uint8_t kNop = 0x90;
     constexpr size_t kWrpkruBytes = 3;

@@ -3,7 +3,8 @@
 
 #include <cstdint>
 
-#include "ghumvee/platform/image/code_file.h"
+#include "broker/window.h"
+#include "ghumvee/platform/image/bytes.h"
 
 namespace tandem::space {
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "broker/hidden_layout.h"
-#include "ghumvee/core/space/replica.h"
 #include "ghumvee/platform/base/random.h"
 
 namespace tandem::space {
@@ -50,9 +49,10 @@ std::optional<uint64_t> Layout::place_shuffled(uint64_t size) const {
 // Go's runtime lays out its tables by the high bits of its heap's address, so its hints below the
 // windows must hold, though that memory is then the same in every replica.
 bool Layout::honours(Span hint, bool is_executable) const {
-  const Span room = kPortableWindow.contains(hint.start) ? Span{kBottom, mappings_top - kBottom}
-                    : is_executable                      ? Span{}
-                                    : Span{kLowestHint, broker::kHiddenZone.start - kLowestHint};
+  const bool is_in_window = kPortableWindow.contains(hint.start);
+  if (is_executable && !is_in_window) return false;
+  const Span room = is_in_window ? Span{kBottom, mappings_top - kBottom}
+                                 : Span{kLowestHint, broker::kHiddenZone.start - kLowestHint};
   return room.contains(hint.start) && hint.size <= room.end() - hint.start && regions.is_free(hint);
 }
 

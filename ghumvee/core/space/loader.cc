@@ -49,6 +49,11 @@ class Loader {
   }
 
  private:
+  struct Move {
+    Span from;  // In the leader.
+    uint64_t to;
+  };
+
   LoadedProgram place() {
     const uint64_t entry = leader_.tracee.registers().rip;
     for (const Object& file : original_.files) move_file(file);
@@ -84,16 +89,16 @@ class Loader {
     return program_;
   }
 
-  struct Move {
-    Span from;  // In the leader.
-    uint64_t to;
-  };
-
+  // From an address in the leader's original layout to the portable one that it has moved to.
   [[nodiscard]] uint64_t relocate(uint64_t address) const {
     for (const Move& move : moves_) {
       if (move.from.contains(address)) return address - move.from.start + move.to;
     }
     return address;
+  }
+
+  [[nodiscard]] uint64_t relocate_in(const Twin& twin, uint64_t address) const {
+    return twin.local(relocate(address));
   }
 
   [[nodiscard]] const KernelImage& image_of(const Twin& twin) const {
@@ -107,7 +112,8 @@ class Loader {
     throw Error("the program or its loader was replaced while the replicas were starting");
   }
 
-  [[nodiscard]] bool is_executable(const Object& file) const {
+  // The other file is the program's loader.
+  [[nodiscard]] bool is_program(const Object& file) const {
     return file.span().contains(stack_.auxiliary(AT_ENTRY));
   }
 
@@ -117,12 +123,12 @@ class Loader {
              (segment.p_flags & PF_X) != 0 &&
              Span{segment.p_offset, segment.p_filesz}.overlaps({code.file_offset, code.span.size});
     };
-    const bool is_writable = std::ranges::any_of(
-        segments_of(leader_.local(relocate(file.span().start))), is_writable_code);
+    const bool is_writable =
+        std::ranges::any_of(segments_of(relocate_in(leader_, file.span().start)), is_writable_code);
     return PROT_READ | PROT_EXEC | (is_writable ? PROT_WRITE : 0);
   }
 
-  // Of the file that the leader has at `start`.
+  // The program headers of the file that the leader has mapped at `start`.
   [[nodiscard]] std::vector<Elf64_Phdr> segments_of(uint64_t start) const {
     const auto header = leader_.tracee.memory().load<Elf64_Ehdr>(start);
     std::vector<Elf64_Phdr> segments(header.e_phnum);
@@ -148,8 +154,8 @@ class Loader {
       if (slot && alignment == kPageBytes) return *slot;
       program_.unshuffled.push_back(file.parts[0].name);
     }
-    return is_executable(file) ? align_up(layout.executable_start, alignment)
-                               : layout.place(file.span().size, alignment).value();
+    return is_program(file) ? align_up(layout.executable_start, alignment)
+                            : layout.place(file.span().size, alignment).value();
   }
 
   void move_file(const Object& file) {
@@ -161,7 +167,7 @@ class Loader {
     const uint64_t to = stays ? from.start : choose_place(file, alignment_of(file));
     moves_.push_back({from, to});
     layout.regions.add({.span = {to, from.size}, .is_file = true});
-    if (is_executable(file)) {
+    if (is_program(file)) {
       layout.heap_start = std::max(layout.executable_start, to + from.size) + draw_heap_gap();
       layout.heap_end = layout.heap_start;
     }
@@ -179,15 +185,14 @@ class Loader {
   void rewrite_file(const Object& file) {
     // The name in the map is as ghumvee sees it, also after a chroot.
     const std::string path =
-        is_executable(file) ? leader_.tracee.proc_path("exe") : file.parts[0].name;
+        is_program(file) ? leader_.tracee.proc_path("exe") : file.parts[0].name;
     const auto code = code_files_.analyse(try_to_open(path, O_RDONLY).get());
     if (!code) {
       if (leader_.tracee.is_gone()) return;
       throw Error("cannot read the program or its loader as an x86-64 ELF file", kCannotExecute);
     }
-    program_.objects.emplace(
-        is_executable(file) ? program_.objects.begin() : program_.objects.end(), path,
-        Span{relocate(file.span().start), file.span().size});
+    program_.objects.emplace(is_program(file) ? program_.objects.begin() : program_.objects.end(),
+                             path, Span{relocate(file.span().start), file.span().size});
     for (const tracee::MapsLine& part : file.parts) {
       if (!part.is_executable || part.inode == 0) continue;
       const Region region{.span = {relocate(part.span.start), part.span.size},
@@ -234,7 +239,7 @@ class Loader {
     moves_.push_back({{original_.vdso_code, 1}, to});
   }
 
-  // Some kernels seal their own mappings.
+  // Some kernels seal the vDSO, so that it cannot be moved.
   void use_vdso_in_place(Twin& twin) {
     const uint64_t code = image_of(twin).vdso_code;
     const image::Vdso& vdso = image::vdso();
@@ -244,11 +249,15 @@ class Loader {
         space_->hidden.base(twin) + offsetof(broker::ProcessState, clock_gettime), functions);
   }
 
-  // Only the address of the vDSO changes.
+  void write_stack(Twin& twin) {
+    const auto local = [&](uint64_t address) { return relocate_in(twin, address); };
+    twin.tracee.memory().write(local(stack_.span().start), stack_.relocated(local).data(),
+                               stack_.span().size);
+  }
+
+  // The stack stays where it is, but must name the new vDSO.
   void keep_stack() {
-    const auto local = [this](uint64_t address) { return leader_.local(relocate(address)); };
-    leader_.tracee.memory().write(stack_.span().start, stack_.relocated(local).data(),
-                                  stack_.span().size);
+    write_stack(leader_);
     space_->layout.regions.add({original_.stack.span});
   }
 
@@ -259,9 +268,7 @@ class Loader {
     map(to, PROT_READ | PROT_WRITE | (original_.stack.is_executable ? PROT_EXEC : 0),
         MAP_GROWSDOWN);
     for (Twin* twin : crew_) {
-      const auto local = [&](uint64_t address) { return twin->local(relocate(address)); };
-      twin->tracee.memory().write(local(stack_.span().start), stack_.relocated(local).data(),
-                                  stack_.span().size);
+      write_stack(*twin);
       twin->tracee.memory().store(space_->hidden.mailbox(*twin), description_for(*twin));
       twin->tracee.start_call(SYS_prctl, {PR_SET_MM, PR_SET_MM_MAP, space_->hidden.mailbox(*twin),
                                           sizeof(prctl_mm_map)});
@@ -276,9 +283,9 @@ class Loader {
   }
 
   [[nodiscard]] prctl_mm_map description_for(const Twin& twin) const {
-    const auto local = [&](uint64_t address) { return twin.local(relocate(address)); };
+    const auto local = [&](uint64_t address) { return relocate_in(twin, address); };
     const Span executable = std::ranges::find_if(original_.files, [this](const Object& file) {
-                              return is_executable(file);
+                              return is_program(file);
                             })->span();
     const uint64_t code_end = local(executable.start) + executable.size;
     const uint64_t heap = twin.local(space_->layout.heap_start);

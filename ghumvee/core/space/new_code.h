@@ -11,8 +11,8 @@ namespace tandem::space {
 size_t admit_mapped_code(const Crew& crew, AddressSpace& space, const Region& region,
                          uint64_t protection);
 
-// For memory with any past. What is still as its file has it is treated like mapped code. In the
-// rest nothing tells code from data, so only an evident `wrpkru` is changed.
+// For memory that the program may have written. What still equals its file is treated like mapped
+// code. In the rest nothing tells code from data, so only an evident `wrpkru` is changed.
 size_t admit_code(const Crew& crew, AddressSpace& space, Span span, image::CodeFiles& code_files);
 
 }  // namespace tandem::space

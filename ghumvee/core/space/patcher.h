@@ -19,7 +19,7 @@ class Patcher {
   // and only what the kernel has seen run as `syscall` is taken for one.
   void note_trapped_call(Twin& twin, const Layout& layout, uint64_t site);
 
-  // For while parallel threads may be running the code round a site.
+  // Stops that rewriting while parallel threads may be running the code round a site.
   void keep_call_sites(bool keeps) { keeps_call_sites_ = keeps; }
 
   [[nodiscard]] const image::Trap* trap_at(uint64_t address) const;

@@ -35,7 +35,7 @@ class Regions {
   [[nodiscard]] const Region* find(uint64_t address) const;
   [[nodiscard]] bool is_free(Span span) const { return first_in(span) == by_start_.end(); }
   [[nodiscard]] bool has(Span span, Sharing sharing) const;
-  // Cut to `span`.
+  // The regions that overlap `span`, cut to it.
   [[nodiscard]] std::vector<Region> within(Span span) const;
   // The highest place that fits.
   [[nodiscard]] std::optional<uint64_t> find_room(Span within, uint64_t size,

@@ -23,7 +23,7 @@ struct Replica {
   uint32_t index = 0;
   broker::Window window;
   uint64_t token = 0;
-  uint64_t courier_token = 0;  // For the couriers that are cloned from it. It never has this one.
+  uint64_t courier_token = 0;  // For its couriers. The replica itself never learns it.
   uint64_t ipmon = 0;          // Where its code lies.
   uint64_t cells = 0;
   UniqueFd lending_socket;

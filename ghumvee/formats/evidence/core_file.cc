@@ -19,7 +19,7 @@ using broker::kPageBytes;
 
 constexpr const char* kEndedEarly = "the process ended before its core file was written";
 
-// Through a stopped thread, because the process's first one may have exited.
+// The path goes through a stopped thread, because the process's first one may have exited.
 std::string proc_path(const CoreSubject& subject, std::string_view file) {
   if (subject.threads.empty()) throw Error("a core file needs a thread");
   return fmt::format("/proc/{}/task/{}/{}", subject.pid, subject.threads.front().tid, file);
@@ -67,7 +67,7 @@ class MemoryCopier {
   static constexpr uint64_t kBatchPages = 512;
   static constexpr uint64_t kInUse = 3ULL << 62U;  // In the page map: present, or swapped out.
 
-  // To read a page that was never touched would make the kernel map it.
+  // Pages that were never touched are left out, since reading one would make the kernel map it.
   void find_pages_in_use(const CoreMapping& mapping, uint64_t address) {
     entries_.fill(kInUse);
     if (!mapping.has_own_pages || !mapping.is_anonymous()) return;
@@ -99,9 +99,8 @@ CoreFile::CoreFile(CoreSubject subject)
       memory_(open_in_proc(subject_, "mem")),
       mappings_(open_in_proc(subject_, "smaps")),
       page_map_(open(proc_path(subject_, "pagemap").c_str(), O_RDONLY | O_CLOEXEC)),
-      auxiliary_vector_(read_file(proc_path(subject_, "auxv"))),
-      command_line_(read_file(proc_path(subject_, "cmdline"))),
-      name_(read_file(proc_path(subject_, "comm"))) {}
+      texts_{read_file(proc_path(subject_, "auxv")), read_file(proc_path(subject_, "cmdline")),
+             read_file(proc_path(subject_, "comm"))} {}
 
 CoreSummary CoreFile::write(const std::string& path, uint64_t limit) const {
   constexpr mode_t kOwnerOnly = S_IRUSR | S_IWUSR;
@@ -120,8 +119,7 @@ CoreSummary CoreFile::write(const std::string& path, uint64_t limit) const {
 CoreSummary CoreFile::write_to(int fd, uint64_t limit) const {
   const CoreMappings mappings(read_all(mappings_.get()), subject_.is_secret);
   if (mappings.shown().empty()) throw Error(kEndedEarly);
-  CoreWriter writer(fd, limit,
-                    core_notes(subject_, {auxiliary_vector_, command_line_, name_}, mappings));
+  CoreWriter writer(fd, limit, core_notes(subject_, texts_, mappings));
   MemoryCopier copier(memory_.get(), page_map_.get(), mappings, writer);
   bool is_complete = true;
   for (const CoreMapping& mapping : by_worth(mappings.shown(), subject_.threads)) {

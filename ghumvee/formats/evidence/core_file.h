@@ -27,6 +27,13 @@ struct CoreSubject {
   std::function<bool(broker::Span)> is_secret;
 };
 
+// As procfs gives them.
+struct ProcessTexts {
+  std::string auxiliary_vector;
+  std::string command_line;
+  std::string name;
+};
+
 struct CoreSummary {
   uint64_t bytes = 0;
   bool is_complete = true;  // False if memory was left out to keep to the limit.
@@ -52,9 +59,7 @@ class CoreFile {
   UniqueFd memory_;
   UniqueFd mappings_;
   UniqueFd page_map_;
-  std::string auxiliary_vector_;
-  std::string command_line_;
-  std::string name_;
+  ProcessTexts texts_;
 };
 
 }  // namespace tandem::evidence

@@ -8,13 +8,6 @@
 
 namespace tandem::evidence {
 
-// As procfs gives them.
-struct ProcessTexts {
-  std::string auxiliary_vector;
-  std::string command_line;
-  std::string name;
-};
-
 std::string core_notes(const CoreSubject& subject, ProcessTexts texts,
                        const CoreMappings& mappings);
 
