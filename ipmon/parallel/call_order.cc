@@ -40,11 +40,12 @@ bool needs_all_lanes_checked(const Row& row) {
 
 }  // namespace
 
-// ghumvee chooses an address first and notes it afterwards, so it must get these one at a time.
+// ghumvee chooses an address first and notes it afterwards, so it must get the calls that change
+// or copy the address space one at a time.
 ClockId clock_during(const broker::Capture& call) {
   const Row& row = *call.row;
   const bool clones = row.act == Act::Clone;
-  // And chdir or umask must end alike in all replicas.
+  // Calls such as chdir and umask need one order too, or the replicas could end up unlike.
   const bool is_everywhere = row.runs == broker::Runs::Everywhere && needs_all_lanes_checked(row);
   if (row.call_class == Class::Memory || is_everywhere || (clones && !is_vfork(call)))
     return clocks::kMappings;

@@ -8,7 +8,7 @@ namespace tandem::ipmon {
 
 // The clock that a task holds through the call, if any.
 ClockId clock_during(const broker::Capture& call);
-// And while it turns the call's results into its own.
+// The clock that it holds while it turns the call's results into its own, if any.
 ClockId clock_after(const broker::Capture& call);
 
 // The leader's part in a call.

@@ -79,7 +79,7 @@ bool Clocks::is_wanted(ClockId id) const {
 
 void Clocks::pass() {
   const ClockId own = broker::clocks::kPersonal + context_.task.id;
-  // The leader's task had let go of these before it drew.
+  // The leader's task released these clocks before it drew this ticket, so its twin must too.
   if (const ClockId next = StreamReader(context_).upcoming().row; broker::clocks::is_kept(next)) {
     if (next <= own) release_if_held(own);
     if (next == broker::clocks::kSections) ExclusiveRun(context_).leave_program();
@@ -89,7 +89,7 @@ void Clocks::pass() {
   if (id != own && id != broker::clocks::kSections) context_.task.agent.is_exclusive = true;
 }
 
-// Negative for a task of another process.
+// The result is negative for a task of another process.
 int64_t Clocks::cpu_time_ns(uint16_t task) const {
   constexpr uint64_t kOfThread = 6;  // As pthread_getcpuclockid has it.
   const uint64_t clock =
@@ -99,7 +99,8 @@ int64_t Clocks::cpu_time_ns(uint16_t task) const {
   return time.tv_sec * 1'000'000'000 + time.tv_nsec;
 }
 
-// Real time would not do, since on a busy machine the holder may just be waiting for a core.
+// A holder counts as hogging the clock by the CPU time that it uses. Real time would not do, since
+// on a busy machine the holder may just be waiting for a core.
 void Clocks::draw_unless_hogged(ClockId id, bool awaits_section) {
   constexpr long kPatienceNs = 1'000'000;
   constexpr int kMostWaits = 1000;

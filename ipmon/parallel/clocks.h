@@ -24,7 +24,7 @@ class Clocks {
   void pass();
 
   // For the leader: takes a personal clock, unless its holder is busy computing. With
-  // `awaits_section`, that is no excuse for one that holds a mutex.
+  // `awaits_section`, it waits much longer for a busy holder that holds a mutex.
   void draw_unless_hogged(ClockId id, bool awaits_section = false);
   [[nodiscard]] bool is_wanted(ClockId id) const;
 

@@ -57,8 +57,8 @@ void ExclusiveRun::make_way() {
     const bool is_wanted = clocks_.is_wanted(own_clock());
     if (!is_wanted && state_.new_tangle == 0 && !lacks_section_clock()) return;
     clocks_.release_if_held(own_clock());
-    if (is_wanted)
-      context_.doze();  // Or this task would be back before the exclusive task is awake.
+    // Without a pause, this task would have its clock back before the exclusive task is awake.
+    if (is_wanted) context_.doze();
     draw_clocks(false);
     return end();
   }

@@ -27,7 +27,7 @@ constexpr uint64_t kScramble = 0x9e37'79b9'7f4a'7c15;
 constexpr uint32_t kAfterCall = 1U << 8U;
 constexpr uint32_t kAfterRegion = 2U << 8U;
 
-// Those that touch nothing but what their own clocks cover.
+// These regions touch only what their own clocks cover, so their atomic instructions need no more.
 bool covers_its_atomics(Order order) {
   return (order >= Order::Acquire && order <= Order::Lock) || order == Order::Allocator ||
          order == Order::InnerLock;
@@ -58,7 +58,8 @@ bool OrderedRegions::step() {
   } else {
     const uint64_t object = context_.task.frame.rdi;
     if (order == Order::Acquire) Sections(context_).enter(object);
-    // Followers look at the next record for these, which is sure to come only outside a region.
+    // For the next two steps a follower waits for a record, and one is sure to come only outside a
+    // region.
     if (!is_in_one()) ExclusiveRun(context_).make_way();
     if (!is_in_one() && is_signal_due()) {
       if (order == Order::Acquire) Sections(context_).leave(object);

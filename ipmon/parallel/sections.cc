@@ -26,8 +26,7 @@ bool Sections::is_tangled(uint64_t mutex) const {
 
 bool Sections::is_in_tangled() const {
   return state_.new_tangle != 0 ||
-         std::ranges::any_of(std::span(state_.mutexes).first(state_.mutex_count),
-                             [this](uint64_t mutex) { return is_tangled(mutex); });
+         std::ranges::any_of(held(), [this](uint64_t mutex) { return is_tangled(mutex); });
 }
 
 bool Sections::tell_of_tangle() {
@@ -47,14 +46,12 @@ void Sections::tell_count() const {
 void Sections::enter(uint64_t mutex) {
   if (state_.mutex_count == state_.mutexes.size()) return;
   // Mutexes that lie side by side are taken for a program's global locks, not for nodes of a tree.
-  const auto is_neighbour = [mutex](uint64_t held) {
+  const auto is_neighbour = [mutex](uint64_t other) {
     constexpr uint64_t kBareMutexBytes = 64;
     constexpr uint64_t kNear = 2048;
-    return are_close(mutex, held, kNear) && !are_close(mutex, held, kBareMutexBytes);
+    return are_close(mutex, other, kNear) && !are_close(mutex, other, kBareMutexBytes);
   };
-  if (context_.process.leads &&
-      std::ranges::any_of(std::span(state_.mutexes).first(state_.mutex_count), is_neighbour) &&
-      !is_tangled(mutex)) {
+  if (context_.process.leads && std::ranges::any_of(held(), is_neighbour) && !is_tangled(mutex)) {
     state_.new_tangle = mutex;
   }
   state_.mutexes[state_.mutex_count++] = mutex;
@@ -62,10 +59,9 @@ void Sections::enter(uint64_t mutex) {
 }
 
 void Sections::leave(uint64_t mutex) {
-  const std::span held = std::span(state_.mutexes).first(state_.mutex_count);
-  const auto found = std::ranges::find(held, mutex);
-  if (found == held.end()) return;
-  *found = held.back();
+  const auto found = std::ranges::find(held(), mutex);
+  if (found == held().end()) return;
+  *found = held().back();
   --state_.mutex_count;
   tell_count();
   if (state_.mutex_count != 0) return;

@@ -3,6 +3,8 @@
 // them are *tangled*, and their critical sections take turns on one clock.
 #pragma once
 
+#include <span>
+
 #include "ipmon/base/context.h"
 
 namespace tandem::ipmon {
@@ -17,11 +19,15 @@ class Sections {
 
   // For the leader: whether the task is in a section that must take turns.
   [[nodiscard]] bool is_in_tangled() const;
-  // With the clock of sections. True if there is a new one, in which others may still be running.
+  // Publishes the tangle that this task has found, and needs the clock of sections. True if there
+  // was one: other tasks may then still be running in its critical sections.
   bool tell_of_tangle();
 
  private:
   [[nodiscard]] bool is_tangled(uint64_t mutex) const;
+  [[nodiscard]] std::span<uint64_t> held() const {
+    return std::span(state_.mutexes).first(state_.mutex_count);
+  }
   void tell_count() const;
 
   const Context& context_;

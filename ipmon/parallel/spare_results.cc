@@ -67,7 +67,8 @@ void SpareResults::keep() const {
   table.spares[table.next_spare++ % table.spares.size()] = *spare;
 }
 
-// The other task may never get that far, if it needs a lock that this one holds.
+// Looks at records that other tasks have not reached. One that needs a lock that this task holds
+// would never get there, and so never keep the result.
 std::optional<SpareResult> SpareResults::find_unread(const Row& row, uint64_t hash) const {
   for (uint32_t task = 1; task < context_.lane_count(); ++task) {
     const broker::DomainState& lane = context_.lane(task);

@@ -13,7 +13,7 @@ class SpareResults {
  public:
   explicit SpareResults(const Context& context) : context_(context) {}
 
-  // Of the call whose Enter record is at this task's cursor, and which it is about to pass over.
+  // Keeps the result of the call at this task's cursor, which the task is about to pass over.
   void keep() const;
   // Fills the outputs. `now_ms` is the time that this task has reached in the stream.
   std::optional<int64_t> take(broker::Capture& call, uint32_t now_ms) const;

@@ -41,7 +41,7 @@ int64_t wait_alone(const Context& context, const broker::Capture& call) {
 
 }  // namespace
 
-// It changes nothing, and the policy lets it run unchecked anyway.
+// A harmless call changes nothing, and the policy lets it run unchecked anyway.
 bool Spurious::is_harmless(const Row& row) const {
   const bool only_waits = row.call_class == Class::Wait && row.act != Act::AwaitSignal;
   return (only_asks(row) || only_waits) && row.runs == broker::Runs::Leader &&
@@ -147,7 +147,7 @@ void Spurious::count_step() {
   if (++context_.task.agent.spurious_in_a_row > kMaxStepsInARow) StreamReader(context_).mismatch();
 }
 
-// A ticket, or a call with all its records.
+// Passes over one step of the leader: a ticket, or a call with all its records.
 void Spurious::skip_step() {
   state_.spurious_steps.fetch_add(1, std::memory_order_relaxed);
   ExclusiveRun exclusive(context_);
