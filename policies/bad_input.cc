@@ -38,8 +38,8 @@ size_t edit_distance(std::string_view a, std::string_view b) {
   return cost[a.size()][b.size()];
 }
 
-// Empty if nothing is near. To a name that holds the whole word, as newfstatat holds fstatat, the
-// way is half as long.
+// The known name that is most like `word`, or empty if none is near. A name that holds the whole
+// word, as newfstatat holds fstatat, counts as half as far away.
 std::string_view nearest(std::string_view word, const Names& known) {
   if (word.size() > kLongestQuote) return {};
   const std::string wanted = folded(word);

@@ -30,7 +30,7 @@ FdKinds kinds_seen(const Row& row, const Usage& usage) {
   return known ? usage.kinds : kAllKinds;
 }
 
-// The dearest first.
+// The rows with the most calls come first.
 std::vector<Cost> lockstep_costs(const Profile& profile, const Policy& base) {
   std::vector<Cost> costs;
   for (const auto& [row, usage] : profile.usage) {
@@ -50,7 +50,7 @@ std::string_view obstacle(const Cost& cost) {
   return only_procfs ? kProcfsReason : "";
 }
 
-// The `server` preset knows inputs from outputs.
+// The `server` preset already tells inputs from outputs, so its routes are borrowed here.
 Route route_for(const Row& row) {
   static const Policy kServer = compile(read_policy("server"));
   return std::min(kServer.routes[index_of(row)].route(0), Route::Confirm);

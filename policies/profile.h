@@ -18,9 +18,9 @@ struct Usage {
 };
 
 struct Profile {
-  std::string policy;  // That of the last run,
-  Location start;      // as its start event names it.
-  int runs = 0;        // Those that reached their exit event.
+  std::string policy;  // The policy that the last start event names.
+  Location start;      // Where that event is.
+  int runs = 0;        // Only runs that reached their exit event count.
   int divergences = 0;
   std::map<const broker::Row*, Usage> usage;  // Summed over all runs.
 };

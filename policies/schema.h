@@ -21,7 +21,7 @@ Json choice(const Names& names);
 Json duration();
 Json policy_reference();
 Json list(Json items);
-// One that has no other properties.
+// An object that allows no other properties.
 Json object(Json properties, const Names& required);
 Json described(std::string_view description, const Json& value);
 // The text of a whole schema, with `version` added to the properties.

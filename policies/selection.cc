@@ -24,7 +24,7 @@ std::span<const Node> names_under(const Node& rule, std::string_view key) {
 
 bool can_run(const Row& row) { return row.runs != broker::Runs::Never; }
 
-// For a call of which only some operations can leave lockstep.
+// Names the operations of the culprit's call that can leave lockstep, if it has any.
 std::string operations_hint(const Row& culprit) {
   Names harmless;
   for (const Row& row : rows_of(culprit.name)) {
@@ -106,7 +106,7 @@ class Selection {
     if (std::ranges::none_of(rows, [&](const Row* row) { return kinds_for(*row) != 0; })) {
       call.fail(call.scalar + " takes no descriptor, so this rule's 'kinds' never match it");
     }
-    // To name a whole call is not to ask for its refused operations.
+    // A rule that names a whole call does not mean its refused operations, so those are no error.
     const bool runs = std::ranges::any_of(rows, [](const Row* row) { return can_run(*row); });
     for (const Row* row : rows) {
       if (can_run(*row) || !runs || !operations_.empty()) check_route(*row, call);
@@ -154,7 +154,7 @@ class Selection {
   Route route_;
   std::span<const Node> operations_;
   FdKinds kinds_ = kAllKinds;
-  const Node* proc_ = nullptr;  // Where the rule names that kind outright.
+  const Node* proc_ = nullptr;  // Where the rule names the kind `proc`, if it does.
   std::array<bool, broker::kMaxRows> picked_{};
 };
 

@@ -195,7 +195,8 @@ std::string normalised(std::string_view text, const std::string& source) {
   return result + (result.ends_with('\n') ? "#" : "\n#");
 }
 
-// yaml-cpp points at the end of the text. With the quote closed, it tells where it opens.
+// yaml-cpp blames an unclosed quote on the end of the text. Parsing again with the quote closed
+// shows the line on which it opens.
 int line_of_open_quote(const std::string& text) {
   int line = 1;
   for (const char quote : {'"', '\''}) {

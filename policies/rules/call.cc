@@ -10,7 +10,8 @@
 namespace tandem::rules {
 namespace {
 
-// IP-MON stages a vector as one buffer, so ghumvee sees it cut otherwise than the stream has it.
+// IP-MON stages a vector as one buffer, while the stream has the program's own count of buffers.
+// Counting at most one makes the two forms of a call equal.
 Call without_cuts(Call call) {
   for (const broker::Arg& arg : call.row->args) {
     const bool is_vector =

@@ -38,7 +38,7 @@ struct Call {
   broker::Arguments arguments{};
   std::vector<Piece> inputs{};
 
-  // Both are asked only if a rule needs to know, and may be empty.
+  // These two are called only if a rule needs the answer. Either may be unset.
   std::function<std::string(int fd)> path_of{};
   std::function<std::vector<std::string>()> libraries{};  // File names of those that made the call.
 };

@@ -7,7 +7,7 @@
 namespace tandem::rules {
 namespace {
 
-// Those that bear on what the reader gets.
+// Only the flags that change what the receiver gets.
 uint64_t send_flags(const Call& call) {
   const uint64_t flags = call.row->word(broker::Role::MessageFlags, call.arguments);
   return flags & ~uint64_t{MSG_MORE | MSG_NOSIGNAL | MSG_DONTWAIT};

@@ -43,8 +43,8 @@ class Coalescer {
 
   [[nodiscard]] std::string_view ahead_on(uint64_t fd) const;
 
-  std::map<uint64_t, std::string> ahead_;  // By descriptor, and never empty.
-  size_t done_ = 0;                        // Of the follower's present call.
+  std::map<uint64_t, std::string> ahead_;  // Credited bytes by descriptor; no entry is empty.
+  size_t done_ = 0;                        // How much of the follower's present call is written.
   Approved approved_;
 };
 

@@ -89,7 +89,7 @@ std::optional<Verdict> Matcher::try_single_steps(Side side) {
   return std::nullopt;
 }
 
-// An eager attempt goes before a plain agreement, and any other only where there is none.
+// An eager attempt is tried before equal calls may simply agree. The others are tried afterwards.
 bool Matcher::is_eager(const Attempt& attempt) const {
   return !may_rest_ || attempt.rule->is_always;
 }

@@ -87,7 +87,7 @@ class Matcher {
   Verdict verdict_for(Move move);
 
   std::vector<Attempt> starts_;
-  std::vector<const Rule*> single_steps_;  // Of one step and `always`: they fit in anywhere.
+  std::vector<const Rule*> single_steps_;  // `always` rules of one step, which apply anywhere.
   std::vector<const Rule*> coalescing_;
   Rows watched_;
 
@@ -97,9 +97,9 @@ class Matcher {
   Awaited awaited_ = Awaited::Nothing;
   std::shared_ptr<Kept> being_kept_;
   std::pair<int64_t, int64_t> unlike_sizes_;  // The leader's and the follower's.
-  std::optional<int64_t> owed_;               // To the follower's present call.
+  std::optional<int64_t> owed_;               // The answer due to the follower's present call.
 
-  const Call* leader_ = nullptr;  // During `next`.
+  const Call* leader_ = nullptr;  // These two are valid only during `next`.
   const Call* follower_ = nullptr;
 };
 

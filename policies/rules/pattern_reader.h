@@ -9,7 +9,7 @@ namespace tandem::rules {
 struct WrittenPattern {
   Pattern pattern;
   policies::Location where;
-  // A class or `any`, which is content with those of its rows that its step may take.
+  // It is a class or `any`, so rows that its step may not take are dropped without an error.
   bool is_group = false;
 };
 

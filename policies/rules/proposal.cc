@@ -44,7 +44,7 @@ std::string pattern_for(const Call& call, uint8_t loose = 0) {
                      needed == 0 ? "" : "(" + arguments.substr(0, needed) + ")");
 }
 
-// Each variant has its own, with no rule.
+// Each variant manages its plain memory by itself, so such calls need no rule.
 bool is_plain_memory(const Call& call) { return concerns_plain_memory(*call.row, call.arguments); }
 
 std::optional<std::string> bytes_to_one_descriptor(const std::vector<Call>& calls, uint64_t fd) {

@@ -18,7 +18,8 @@ using policies::BadInput;
 using policies::in_quotes;
 using policies::Location;
 
-// Whatever a terminal could act on is in a comment or a string, where an escape means the same.
+// Escapes control characters, which a terminal could act on. They occur only in comments and
+// strings, so the rule keeps its meaning.
 std::string readable(std::string_view written) {
   std::string text;
   for (size_t at = 0; at < written.size(); ++at) {

@@ -191,7 +191,7 @@ class RuleReader {
 
   Tokens& tokens_;
   Rule rule_;
-  Names kept_names_;  // By slot, like the next.
+  Names kept_names_;  // These two are indexed by slot.
   std::vector<Rows> kept_rows_;
   bool can_differ_ = false;
 };

@@ -38,10 +38,10 @@ class Tokens {
   // From `first` to the token that was taken last.
   [[nodiscard]] std::string_view text_since(const Token& first) const;
 
-  // These two are about the token that was taken last,
+  // These two point at the token that was taken last.
   [[nodiscard]] policies::Location where() const { return {source_, last_.line}; }
   [[noreturn]] void fail(std::string_view cause) const;
-  // and this one about the next.
+  // This one points at the next token.
   [[noreturn]] void mismatch(std::string_view wanted) const;
 
  private:
