@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 namespace tandem::broker {
 
@@ -70,6 +71,13 @@ inline constexpr size_t kRoleCount = static_cast<size_t>(Role::Capabilities) + 1
 
 inline constexpr uint8_t kNoArg = 0xff;
 
+// A copy in which one field has another value.
+template <typename Whole, typename Field>
+constexpr Whole changed(Whole whole, Field Whole::*field, std::type_identity_t<Field> value) {
+  whole.*field = value;
+  return whole;
+}
+
 struct Arg {
   Kind kind = Kind::None;
   Format format = Format::Decimal;
@@ -84,34 +92,20 @@ struct Arg {
   Role role = Role::None;
   uint8_t pid_offset = kNoArg;  // The structure holds a pid here.
 
-  [[nodiscard]] constexpr Arg as(Role what) const {
-    Arg arg = *this;
-    arg.role = what;
-    return arg;
-  }
+  [[nodiscard]] constexpr Arg as(Role what) const { return changed(*this, &Arg::role, what); }
   [[nodiscard]] constexpr Arg pid_at(size_t offset) const {
-    Arg arg = *this;
-    arg.pid_offset = offset;
-    return arg;
+    return changed(*this, &Arg::pid_offset, offset);
   }
-  [[nodiscard]] constexpr Arg filled(Fill how) const {
-    Arg arg = *this;
-    arg.fill = how;
-    return arg;
+  [[nodiscard]] constexpr Arg filled(Fill how) const { return changed(*this, &Arg::fill, how); }
+  [[nodiscard]] constexpr Arg named(uint8_t capacity) const {
+    return changed(*this, &Arg::name_bytes, capacity);
   }
   [[nodiscard]] constexpr Arg address_at(size_t offset) const {
-    Arg arg = *this;
-    arg.address_words |= 1U << (offset / 8);
-    return arg;
+    return changed(*this, &Arg::address_words, address_words | 1U << (offset / 8));
   }
   [[nodiscard]] constexpr Arg junk_at(size_t offset, size_t bytes) const {
     Arg arg = *this;
     for (size_t at = offset; at < offset + bytes; at += 4) arg.junk_words |= 1U << (at / 4);
-    return arg;
-  }
-  [[nodiscard]] constexpr Arg named(uint8_t capacity) const {
-    Arg arg = *this;
-    arg.name_bytes = capacity;
     return arg;
   }
 };
@@ -157,9 +151,7 @@ constexpr Arg in_bytes(uint8_t count) { return in<char>(count); }
 constexpr Arg out_bytes(uint8_t count) { return out<char>(count); }
 
 constexpr Arg out_for_each_page(uint8_t length) {
-  Arg arg = array_of(Kind::Out, length, 1);
-  arg.counts_pages = true;
-  return arg;
+  return changed(array_of(Kind::Out, length, 1), &Arg::counts_pages, true);
 }
 
 constexpr Arg in_vector(uint8_t count) { return array_of(Kind::InVector, count, 0); }

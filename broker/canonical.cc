@@ -1,13 +1,13 @@
-#include "broker/canonical.h"
-
 #include <linux/netlink.h>
 #include <netinet/in.h>
 #include <poll.h>
-#include <sys/socket.h>
 #include <sys/un.h>
 
 #include <algorithm>
 #include <cstring>
+
+#include "broker/bits.h"
+#include "broker/capturer.h"
 
 namespace tandem::broker {
 namespace {
@@ -27,9 +27,7 @@ void zero_after_name(Bytes name) {
 void canonicalise_structure(const Arg& arg, Bytes bytes) {
   if (arg.name_bytes != 0)
     zero_after_name(bytes.first(std::min<size_t>(arg.name_bytes, bytes.size())));
-  for (uint32_t words = arg.junk_words; words != 0; words &= words - 1) {
-    zero(bytes, size_t{4} * __builtin_ctz(words), 4);
-  }
+  for (const size_t word : Bits{arg.junk_words}) zero(bytes, 4 * word, 4);
 }
 
 void canonicalise_poll_fds(Bytes bytes) {

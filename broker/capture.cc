@@ -8,7 +8,6 @@
 #include <cstring>
 #include <utility>
 
-#include "broker/canonical.h"
 #include "broker/capturer.h"
 #include "broker/hidden_layout.h"
 

@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "broker/canonical.h"
 #include "broker/capturer.h"
 
 namespace tandem::broker {

@@ -3,6 +3,10 @@
 
 #include <sys/socket.h>
 
+#include <cstddef>
+#include <span>
+
+#include "broker/argument.h"
 #include "broker/capture.h"
 #include "broker/scratch.h"
 
@@ -60,5 +64,11 @@ class Capturer {
   uint8_t position_ = 0;       // Of the argument in hand.
   uint16_t least_result_ = 0;  // Of the message in hand.
 };
+
+// Zeroes the bytes that the kernel ignores. Programs leave them uninitialised, so they hold
+// leftovers of pointers, which differ between replicas. The zeroed copy is also what runs.
+void canonicalise(const Arg& arg, uint64_t count, std::span<std::byte> bytes);
+void canonicalise_sockaddr(std::span<std::byte> bytes);
+void canonicalise_control(std::span<std::byte> bytes);
 
 }  // namespace tandem::broker

@@ -90,7 +90,7 @@ struct ClockTable {
   alignas(kCacheLine) std::atomic<uint32_t> messages;  // Calls that may have told something.
 };
 
-// Offsets into the memory of the lanes, which follows the domain's own in the same file.
+// Offsets into the memory of the lanes.
 namespace lanes {
 
 inline constexpr uint64_t kMaxRingBytes = 4 * kMiB;

@@ -10,7 +10,6 @@
 #include <cerrno>
 #include <cstddef>
 #include <memory>
-#include <vector>
 
 #include "broker/calls/own_calls.h"
 #include "broker/token.h"

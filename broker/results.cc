@@ -1,7 +1,6 @@
 #include "broker/results.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "broker/scratch.h"
 
@@ -38,20 +37,6 @@ bool for_each_stretch(const Output& output, Move move) {
   return true;
 }
 
-template <typename Translate>
-void translate_addresses(Capture& capture, Translate translate) {
-  for (Output& output : capture.outputs) {
-    for (uint32_t words = output.address_words; words != 0; words &= words - 1) {
-      const size_t offset = size_t{8} * __builtin_ctz(words);
-      uint64_t word = 0;
-      if (offset + sizeof word > output.filled) break;
-      std::memcpy(&word, output.data + offset, sizeof word);
-      word = translate(word);
-      std::memcpy(output.data + offset, &word, sizeof word);
-    }
-  }
-}
-
 }  // namespace
 
 void settle_outputs(Capture& capture, int64_t result) {
@@ -67,14 +52,6 @@ void fetch_outputs(Capture& capture, int64_t result, ProgramMemory& memory) {
         });
     if (!is_whole) output.filled = 0;
   }
-}
-
-void make_outputs_portable(Capture& capture, Window window) {
-  translate_addresses(capture, [window](uint64_t word) { return window.to_portable(word); });
-}
-
-void make_outputs_local(Capture& capture, Window window) {
-  translate_addresses(capture, [window](uint64_t word) { return window.to_local(word); });
 }
 
 bool deliver_outputs(const Capture& capture, ProgramMemory& memory) {

@@ -3,6 +3,7 @@
 
 #include <cerrno>
 #include <cstdint>
+#include <cstring>
 
 #include "broker/capture.h"
 
@@ -31,8 +32,26 @@ void settle_outputs(Capture& capture, int64_t result);
 // The same for a call that wrote to `memory` and not to the capture's own buffers.
 void fetch_outputs(Capture& capture, int64_t result, ProgramMemory& memory);
 
-void make_outputs_portable(Capture& capture, Window window);
-void make_outputs_local(Capture& capture, Window window);
+template <typename Translate>
+void translate_addresses(Capture& capture, Translate translate) {
+  for (Output& output : capture.outputs) {
+    for (const size_t index : Bits{output.address_words}) {
+      const size_t offset = sizeof(uint64_t) * index;
+      uint64_t word = 0;
+      if (offset + sizeof word > output.filled) break;
+      std::memcpy(&word, output.data + offset, sizeof word);
+      word = translate(word);
+      std::memcpy(output.data + offset, &word, sizeof word);
+    }
+  }
+}
+
+inline void make_outputs_portable(Capture& capture, Window window) {
+  translate_addresses(capture, [window](uint64_t word) { return window.to_portable(word); });
+}
+inline void make_outputs_local(Capture& capture, Window window) {
+  translate_addresses(capture, [window](uint64_t word) { return window.to_local(word); });
+}
 
 // False if the program's memory went away during the call.
 bool deliver_outputs(const Capture& capture, ProgramMemory& memory);

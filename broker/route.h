@@ -68,6 +68,9 @@ struct TemporalRule {
 };
 
 // Whether IP-MON can promise the result of this call before it runs.
-bool can_defer(const Row& row);
+constexpr bool can_defer(const Row& row) {
+  return row.carried != Carried::No && row.carried != Carried::WriteAt &&
+         row.carried != Carried::Socket && row.carried != Carried::Connect;
+}
 
 }  // namespace tandem::broker

@@ -6,6 +6,7 @@
 
 #include "broker/act.h"
 #include "broker/argument.h"
+#include "broker/bits.h"
 
 namespace tandem::broker {
 
@@ -125,6 +126,11 @@ struct Row {
     return positions[static_cast<size_t>(role)];
   }
   [[nodiscard]] constexpr bool has(Role role) const { return position_of(role) != kNoArg; }
+  [[nodiscard]] constexpr Bits positions_of(Kind kind) const {
+    Bits found;
+    for (size_t at = 0; at < kMaxArgs; ++at) found.word |= args[at].kind == kind ? 1U << at : 0;
+    return found;
+  }
   // The argument in this role, or 0 if the call has none.
   [[nodiscard]] constexpr uint64_t word(Role role, const Arguments& arguments) const {
     return has(role) ? arguments[position_of(role)] : 0;
@@ -135,34 +141,18 @@ struct Row {
     return run_by(Runs::Handler).with(what);
   }
   [[nodiscard]] constexpr Row refused(int errno_value, const char* reason) const {
-    Row row = run_by(Runs::Never).noting(reason);
-    row.error = errno_value;
-    return row;
+    return changed(run_by(Runs::Never).noting(reason), &Row::error, errno_value);
   }
   [[nodiscard]] constexpr Row blocking(Blocks how = Blocks::Always) const {
-    Row row = *this;
-    row.blocks = how;
-    return row;
+    return changed(*this, &Row::blocks, how);
   }
-  [[nodiscard]] constexpr Row with(Effect what) const {
-    Row row = *this;
-    row.effect = what;
-    return row;
-  }
-  [[nodiscard]] constexpr Row with(Act what) const {
-    Row row = *this;
-    row.act = what;
-    return row;
-  }
+  [[nodiscard]] constexpr Row with(Effect what) const { return changed(*this, &Row::effect, what); }
+  [[nodiscard]] constexpr Row with(Act what) const { return changed(*this, &Row::act, what); }
   [[nodiscard]] constexpr Row with(Trait trait) const {
-    Row row = *this;
-    row.traits |= static_cast<uint16_t>(trait);
-    return row;
+    return changed(*this, &Row::traits, traits | static_cast<uint16_t>(trait));
   }
   [[nodiscard]] constexpr Row carried_as(Carried how) const {
-    Row row = *this;
-    row.carried = how;
-    return row;
+    return changed(*this, &Row::carried, how);
   }
   // Of the rows of one call, the first whose selectors match applies.
   [[nodiscard]] constexpr Row when(uint8_t arg, uint32_t value, const char* operation_name,
@@ -173,16 +163,12 @@ struct Row {
     return row;
   }
   [[nodiscard]] constexpr Row noting(const char* text) const {
-    Row row = *this;
-    row.note = text;
-    return row;
+    return changed(*this, &Row::note, text);
   }
 
  private:
   [[nodiscard]] constexpr Row run_by(Runs who) const {
-    Row row = blocking(Blocks::Never);
-    row.runs = who;
-    return row;
+    return changed(blocking(Blocks::Never), &Row::runs, who);
   }
 };
 

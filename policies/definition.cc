@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "policies/restrictions.h"
 #include "policies/vocabulary.h"
 
 namespace tandem::policies {
@@ -51,7 +50,8 @@ void add_exemptions(const Temporal& temporal, const std::vector<Winners>& winner
     const int eligible = takes_descriptor(*row) ? ~bit_of(FdKind::Proc) : bit_of(FdKind::None);
     for (size_t kind = 0; kind < broker::kFdKindCount; ++kind) {
       if (!has_kind(kinds & eligible, kind)) continue;
-      if (is_of_default(winners[index_of(*row)][kind])) routes.by_kind[kind] = Route::Lockstep;
+      if (row->carried != broker::Carried::No && is_of_default(winners[index_of(*row)][kind]))
+        routes.by_kind[kind] = Route::Lockstep;
       if (routes.by_kind[kind] == Route::Lockstep) {
         routes.temporal |= bit_of(static_cast<FdKind>(kind));
         policy.temporal = temporal.rule;

@@ -4,11 +4,13 @@
 #include <array>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "broker/route.h"
 #include "policies/bad_input.h"
 #include "policies/policy.h"
+#include "policies/yaml.h"
 
 namespace tandem::policies {
 
@@ -48,5 +50,27 @@ std::vector<Winners> find_winners(const std::vector<Rule>& rules);
 
 // Throws BadInput if rules contradict each other.
 Policy compile(const Definition& definition);
+
+// Stands for every kind but `socket`, as the ReMon paper's levels need.
+inline constexpr std::string_view kNonSocket = "non-socket";
+
+// The rows that `rule` picks for `route`. What it picks by name must be able to take that route;
+// a class may hold rows that cannot, as long as it is not sensitive.
+std::vector<Target> read_selection(const yaml::Node& rule, broker::Route route);
+
+// Why this row never takes an in-process route, as the end of "because ...". Empty if it can.
+std::string_view why_not_in_process(const broker::Row& row);
+
+inline bool can_run_in_process(const broker::Row& row) { return why_not_in_process(row).empty(); }
+
+constexpr bool is_in_process(broker::Route route) { return route < broker::Route::Lockstep; }
+
+// It reads or writes through a descriptor. On a file of procfs such a call reaches around IP-MON's
+// protection key, so there it never runs in process.
+bool moves_bytes(const broker::Row& row);
+inline constexpr std::string_view kProcfsReason = "the files of procfs expose the replicas' memory";
+
+// `wanted`, or the nearest stricter route that this row can take on this kind of descriptor.
+broker::Route permitted_route(const broker::Row& row, broker::FdKind kind, broker::Route wanted);
 
 }  // namespace tandem::policies

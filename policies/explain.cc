@@ -1,12 +1,11 @@
-#include "policies/explain.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "broker/names.h"
+#include "policies/definition.h"
 #include "policies/reader.h"
-#include "policies/restrictions.h"
+#include "policies/show.h"
 #include "policies/vocabulary.h"
 #include "policies/writing.h"
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "broker/names.h"
+#include "policies/definition.h"
 #include "policies/reader.h"
-#include "policies/restrictions.h"
 #include "policies/vocabulary.h"
 #include "policies/writing.h"
 

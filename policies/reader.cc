@@ -9,7 +9,6 @@
 #include <filesystem>
 
 #include "policies/presets.h"
-#include "policies/selection.h"
 #include "policies/vocabulary.h"
 
 namespace tandem::policies {

@@ -1,5 +1,5 @@
-#include "policies/restrictions.h"
-
+// What no policy can change.
+#include "policies/definition.h"
 #include "policies/vocabulary.h"
 
 namespace tandem::policies {

@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "policies/definition.h"
 #include "policies/presets.h"
 #include "policies/reader.h"
-#include "policies/selection.h"
 #include "policies/vocabulary.h"
 
 namespace tandem::policies {

@@ -1,10 +1,9 @@
-#include "policies/selection.h"
-
+// The keys by which a rule picks rows: calls, classes, operations and kinds.
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "policies/restrictions.h"
+#include "policies/definition.h"
 #include "policies/values.h"
 #include "policies/vocabulary.h"
 

@@ -138,11 +138,11 @@ bool Courier::copy_agreed(uint32_t voters, uint32_t channel, uint64_t position) 
   copy_once(body_.data(), first + sizeof label_, size);
 
   uint32_t dissenters = 0;
-  for (uint32_t left = voters & (voters - 1); left != 0; left &= left - 1) {
-    const std::byte* other = post_.outbox(std::countr_zero(left), channel).at(position);
+  for (const uint32_t replica : broker::Bits{voters & (voters - 1)}) {
+    const std::byte* other = post_.outbox(replica, channel).at(position);
     if (!are_equal(&label_, other, sizeof label_) ||
         !are_equal(body_.data(), other + sizeof label_, size)) {
-      dissenters |= 1U << std::countr_zero(left);
+      dissenters |= 1U << replica;
     }
   }
   if (dissenters == 0 && is_sound(label_)) return true;

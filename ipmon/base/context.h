@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstdint>
 
+#include "broker/capture.h"
 #include "broker/task_state.h"
 
 namespace tandem::ipmon {
@@ -88,5 +89,16 @@ struct Context {
   broker::DomainState& domain;
   broker::Ring ring;
 };
+
+// How a call has ended. The task holds the turn again, and the outputs are in scratch memory.
+struct Outcome {
+  int64_t result = 0;
+  bool signal_follows = false;
+  bool continues = false;
+  uint32_t took_ms = 0;
+};
+
+// Runs a call without ghumvee: by an instruction, through the vDSO, or with the token.
+int64_t execute_in_process(const Context& context, const broker::Capture& call);
 
 }  // namespace tandem::ipmon

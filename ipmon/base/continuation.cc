@@ -13,7 +13,6 @@ namespace tandem::ipmon {
 namespace {
 
 using broker::Kind;
-using broker::Role;
 
 bool sends_first_input(const broker::Capture& call) {
   return streams_its_bytes(*call.row) && call.inputs.size() != 0 && call.inputs[0].arg == 1 &&

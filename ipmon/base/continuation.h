@@ -3,7 +3,7 @@
 #pragma once
 
 #include "broker/capture.h"
-#include "ipmon/base/outcome.h"
+#include "ipmon/base/context.h"
 
 namespace tandem::ipmon {
 

@@ -1,6 +1,6 @@
-#include "ipmon/base/execute.h"
-
 #include <ctime>
+
+#include "ipmon/base/context.h"
 
 namespace tandem::ipmon {
 namespace {

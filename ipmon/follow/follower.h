@@ -3,7 +3,6 @@
 
 #include "broker/capture.h"
 #include "ipmon/base/context.h"
-#include "ipmon/base/outcome.h"
 
 namespace tandem::ipmon {
 
@@ -16,5 +15,7 @@ struct Pairing {
 
 void start_following(const Context& context);
 Outcome follow(const Context& context, broker::Capture& call, Pairing* pairing = nullptr);
+
+Outcome run_among_unlike(const Context& context, broker::Capture& call);
 
 }  // namespace tandem::ipmon

@@ -1,4 +1,4 @@
-#include "ipmon/follow/unlike.h"
+// A call where replicas may be unlike. ghumvee decides; IP-MON only knows when to ask.
 
 #include <optional>
 #include <utility>
@@ -40,10 +40,8 @@ class Consulter {
 
  private:
   [[nodiscard]] bool may_be_own() const {
-    for (size_t arg = 0; arg < broker::kMaxArgs; ++arg) {
-      if (call_.row->args[arg].kind == broker::Kind::Fd &&
-          broker::is_private_fd(call_.compared[arg]))
-        return true;
+    for (const size_t arg : call_.row->positions_of(broker::Kind::Fd)) {
+      if (broker::is_private_fd(call_.compared[arg])) return true;
     }
     return unlikeness_.maybe_own.has(index_of(*call_.row)) || opens_own_map() ||
            unlikeness_.loader.contains(context_.task.frame.rip);

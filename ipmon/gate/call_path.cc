@@ -2,7 +2,6 @@
 #include "broker/call_table.h"
 #include "broker/capture.h"
 #include "broker/results.h"
-#include "broker/scratch.h"
 #include "ipmon/base/continuation.h"
 #include "ipmon/base/entry.h"
 #include "ipmon/base/local_memory.h"

@@ -179,19 +179,4 @@ label ipmon_probe_access
     xor %eax, %eax
     ret
 
-// The compiler calls these by itself.
-label memcpy
-    mov %rdi, %rax
-    mov %rdx, %rcx
-    rep movsb
-    ret
-
-label memset
-    mov %rdi, %r8
-    mov %esi, %eax
-    mov %rdx, %rcx
-    rep stosb
-    mov %r8, %rax
-    ret
-
-    .section .note.GNU-stack, "", @progbits
+.section .note.GNU-stack, "", @progbits

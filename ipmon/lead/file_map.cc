@@ -76,10 +76,11 @@ bool FileMap::may_block(const broker::Capture& call) {
   return blocks;
 }
 
-bool FileMap::writes_mapped_file(const broker::Capture& call) {
+bool FileMap::writes_watched_file(const broker::Capture& call) {
   const FileEntry& entry = classified(call.row->word(Role::Target, call.compared));
   const uint64_t word = context_.shared().mapped_files[entry.file_hash / 64];
-  return entry.kind == FdKind::File && (word >> entry.file_hash % 64 & 1U) != 0;
+  return (entry.kind == FdKind::File && (word >> entry.file_hash % 64 & 1U) != 0) ||
+         std::ranges::count(context_.process.recorded_streams, entry.file_hash + 1U) != 0;
 }
 
 void FileMap::forget(uint64_t first, uint64_t last) {

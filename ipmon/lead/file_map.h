@@ -47,7 +47,9 @@ class FileMap {
 
   broker::FdKinds kinds_of(const broker::Capture& call);
   bool may_block(const broker::Capture& call);
-  bool writes_mapped_file(const broker::Capture& call);
+  // ghumvee must see such a write. If the file is mapped, a follower that lags would see the change
+  // too early. If it is a standard stream, a recording needs the order.
+  bool writes_watched_file(const broker::Capture& call);
   void update(const broker::Capture& call, int64_t result);
 
   void forget(uint64_t first, uint64_t last);

@@ -1,5 +1,6 @@
 #include "ipmon/lead/leader.h"
 
+#include <fcntl.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -8,7 +9,6 @@
 
 #include "broker/results.h"
 #include "ipmon/base/continuation.h"
-#include "ipmon/base/execute.h"
 #include "ipmon/lead/courier_route.h"
 #include "ipmon/lead/file_map.h"
 #include "ipmon/lead/own_ports.h"
@@ -254,7 +254,13 @@ class LeadersCall {
 
   int64_t note_opened_file(int64_t fd) {
     files_.forget(fd, fd);
-    if (FileEntry* entry = files_.find(fd)) entry->is_read_only = true;
+    if (FileEntry* entry = files_.find(fd)) {
+      const uint64_t flags = row_.word(Role::DescriptorFlags, call_.compared);
+      entry->is_read_only = true;
+      entry->has_flags = row_.has(Role::DescriptorFlags);
+      entry->is_readable = (flags & O_PATH) == 0;
+      entry->is_nonblocking = (flags & O_NONBLOCK) != 0;
+    }
     const bool needs_judging = header_.route < Route::Lockstep && files_.classified(fd).is_suspect;
     return needs_judging ? judged_by_ghumvee(fd) : fd;
   }

@@ -4,7 +4,6 @@
 #include "broker/capture.h"
 #include "broker/record.h"
 #include "ipmon/base/context.h"
-#include "ipmon/base/outcome.h"
 
 namespace tandem::ipmon {
 

@@ -4,7 +4,6 @@
 
 #include <utility>
 
-#include "broker/results.h"
 #include "ipmon/base/bytes.h"
 
 namespace tandem::ipmon {

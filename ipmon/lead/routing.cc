@@ -43,10 +43,9 @@ Route choose_route(const Context& context, FileMap& files, const broker::Capture
   context.note() = {context.process.window.to_portable(context.task.frame.rip), false};
   const Route route = routes.route(kinds);
 
-  // A follower that lags would see the write in its mapping too early.
   const bool needs_ghumvee =
       context.signal_held() || call.names_monitor ||
-      (call.row->call_class == Class::Write && files.writes_mapped_file(call));
+      (call.row->call_class == Class::Write && files.writes_watched_file(call));
   if (needs_ghumvee) return std::max(route, Route::Lockstep);
   if ((context.task.modes & broker::kConfirmsNext) != 0 && can_be_confirmed(*call.row))
     return std::max(route, Route::Confirm);

@@ -1,7 +1,6 @@
 #include "ipmon/parallel/sections.h"
 
 #include <algorithm>
-#include <span>
 #include <utility>
 
 #include "ipmon/parallel/clocks.h"

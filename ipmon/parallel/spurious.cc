@@ -4,7 +4,6 @@
 
 #include "broker/questions.h"
 #include "broker/results.h"
-#include "ipmon/base/execute.h"
 #include "ipmon/base/local_memory.h"
 #include "ipmon/parallel/clocks.h"
 #include "ipmon/parallel/exclusive_run.h"

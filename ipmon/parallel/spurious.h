@@ -7,7 +7,6 @@
 
 #include "broker/capture.h"
 #include "ipmon/base/context.h"
-#include "ipmon/base/outcome.h"
 
 namespace tandem::ipmon {
 

@@ -72,9 +72,7 @@ void StreamWriter::finish() {
 
 // The task to wake is the one whose record the follower will read next.
 void StreamWriter::ring_followers(Rest at_least) {
-  for (uint32_t left = domain_.followers.load(std::memory_order_relaxed); left != 0;
-       left &= left - 1) {
-    const size_t replica = __builtin_ctz(left) % broker::kMaxReplicas;
+  for (const uint32_t replica : followers()) {
     broker::FollowerState& follower = domain_.follower[replica];
     if (follower.rest.load() < at_least) continue;
     const uint64_t cursor = follower.cursor.load();
@@ -88,10 +86,8 @@ void StreamWriter::ring_followers(Rest at_least) {
 
 uint64_t StreamWriter::find_tail() {
   uint64_t tail = head();
-  for (uint32_t left = domain_.followers.load(); left != 0; left &= left - 1) {
-    tail =
-        std::min(tail, domain_.follower[__builtin_ctz(left) % broker::kMaxReplicas].cursor.load());
-  }
+  for (const uint32_t replica : followers())
+    tail = std::min(tail, domain_.follower[replica].cursor.load());
   return domain_.tail = tail;
 }
 

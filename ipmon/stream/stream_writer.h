@@ -31,6 +31,9 @@ class StreamWriter {
   [[nodiscard]] uint64_t head() const { return domain_.head.load(std::memory_order_relaxed); }
 
  private:
+  [[nodiscard]] broker::Bits followers() const {
+    return {domain_.followers % (1U << broker::kMaxReplicas)};
+  }
   void open_fragment();
   void await_recorder(uint64_t end);
   void ring_followers(broker::Rest at_least);

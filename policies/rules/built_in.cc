@@ -1,6 +1,7 @@
-#include "policies/rules/built_in.h"
-
+// The .rules files of this folder, built into the binary.
 #include <array>
+
+#include "policies/rules/reader.h"
 
 // NOLINTBEGIN(modernize-avoid-c-arrays): the assembler defines these.
 extern "C" const char rules_observer_begin[], rules_observer_end[];

@@ -1,5 +1,4 @@
-#include "policies/rules/constants.h"
-
+// The names that rules may write for numbers.
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -13,6 +12,7 @@
 #include <ctime>
 
 #include "broker/call_table.h"
+#include "policies/rules/rule_reader.h"
 
 namespace tandem::rules {
 namespace {

@@ -1,4 +1,4 @@
-#include "policies/rules/pattern_reader.h"
+// Reads `read(_, _, < 200)`, `openat.read-only`, `@time` or `any`.
 
 #include <fmt/core.h>
 
@@ -6,7 +6,7 @@
 #include <array>
 
 #include "broker/names.h"
-#include "policies/rules/constants.h"
+#include "policies/rules/rule_reader.h"
 #include "policies/vocabulary.h"
 
 namespace tandem::rules {

@@ -1,9 +1,9 @@
-#include "policies/rules/permissions.h"
-
+// What a rule may do with a call. The reader refuses all else, so a loaded rule is a safe one.
 #include <algorithm>
 
 #include "broker/questions.h"
 #include "broker/results.h"
+#include "policies/rules/rule_reader.h"
 
 namespace tandem::rules {
 namespace {

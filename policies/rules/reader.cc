@@ -6,7 +6,6 @@
 #include <filesystem>
 #include <set>
 
-#include "policies/rules/built_in.h"
 #include "policies/rules/rule_reader.h"
 #include "policies/text_file.h"
 

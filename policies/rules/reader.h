@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "policies/presets.h"
 #include "policies/rules/rule.h"
 
 namespace tandem::rules {
@@ -27,5 +28,8 @@ RuleSet read_rules_text(std::string_view text, const std::string& source);
 
 // As one file that loads again.
 std::string show(const RuleSet& set);
+
+std::span<const policies::Preset> built_in_sets();
+inline policies::Names built_in_names() { return policies::preset_names(built_in_sets()); }
 
 }  // namespace tandem::rules

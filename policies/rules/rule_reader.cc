@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "policies/rules/pattern_reader.h"
-#include "policies/rules/permissions.h"
 #include "policies/vocabulary.h"
 
 namespace tandem::rules {

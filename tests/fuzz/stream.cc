@@ -5,7 +5,7 @@
 #include "broker/call_table.h"
 #include "ghumvee/core/tasks/domain.h"
 #include "ghumvee/formats/report/divergence_text.h"
-#include "ghumvee/formats/report/events.h"
+#include "ghumvee/formats/report/event_log.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/report/accounts.h"
 

@@ -131,6 +131,18 @@ INSTANTIATE_TEST_SUITE_P(Detection, Replica,
                                                           std::string("socket-rw"))),
                          CaseName{});
 
+// The default lets the leader make this call at once, but lets nothing leave after a wrong one.
+TEST(Detection, SeesAChangedEpollCtlBeforeTheNextOutput) {
+  for (const Culprit& culprit : kCulprits) {
+    const Outcome run = Tandem{}
+                            .option("--inject", fmt::format("flip:{}:epoll_ctl", culprit.replica))
+                            .run(fixture("epoll_cookies"));
+    expect_divergence(run);
+    EXPECT_THAT(run.err, HasSubstr("epoll_ctl"));
+    EXPECT_EQ(run.out, "");
+  }
+}
+
 TEST(Detection, AnAddressThatIsValidNowhereRaisesNoAlarm) {
   const auto honest = Tandem{}.run(fixture("misbehave", {"write"}), "10\n");
   EXPECT_EQ(honest.status, 0) << honest;

@@ -8,7 +8,7 @@
 #include "tests/harness/loopback.h"
 #include "tests/harness/names.h"
 #include "tests/harness/procfs.h"
-#include "tests/harness/tandem.h"
+#include "tests/harness/recordings.h"
 
 namespace tandem::test {
 namespace {
@@ -124,6 +124,22 @@ TEST(Vote, OutvotesOneLeaderAfterAnother) {
   ASSERT_EQ(run.events("failover").size(), 3U) << run;
   EXPECT_EQ(run.events("failover").back().at("leader").get<int>(), 3);
   EXPECT_THAT(run.err, HasSubstr("follower 4"));
+}
+
+TEST(Vote, IsRecordedWithoutTheCallsOfAnOutvotedLeader) {
+  for (const std::string act : {"leak", "clock", "crash"}) {
+    SCOPED_TRACE(act);
+    const Recording recording;
+    Fragile server(recovering("vote", 4).option("--record", recording.path()));
+    EXPECT_EQ(server.ask(act, 0), kAnswer);
+    EXPECT_EQ(server.ask(act, 2), kAnswer);
+    EXPECT_EQ(server.finish().status, 0);
+    EXPECT_EQ(count_of(R"("answer\r\n", 8) = 8)", recording.trace().out), 2);
+    const Outcome again = recording.replay_with_events();
+    EXPECT_EQ(again.status, 0) << again;
+    EXPECT_EQ(again.events("divergence").size(), 2U) << again;
+    EXPECT_THAT(again.err, testing::Not(HasSubstr("does not happen again")));
+  }
 }
 
 TEST(Vote, StopsAndSaysSoIfTheLeadersRelaxedWriteHasRun) {

@@ -11,6 +11,7 @@
 
 #include "tests/harness/names.h"
 #include "tests/harness/procfs.h"
+#include "tests/harness/recordings.h"
 #include "tests/harness/servers.h"
 
 namespace tandem::test {
@@ -192,24 +193,39 @@ TEST_P(Failover, KeepsAllThatAProcessOwns) {
 }
 
 // Some die alone, and some together or while they take over.
+Outcome expect_to_survive_deaths(const Tandem& tandem) {
+  auto run = tandem.start(fixture("churn"));
+  run.await_output("1\n");
+  std::vector<pid_t> replicas = run.replicas();
+  while (replicas.size() > 1) {
+    std::this_thread::sleep_for(std::chrono::microseconds(draw_below(1 << (10 + draw_below(7)))));
+    const auto victim = replicas.begin() + (draw_below(4) == 0 ? 1 : 0);
+    kill(*victim, SIGKILL);
+    replicas.erase(victim);
+  }
+  run.await("the evictions", [&] { return run.so_far().events("eviction").size() == 3; });
+  Outcome outcome = run.finish();
+  EXPECT_EQ(outcome.status, 0) << outcome;
+  std::string counted;
+  for (int line = 0; counted.size() < outcome.out.size(); ++line)
+    counted += fmt::format("{}\n", line);
+  EXPECT_EQ(outcome.out, counted);
+  return outcome;
+}
+
 TEST_P(Failover, SurvivesDeathsAtAnyMoment) {
-  for (int round = 0; round < short_or_full(3, 100) && !HasFailure(); ++round) {
-    auto run = with_failover(GetParam(), 4).start(fixture("churn"));
-    run.await_output("1\n");
-    std::vector<pid_t> replicas = run.replicas();
-    while (replicas.size() > 1) {
-      std::this_thread::sleep_for(std::chrono::microseconds(draw_below(1 << (10 + draw_below(7)))));
-      const auto victim = replicas.begin() + (draw_below(4) == 0 ? 1 : 0);
-      kill(*victim, SIGKILL);
-      replicas.erase(victim);
-    }
-    run.await("the evictions", [&] { return run.so_far().events("eviction").size() == 3; });
-    const Outcome outcome = run.finish();
-    EXPECT_EQ(outcome.status, 0) << outcome;
-    std::string counted;
-    for (int line = 0; counted.size() < outcome.out.size(); ++line)
-      counted += fmt::format("{}\n", line);
-    EXPECT_EQ(outcome.out, counted);
+  for (int round = 0; round < short_or_full(3, 100) && !HasFailure(); ++round)
+    expect_to_survive_deaths(with_failover(GetParam(), 4));
+}
+
+TEST_P(Failover, IsRecordedWhole) {
+  for (int round = 0; round < short_or_full(1, 30) && !HasFailure(); ++round) {
+    const Recording recording;
+    const Outcome run =
+        expect_to_survive_deaths(with_failover(GetParam(), 4).option("--record", recording.path()));
+    const Outcome again = recording.replay();
+    EXPECT_EQ(again.status, 0) << again;
+    EXPECT_EQ(again.out, run.out) << again.err;
   }
 }
 

@@ -77,20 +77,23 @@ TEST(Record, LosesNothingThroughTheSmallestRing) {
   EXPECT_EQ(again.out, run.out);
 }
 
-TEST(Record, EndsAtAFailover) {
+TEST(Record, GoesOnAfterAFailover) {
   const Recording recording;
-  Background run = recording.recorder()
-                       .option("--on-divergence", "failover")
-                       .start(shell("echo ready; read -r line; echo $line"));
+  Background run =
+      recording.recorder()
+          .option("--on-divergence", "failover")
+          .option("--observer", "bash")
+          .start(shell("echo ready; read -r line; bash -c \"echo $line\" | cat; exit 3"));
   run.await_output("ready\n");
   kill(run.replicas().front(), SIGSEGV);
-  run.await("the recording's end",
-            [&] { return run.so_far().err.find("leader was replaced") != std::string::npos; });
+  run.await("the failover", [&] { return !run.so_far().events("failover").empty(); });
   run.send("on\n");
-  EXPECT_EQ(run.finish().out, "ready\non\n");
+  const Outcome original = run.finish();
+  EXPECT_EQ(original.out, "ready\non\n");
+  EXPECT_TRUE(original.events("observer").empty()) << original;
   const Outcome again = recording.replay();
-  EXPECT_EQ(again.out, "ready\n");
-  EXPECT_THAT(again.err, HasSubstr("leader was replaced"));
+  EXPECT_EQ(again.out, original.out);
+  EXPECT_EQ(again.status, 3) << again;
 }
 
 TEST(Record, CutShortByAKillReplaysItsWholeBlocks) {

@@ -78,6 +78,15 @@ TEST(Replay, RepeatsRacingThreads) {
   expect_replays(recording, run, folder);
 }
 
+TEST(Replay, PrintsConcurrentWritesInTheirOrder) {
+  for (const char* policy : {"guarded", "fast"}) {
+    const Recording recording;
+    const Outcome run = recording.recorder().policy(policy).run(fixture("many_writers"));
+    ASSERT_EQ(run.status, 0) << run;
+    expect_replays(recording, run, Scratch());
+  }
+}
+
 void expect_server_replays(Site& site, const Command& command, const std::function<void()>& load) {
   const Recording recording;
   Background server = recording.recorder().policy("server").start(command);
@@ -104,14 +113,6 @@ TEST(Replay, RepeatsRedisUnderLoad) {
   expect_server_replays(site, servers::redis(site), [&] {
     load_redis(site, requests());
     EXPECT_EQ(site.port().ask("BGSAVE\r\n"), "+Background saving started\r\n");
-    // A recording has no order for what two domains write at the same moment.
-    const Connection client(site.port());
-    EXPECT_TRUE(eventually(
-        [&] {
-          return client.ask("INFO persistence\r\n", "\r\n\r\n").find("rdb_bgsave_in_progress:0") !=
-                 std::string::npos;
-        },
-        30s));
   });
 }
 

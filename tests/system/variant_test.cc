@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "tests/harness/names.h"
+#include "tests/harness/recordings.h"
 #include "tests/harness/servers.h"
 
 namespace tandem::test {
@@ -183,6 +184,30 @@ TEST(Variants, RunAwkwardProgramsAsLikeReplicasDo) {
     expect_agreement(beside(fixture(name).front()).policy("server").run(fixture(name)));
     expect_agreement(Tandem{}.option("--layout", "kernel").run(fixture(name)));
   }
+}
+
+void expect_leader_replays(const Tandem& tandem, const Command& command) {
+  const Recording recording;
+  const Outcome run = Tandem(tandem).option("--record", recording.path()).run(command);
+  expect_agreement(run);
+  const Outcome again = recording.replay();
+  EXPECT_EQ(again.status, 0) << again;
+  EXPECT_EQ(again.err, "");
+  EXPECT_EQ(again.out, run.out);
+}
+
+TEST(Variants, AreRecordedAsTheirLeader) {
+  for (const std::string name : {"proc_maps", "signal_faults", "thread_races", "dlopen_code"}) {
+    SCOPED_TRACE(name);
+    expect_leader_replays(beside(fixture(name).front()), fixture(name));
+    expect_leader_replays(Tandem{}.option("--layout", "kernel"), fixture(name));
+  }
+  expect_leader_replays(beside("bash"), shell("date +%N | cat"));
+  const Scratch folder;
+  const std::string rules = folder.write(
+      "own.rules", "version 1\nprivate leader \"a.txt\"\nprivate follower \"a.txt\"\n");
+  expect_leader_replays(Tandem{}.in(folder).option("--rules", rules),
+                        shell("[ -e a.txt ] || echo none"));
 }
 
 TEST(Variants, HaveTheirOwnArgumentsAndEnvironment) {

@@ -1,4 +1,4 @@
-// The courier's ways to the kernel, and the functions that the compiler calls by itself.
+// The courier's ways to the kernel.
 
 .macro label name
     .globl \name
@@ -32,18 +32,4 @@ label courier_stop
     syscall
     ret
 
-label memcpy
-    mov %rdi, %rax
-    mov %rdx, %rcx
-    rep movsb
-    ret
-
-label memset
-    mov %rdi, %r8
-    mov %esi, %eax
-    mov %rdx, %rcx
-    rep stosb
-    mov %r8, %rax
-    ret
-
-    .section .note.GNU-stack, "", @progbits
+.section .note.GNU-stack, "", @progbits

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "ghumvee/core/lockstep/call.h"
+#include "ghumvee/formats/report/value_text.h"
 #include "ghumvee/platform/base/read_file.h"
 
 namespace tandem::lockstep {
@@ -54,9 +55,7 @@ Account account_of(Task& task, Twin& twin) {
   const broker::TaskState state = task.process.space ? task.state_in(twin) : broker::TaskState{};
   const Arrival arrival = task.arrival_of(twin);
   if (arrival == Arrival::Fault) {
-    const siginfo_t info = twin.tracee.signal_info();
-    account.happened =
-        fmt::format("crashed with {} at {}", signal_name(info.si_signo), info.si_addr);
+    account.happened = crash_text(twin.tracee.signal_info());
     account.find_backtrace = sample_stack(twin, twin.tracee.registers());
   } else if (state.busy != 0) {
     describe_call(account,
@@ -113,9 +112,8 @@ std::vector<report::Frame> frames_of_call(const Task& task, const Twin& twin) {
   return sample_stack(twin, registers_in(task.state_in(twin).frame))();
 }
 
-std::string signal_name(int signal) {
-  const char* name = sigabbrev_np(signal);
-  return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
+std::string crash_text(const siginfo_t& fault) {
+  return fmt::format("crashed with {} at {}", report::signal_name(fault.si_signo), fault.si_addr);
 }
 
 std::vector<Account> gather_accounts(Task& task, Offenders offenders, const std::string& remark) {

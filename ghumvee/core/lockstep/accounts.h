@@ -10,8 +10,8 @@ namespace tandem::lockstep {
 std::vector<report::Account> gather_accounts(tasks::Task& task, Offenders offenders,
                                              const std::string& remark);
 
-// Such as "SIGSEGV".
-std::string signal_name(int signal);
+// Such as "crashed with SIGSEGV at 0x0".
+std::string crash_text(const siginfo_t& fault);
 
 // The program's registers at a call, as far as unwinding needs them.
 tracee::Registers registers_in(const broker::Frame& frame);

@@ -1,10 +1,10 @@
 #include "ghumvee/core/lockstep/call.h"
 
 #include <linux/magic.h>
-#include <sys/syscall.h>
 #include <sys/vfs.h>
 
 #include "broker/descriptors.h"
+#include "broker/results.h"
 #include "ghumvee/platform/tracee/descriptors.h"
 
 namespace tandem::lockstep {
@@ -25,35 +25,29 @@ AgreedCall::AgreedCall(World& run, Task& caller)
   }
 }
 
-Loan::Loan(Task& task, int file, int leader_fd) : task_(task) {
-  fds_.at(task.leader().replica.index) = leader_fd;
-  for (Twin* follower : task.followers()) {
-    const int64_t fd =
-        tracee::lend_descriptor(follower->replica.lending_socket.get(), file, follower->tracee,
-                                task.process.space->hidden.mailbox(*follower));
-    space::require(*follower, fd, "borrow a descriptor");
-    fds_.at(follower->replica.index) = fd;
-  }
+Co<Outcome> start_over(Task& task, std::function<bool()> condition) {
+  if (task.held_signal) co_return broker::kRestartIfAsked;
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(20);
+  co_await task.until([&] { return condition() || std::chrono::steady_clock::now() > deadline; });
+  co_return broker::kRestartAlways;
 }
 
-void Loan::end() const {
-  for (Twin* follower : task_.followers())
-    follower->tracee.start_call(SYS_close, {fd_in(*follower)});
-  for (Twin* follower : task_.followers()) follower->tracee.finish_call();
-}
-
-UniqueFd copy_leader_fd(const Task& task, uint64_t fd) {
+UniqueFd copy_leader_fd(const World& world, Task& task, uint64_t fd) {
   const Twin& leader = task.leader();
-  UniqueFd copy = task.process.keeper ? task.process.keeper->copy_descriptor(static_cast<int>(fd))
-                                      : tracee::copy_descriptor(leader.process, leader.tracee.tid(),
-                                                                static_cast<int>(fd));
+  const space::Companion* holder = nullptr;
+  for (tasks::Feature* feature : world.features) {
+    if (holder == nullptr) holder = feature->holder_of_descriptors(task.process);
+  }
+  UniqueFd copy = holder != nullptr ? holder->copy_descriptor(static_cast<int>(fd))
+                                    : tracee::copy_descriptor(leader.process, leader.tracee.tid(),
+                                                              static_cast<int>(fd));
   if (!copy && errno != EBADF && errno != ESRCH) throw_errno("take a descriptor from the leader");
   return copy;
 }
 
 broker::FdKinds kinds_of(const Task& task, const broker::Capture& call) {
   return kinds_in(call, [&task](uint64_t fd) {
-    const std::string link = task.leader().tracee.proc_path("fd/" + std::to_string(fd));
+    const std::string link = task.leader().tracee.descriptor_path(fd);
     struct stat status {};
     struct statfs filesystem {};
     if (stat(link.c_str(), &status) != 0) return broker::FdKind::None;

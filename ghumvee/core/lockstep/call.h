@@ -6,6 +6,7 @@
 
 #include "broker/questions.h"
 #include "ghumvee/core/lockstep/captured.h"
+#include "ghumvee/core/space/shared_file.h"
 #include "ghumvee/core/tasks/world.h"
 
 namespace tandem::lockstep {
@@ -24,16 +25,6 @@ using tasks::World;
 // What every replica's call returns, as a portable address if it is one. Null if the handler has
 // sent the twins elsewhere.
 using Outcome = std::optional<int64_t>;
-
-// The structure that an argument points to, with portable addresses. A short one is padded.
-template <typename T>
-std::optional<T> input_of(const broker::Capture& call, size_t position) {
-  const broker::Input* bytes = call.input_of(position);
-  if (bytes == nullptr || bytes->faulted) return std::nullopt;
-  T value{};
-  std::memcpy(&value, bytes->data, std::min<size_t>(sizeof value, bytes->size));
-  return value;
-}
 
 struct AgreedCall {
   AgreedCall(World& run, Task& caller);
@@ -59,25 +50,18 @@ struct AgreedCall {
   uint64_t number;
   uint32_t agreed_by;  // The leader, as the call began.
   PerReplica<std::optional<Captured>> captures;
+  PerReplica<std::optional<int64_t>> own_results;  // Where a twin does not get the common one.
 };
 
 // As the twin passed them, which is to say pointing into IP-MON's scratch memory.
 inline Arguments own_arguments(Twin& twin) { return tracee::arguments_in(twin.tracee.registers()); }
 
-// One of the leader's descriptors, lent to the followers for one call.
-class Loan {
- public:
-  // With a negative `leader_fd`, `file` is ghumvee's own, and only followers get it.
-  Loan(Task& task, int file, int leader_fd);
-  [[nodiscard]] uint64_t fd_in(const Twin& twin) const { return fds_.at(twin.replica.index); }
-  void end() const;
+UniqueFd copy_leader_fd(const World& world, Task& task, uint64_t fd);
 
- private:
-  Task& task_;
-  PerReplica<uint64_t> fds_{};
-};
-
-UniqueFd copy_leader_fd(const Task& task, uint64_t fd);
+// Waits for the condition, and gives the result that makes the twins repeat their call. ghumvee
+// hears of no signal while the leader is stopped, so they soon do that anyway. The caller must poke
+// the task from time to time.
+Co<Outcome> start_over(Task& task, std::function<bool()> condition);
 
 // ghumvee asks the kernel, since a replica can falsify what IP-MON has found.
 broker::FdKinds kinds_of(const Task& task, const broker::Capture& call);

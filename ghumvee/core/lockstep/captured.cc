@@ -58,6 +58,16 @@ bool Captured::operator==(const Captured& other) const {
          std::ranges::equal(own.inputs, other->inputs, equal);
 }
 
+std::optional<tracee::SignalSet> Captured::wait_mask() const {
+  const broker::Capture& call = room_->capture;
+  for (size_t arg = 0; arg < broker::kMaxArgs; ++arg) {
+    const broker::Kind kind = call.row->args.at(arg).kind;
+    if (kind == broker::Kind::WaitMask || kind == broker::Kind::WaitMaskPair)
+      return input_of<tracee::SignalSet>(call, arg);
+  }
+  return std::nullopt;
+}
+
 std::vector<uint8_t> Captured::payload() const {
   std::vector<uint8_t> bytes;
   room_->capture.serialise([&bytes](const void* data, size_t size) {

@@ -4,12 +4,21 @@
 #include <vector>
 
 #include "broker/capture.h"
+#include "broker/codec.h"
 #include "ghumvee/core/space/crew.h"
 #include "ghumvee/platform/base/mapping.h"
 
 namespace tandem::lockstep {
 
 // ghumvee's own copy of a twin's call, read from the twin itself.
+// The structure that an argument points to, with portable addresses. A short one is padded.
+template <typename T>
+std::optional<T> input_of(const broker::Capture& call, size_t position) {
+  const broker::Input* bytes = call.input_of(position);
+  if (bytes == nullptr || bytes->faulted) return std::nullopt;
+  return broker::read_as<T>({reinterpret_cast<const char*>(bytes->data), bytes->size});
+}
+
 class Captured {
  public:
   Captured(const space::Twin& twin, uint64_t number, const broker::Arguments& arguments);
@@ -18,8 +27,6 @@ class Captured {
     fill(memory, window, number, arguments);
   }
   ~Captured();
-  Captured(const Captured&) = delete;
-  Captured& operator=(const Captured&) = delete;
 
   broker::Capture& operator*() const { return room_->capture; }
   broker::Capture* operator->() const { return &room_->capture; }
@@ -27,6 +34,8 @@ class Captured {
   [[nodiscard]] bool operator==(const Captured& other) const;
   // As an Enter record would hold it.
   [[nodiscard]] std::vector<uint8_t> payload() const;
+  // The signal mask that ppoll and its kin put in force while they wait.
+  [[nodiscard]] std::optional<tracee::SignalSet> wait_mask() const;
 
  private:
   struct Room {

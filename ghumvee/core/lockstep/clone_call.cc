@@ -1,14 +1,12 @@
 // fork, vfork, clone and clone3.
 #include <linux/sched.h>
 
-#include <algorithm>
 #include <cstddef>
 
 #include "broker/results.h"
 #include "ghumvee/core/lockstep/handlers.h"
 #include "ghumvee/core/lockstep/rendezvous.h"
-#include "ghumvee/core/space/ipmon_image.h"
-#include "ghumvee/core/tasks/parallel.h"
+#include "ghumvee/core/space/hidden_region.h"
 #include "ghumvee/core/tasks/signal_arrival.h"
 #include "ghumvee/core/tasks/startup.h"
 
@@ -67,7 +65,6 @@ class Clone {
       if (has(CLONE_VFORK)) call_.process.domain->release_turn(parent_.id);
       co_await parent_.calls_done();
       if (has(CLONE_VFORK)) parent_.life.leave_vfork();
-      if (call_.process.inheritance) std::exchange(call_.process.inheritance, {})(parent_.leader());
     }
     for (Twin* twin : parent_.crew) twin->tracee.set_signal_mask(parent_.signal_mask);
     if (parent_.held_signal) tasks::tell_of_held_signal(parent_);
@@ -130,23 +127,14 @@ class Clone {
       if (raw(tid) != 0) adopt(child, *follower, tid);
     }
     give_memory(child);
-    if (child.process.domain == call_.process.domain && (parent_.is_parallel || !has(CLONE_VFORK)))
-      tasks::run_side_by_side(call_.world, parent_, child);
     child.signal_mask = parent_.signal_mask;
     if (has(CLONE_CHILD_CLEARTID)) child.clear_tid = request_.child_tid;
     copy_kernel_words(child);
-    if (!has(CLONE_FILES)) tasks::start_keeper(call_.world, child);
-    if (!has(CLONE_THREAD)) {
-      if (child.process.domain == call_.process.domain && !has(CLONE_VFORK))
-        child.process.domain->state().has_several_processes = true;
-      for (tasks::Feature* feature : call_.world.features)
-        feature->on_new_process(parent_, child, request_.flags);
-    }
-
-    const auto announce = [&] {
-      call_.world.journal.note_clone(parent_, child, has(CLONE_PIDFD) ? request_.pidfd : 0);
-    };
-    tasks::start_task(child, announce, [&](Twin& twin) {
+    if (child.process.domain == call_.process.domain && !has(CLONE_THREAD | CLONE_VFORK))
+      child.process.domain->state().has_several_processes = true;
+    child.id = child.process.domain->add_task();
+    call_.world.tell(&tasks::Feature::on_clone, parent_, child, request_);
+    tasks::start_task(call_.world, child, [&](Twin& twin) {
       broker::Frame frame = frames_.at(twin.replica.index);
       frame.rax = 0;
       frame.rsp = twin.tracee.registers().rsp;
@@ -167,7 +155,6 @@ class Clone {
     process.space = std::make_shared<space::AddressSpace>(*parent.space);
     process.space->hidden.keep_only(child.slot = parent_.slot);
     process.space->patcher.keep_call_sites(false);
-    if (parent_.is_parallel) process.space->hidden.drop_spills(child.crew);
     const bool shares_memory = process.space->layout.has_shared_memory();
     if (!shares_memory || call_.world.options.threads.has_independent_processes) {
       call_.world.may_have_races |= shares_memory;

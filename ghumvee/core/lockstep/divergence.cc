@@ -6,14 +6,13 @@
 #include <bit>
 
 #include "ghumvee/core/lockstep/accounts.h"
-#include "ghumvee/core/lockstep/ballot.h"
-#include "ghumvee/core/lockstep/eviction.h"
 
 namespace tandem::lockstep {
 namespace {
 
 using config::OnDivergence;
 using report::Reason;
+using tasks::Decision;
 using tasks::Task;
 using tasks::World;
 
@@ -37,25 +36,37 @@ Reason refined(Reason reason, const std::vector<report::Account>& accounts) {
              : reason;
 }
 
-void conclude(World& world, Task& task, Reason reason, Offenders offenders,
-              const Decision& decision, const std::string& remark = {}) {
-  const bool stops = decision.kind == Decision::Kind::Stop || !can_spare(world, decision.evicted);
-  if (stops) freeze_leader(world);
-  std::vector<report::Account> accounts = gather_accounts(task, offenders, remark);
-  tasks::Incident& incident = world.incidents.emplace_back();
-  report::Divergence& divergence = incident.divergence.emplace();
-  divergence.reason = refined(reason, accounts);
-  divergence.accounts = std::move(accounts);
+bool can_spare(const World& world, Offenders replicas) {
+  const config::RecoveryOptions& recovery = world.options.recovery;
+  const Offenders leader = 1U << world.leader().index;
+  if (world.is_between_leaders()) replicas |= leader;
+  return recovery.mode != OnDivergence::Stop &&
+         ((replicas & leader) == 0 || recovery.replaces_leader()) &&
+         std::popcount(world.live_replicas() & ~replicas) >= recovery.min_replicas;
+}
+
+void carry_out(World& world, Task& task, tasks::Parting parting) {
+  world.tell(&tasks::Feature::on_parting, task, parting);
+  if (parting.decision.kind == Decision::Kind::Stop) throw tasks::Stopped{kDiverged};
+  for (space::Replica& replica : world.replicas) {
+    if ((parting.decision.evicted >> replica.index & 1U) == 0) continue;
+    if (replica.follows()) world.drop(replica);
+    if (replica.standing != space::Standing::Leader) continue;
+    replica.depose();
+    world.kill_leader();
+  }
+}
+
+void conclude(World& world, Task& task, Reason reason, Offenders offenders, Decision decision,
+              const std::string& remark = {}) {
+  if (!can_spare(world, decision.evicted)) decision = {Decision::Kind::Stop};
+  if (decision.kind == Decision::Kind::Stop) freeze_leader(world);
+  report::Divergence divergence;
+  divergence.accounts = gather_accounts(task, offenders, remark);
+  divergence.reason = refined(reason, divergence.accounts);
   divergence.leader = static_cast<int>(world.leader().index);
   divergence.may_be_race = world.may_have_races && reason != Reason::Violation;
-  incident.cause = remark;
-  if (world.journal.is_open()) {
-    divergence.find_backtraces();
-    world.journal.note_divergence(task, divergence, offenders, stops);
-  }
-  if (stops) throw tasks::Stopped{kDiverged};
-  evict_replicas(world, incident, task, decision.evicted);
-  if (decision.voids_stream) world.succession->outvoted_in.insert(task.process.domain.get());
+  carry_out(world, task, {decision, remark, offenders, std::move(divergence)});
 }
 
 // A kill makes anything seem to differ.
@@ -64,33 +75,15 @@ bool has_just_been_killed(Task& task) {
          task.stream()->followers_have_reached(task.stream()->head());
 }
 
-Decision judge(const World& world, Task& task, Reason reason, Offenders offenders) {
-  switch (world.options.recovery.mode) {
-    case OnDivergence::Vote: return by_majority(task, offenders, reason == Reason::Timeout);
-    case OnDivergence::Failover: return by_survival(task, offenders, reason == Reason::Timeout);
-    default: return {Decision::Kind::Evict, offenders};
-  }
-}
-
 }  // namespace
 
-bool can_spare(const World& world, Offenders replicas) {
-  const config::RecoveryOptions& recovery = world.options.recovery;
-  const Offenders leader = 1U << world.leader().index;
-  if (world.succession) replicas |= leader;
-  return recovery.mode != OnDivergence::Stop &&
-         ((replicas & leader) == 0 || recovery.replaces_leader()) &&
-         std::popcount(world.live_replicas() & ~replicas) >= recovery.min_replicas;
-}
-
 bool diverge(World& world, Task& task, Reason reason, Offenders offenders) {
-  if (world.succession && world.succession->outvoted_in.contains(task.process.domain.get()))
-    return false;
   if (reason != Reason::Timeout && has_just_been_killed(task)) return false;
-  const Decision decision = judge(world, task, reason, offenders);
+  Decision decision{Decision::Kind::Evict, offenders};
+  world.tell(&tasks::Feature::judge, task, reason, decision);
   if (decision.kind == Decision::Kind::Undecided) return false;
   conclude(world, task, reason, offenders, decision);
-  return !world.succession;
+  return !world.is_between_leaders();
 }
 
 void diverge_at_record(World& world, Task& task, const tasks::Twin& follower) {
@@ -113,15 +106,14 @@ void evict(World& world, uint32_t replica, const std::string& why) {
   const bool leads = replica == world.leader().index;
   if ((world.live_replicas() & bit) == 0 || world.processes.empty())
     throw Error(fmt::format("replica {} is not running", replica));
-  if (world.succession) throw Error("a failover is in progress; try again");
+  if (world.is_between_leaders()) throw Error("a failover is in progress; try again");
   if (leads && !recovery.replaces_leader())
     throw Error("the leader cannot be evicted without --on-divergence vote or failover");
   if (std::popcount(world.live_replicas() & ~bit) < recovery.min_replicas)
     throw Error(fmt::format("that would leave fewer replicas than min_replicas, which is {}",
                             recovery.min_replicas));
-  tasks::Incident& incident = world.incidents.emplace_back();
-  incident.cause = why;
-  evict_replicas(world, incident, world.processes.begin()->second.tasks.front(), bit);
+  carry_out(world, world.processes.begin()->second.tasks.front(),
+            {{Decision::Kind::Evict, bit}, why});
 }
 
 }  // namespace tandem::lockstep

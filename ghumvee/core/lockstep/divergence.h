@@ -7,9 +7,8 @@
 
 namespace tandem::lockstep {
 
-using Offenders = uint32_t;  // One bit for each replica.
-
-inline Offenders bit_of(const tasks::Twin& twin) { return 1U << twin.replica.index; }
+using tasks::bit_of;
+using tasks::Offenders;
 
 // These followers differ from the leader. It reports that and ends the run by throwing, or evicts
 // those that the mode finds wrong. True if the task can go on with its leader. Otherwise the leader
@@ -30,8 +29,5 @@ void violation(tasks::World& world, tasks::Task& task, tasks::Twin& twin, const 
 // Drops a replica that has done nothing wrong. Throws an Error, and changes nothing, if it cannot
 // be spared.
 void evict(tasks::World& world, uint32_t replica, const std::string& why);
-
-// Whether the run would go on without these replicas.
-bool can_spare(const tasks::World& world, Offenders replicas);
 
 }  // namespace tandem::lockstep

@@ -3,7 +3,6 @@
 
 #include "broker/results.h"
 #include "ghumvee/core/lockstep/handlers.h"
-#include "ghumvee/core/lockstep/visible_pids.h"
 
 namespace tandem::lockstep {
 namespace {
@@ -11,10 +10,8 @@ namespace {
 using broker::Kind;
 
 std::optional<size_t> position_of(const broker::Row& row, Kind kind) {
-  for (size_t position = 0; position < broker::kMaxArgs; ++position) {
-    if (row.args.at(position).kind == kind) return position;
-  }
-  return std::nullopt;
+  const broker::Bits positions = row.positions_of(kind);
+  return positions.word == 0 ? std::nullopt : std::optional<size_t>(*positions);
 }
 
 // The arguments were equal, so a failure here is no sign of an attack. But a follower must not be
@@ -63,11 +60,11 @@ Co<Outcome> run_everywhere(AgreedCall& call) {
   if (leader.has_fallen()) co_return broker::kRestartAlways;
   if (broker::is_error(result)) co_return result;
 
-  std::optional<Loan> loan;
+  std::optional<space::Loan> loan;
   if (fd_at) {
-    const UniqueFd file = copy_leader_fd(task, call.arg(*fd_at));
+    const UniqueFd file = copy_leader_fd(call.world, task, call.arg(*fd_at));
     if (!file) co_return result;
-    loan.emplace(task, file.get(), -1);
+    loan.emplace(call.task.crew, call.process.space->hidden, file.get());
   }
   const Task* named = names_process ? call.world.find(target) : nullptr;
   for (size_t at = 1; at < task.crew.size(); ++at) {
@@ -82,7 +79,7 @@ Co<Outcome> run_everywhere(AgreedCall& call) {
   if (named == nullptr || named == &task) {
     for (Twin* follower : task.followers()) check_follower(call, *follower);
   }
-  if (loan) loan->end();
+  if (loan) loan->close_in(call.task.followers());
   // Followers have run it, but an earlier value such as a limit must be the leader's in all.
   carry_outputs(call, result);
   co_return result;

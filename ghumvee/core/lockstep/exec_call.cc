@@ -3,7 +3,6 @@
 #include <sys/syscall.h>
 
 #include "ghumvee/core/lockstep/handlers.h"
-#include "ghumvee/core/tasks/parallel.h"
 #include "ghumvee/core/tasks/startup.h"
 
 namespace tandem::lockstep {
@@ -18,7 +17,7 @@ Co<> exec_in_followers(AgreedCall& call) {
   if (!executable && leader.is_gone()) co_return;
   if (!executable) throw_errno("open the program that the leader has executed");
 
-  const Loan loan(task, executable.get(), -1);
+  const space::Loan loan(task.crew, task.process.space->hidden, executable.get());
   for (Twin* follower : task.followers()) {
     const uint64_t list = task.process.space->hidden.mailbox(*follower);
     const uint64_t empty = list + sizeof(uint64_t);
@@ -48,7 +47,7 @@ void leave_old_program(World& world, Task& task) {
   while (process.tasks.size() > 1) {
     world.remove(&process.tasks.front() == &task ? process.tasks.back() : process.tasks.front());
   }
-  tasks::close_lane(world, task);
+  world.tell(&tasks::Feature::on_task_end, task);
   process.domain->remove_task(task.id);
   process.domain->release_turn(std::exchange(task.id, 0));
   process.domain->rouse_followers();
@@ -60,7 +59,6 @@ void leave_old_program(World& world, Task& task) {
   process.is_dumpable = true;
   process.has_own_files = false;
   process.proc_snapshots.clear();
-  for (tasks::Feature* feature : world.features) feature->after_exec(process);
   task.clear_tid = task.robust_list = 0;
 }
 
@@ -69,18 +67,14 @@ void leave_old_program(World& world, Task& task) {
 Co<Outcome> handle_exec(AgreedCall& call) {
   Task& task = call.task;
   tracee::Tracee& leader = task.leader().tracee;
-  // With shared descriptors, exec would take a copy and leave the record locks behind.
   call.process.life.begin_exec();
   const Arguments arguments = own_arguments(task.leader());
-  for (tasks::Feature* feature : call.world.features) feature->before_end_of_program(task);
-  dismiss(std::move(call.process.keeper), task.leader());
+  call.world.tell(&tasks::Feature::before_end_of_program, task);
   leader.start_call(call.number, arguments);
   co_await task.calls_done();
   if (!leader.is_calling()) {
-    const int64_t error = leader.call_result();
-    tasks::start_keeper(call.world, task);
     call.process.life.end_exec();
-    co_return error;
+    co_return leader.call_result();
   }
 
   co_await exec_in_followers(call);

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "ghumvee/core/lockstep/handlers.h"
-#include "ghumvee/core/tasks/parallel.h"
 #include "ghumvee/core/tasks/thread_words.h"
 
 namespace tandem::lockstep {
@@ -29,13 +28,13 @@ Co<Outcome> handle_exit(AgreedCall& call) {
   tasks::release_thread_words(task, task, memory_outlives_it);
   if (process.life.is_exiting()) {
     tasks::release_shared_words(task);
-    for (tasks::Feature* feature : call.world.features) feature->before_end_of_program(task);
-    dismiss(std::move(process.keeper), task.leader());
+    call.world.tell(&tasks::Feature::before_end_of_program, task);
   }
   for (Twin* twin : task.crew) twin->tracee.start_call(call.number, {call.arg(0)});
   // The other threads of an exiting process must not get the turn, so its death releases that.
-  if (!process.life.is_exiting()) process.domain->release_turn(task.id);
-  if (!process.life.is_exiting()) tasks::release_clocks(call.world, task);
+  if (process.life.is_exiting()) co_return std::nullopt;
+  process.domain->release_turn(task.id);
+  call.world.tell(&tasks::Feature::on_thread_exit, task);
   co_return std::nullopt;
 }
 

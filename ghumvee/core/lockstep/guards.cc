@@ -8,7 +8,6 @@
 
 #include <algorithm>
 
-#include "ghumvee/core/lockstep/sending.h"
 #include "ghumvee/platform/base/read_file.h"
 
 namespace tandem::lockstep {
@@ -25,13 +24,12 @@ Outcome signal_own_processes(AgreedCall& call) {
     return std::nullopt;
 
   tracee::Tracee& leader = call.task.leader().tracee;
-  const Sending sending(call);
-  for (const auto& [visible, process] : call.world.processes) {
+  for (auto& [visible, process] : call.world.processes) {
     const pid_t pid = raw(call.world.pids.real(visible));
-    if (pid == own_pid || process.life.has_leader_ended() ||
-        (target != -1 && getpgid(pid) != group))
-      continue;
-    leader.call(SYS_kill, {static_cast<uint64_t>(pid), call.arg(1)});
+    const bool is_target = target == -1 ? pid != own_pid : getpgid(pid) == group;
+    if (!is_target || process.life.has_leader_ended()) continue;
+    if (call.arg(1) == SIGKILL) process.life.doom();
+    if (pid != own_pid) leader.call(SYS_kill, {static_cast<uint64_t>(pid), call.arg(1)});
   }
   if (target != -1 && getpgid(own_pid) == group) kill(own_pid, static_cast<int>(call.arg(1)));
   return 0;
@@ -58,16 +56,12 @@ Outcome guard_indirect_pids(const AgreedCall& call) {
                                                                              : std::nullopt;
 }
 
-// Only such a wait could meet a keeper or a courier, which are children without an exit signal.
+// Only such a wait could meet a companion, which is a child without an exit signal.
 bool waits_only_for_companions(const AgreedCall& call) {
-  const broker::Row& row = call.row();
   if ((call.arg(Role::WaitOptions) & (__WALL | __WCLONE)) == 0) return false;
-  for (size_t position = 0; position < broker::kMaxArgs; ++position) {
+  for (const size_t position : call.row().positions_of(broker::Kind::Pid)) {
     const pid_t pid = call.world.pids.to_real(static_cast<pid_t>(call.arg(position)));
-    if (row.args.at(position).kind == broker::Kind::Pid && pid != -1 &&
-        std::abs(pid) != getpgrp() && call.world.is_hidden(std::abs(pid))) {
-      return true;
-    }
+    if (pid != -1 && std::abs(pid) != getpgrp() && call.world.is_hidden(std::abs(pid))) return true;
   }
   const auto is_child = [&call](const auto& entry) {
     return entry.second.parent == call.process.pid;
@@ -86,8 +80,7 @@ Outcome guard_pids(AgreedCall& call) {
   // Asking about a process, or waiting for one, does nothing to it.
   if (row.call_class == broker::Class::Info || row.blocks == broker::Blocks::Always)
     return std::nullopt;
-  for (size_t position = 0; position < broker::kMaxArgs; ++position) {
-    if (row.args.at(position).kind != broker::Kind::Pid) continue;
+  for (const size_t position : row.positions_of(broker::Kind::Pid)) {
     const int64_t pid = call.world.pids.to_real(static_cast<pid_t>(call.arg(position)));
     // The group that tandem was started in is the program's too.
     const bool is_group = pid < 0 || call.does(Act::SetGroup);
@@ -104,9 +97,9 @@ Outcome guard_pids(AgreedCall& call) {
 
 // A pidfd names its process in fdinfo, and a folder of procfs serves as one too.
 pid_t pid_behind(const Twin& leader, uint64_t fd) {
-  const std::string path = read_link(leader.tracee.proc_path(fmt::format("fd/{}", fd)));
-  return read_field(leader.tracee.proc_path(fmt::format("fdinfo/{}", fd)), "Pid")
-      .value_or(std::atoi(&path[path.rfind('/') + 1]));
+  const std::string path = read_link(leader.tracee.descriptor_path(fd));
+  return static_cast<pid_t>(read_field(leader.tracee.proc_path(fmt::format("fdinfo/{}", fd)), "Pid")
+                                .value_or(std::atoi(&path[path.rfind('/') + 1])));
 }
 
 std::optional<int> denial_of(AgreedCall& call) {

@@ -30,4 +30,8 @@ Co<> reap_in_followers(AgreedCall& call);
 Co<Outcome> handle_sigaction(AgreedCall& call);
 Co<Outcome> handle_sigreturn(AgreedCall& call);
 
+// Before and after the leader runs the call. The latter returns its result for the program.
+void name_real_pids(AgreedCall& call);
+int64_t show_visible_pids(AgreedCall& call, int64_t result);
+
 }  // namespace tandem::lockstep

@@ -4,12 +4,9 @@
 #include <algorithm>
 
 #include "broker/results.h"
+#include "ghumvee/core/lockstep/guards.h"
 #include "ghumvee/core/lockstep/handlers.h"
-#include "ghumvee/core/lockstep/own_layouts.h"
-#include "ghumvee/core/lockstep/procfs.h"
-#include "ghumvee/core/lockstep/sending.h"
-#include "ghumvee/core/lockstep/visible_pids.h"
-#include "ghumvee/core/space/ipmon_image.h"
+#include "ghumvee/core/space/hidden_region.h"
 
 namespace tandem::lockstep {
 namespace {
@@ -85,7 +82,11 @@ void carry_outputs(AgreedCall& call, int64_t result) {
       output.filled = std::min(source.outputs[at].filled, output.capacity);
       std::copy_n(source.outputs[at].data, output.filled, output.data);
     }
-    if (call.process.space->has_own_layouts()) replace_by_counterparts(call, *follower);
+    if (call.process.space->has_own_layouts()) {
+      broker::translate_addresses(target, [&](uint64_t word) {
+        return call.process.space->counterpart_in(*follower, word);
+      });
+    }
     // The follower's IP-MON makes the addresses its own.
     tracee::RemoteMemory memory = follower->tracee.memory();
     broker::deliver_outputs(target, memory);
@@ -102,10 +103,7 @@ Co<Outcome> run_in_leader(AgreedCall& call) {
   if (const Outcome served = serve_procfs(call)) co_return served;
 
   name_real_pids(call);
-  std::optional<Sending> sending;
-  if (call.world.options.recovery.replaces_leader()) sending.emplace(call);
   int64_t result = show_visible_pids(call, co_await run_to_the_end(call));
-  if (sending && result != 0) sending->take_back();
   if (result >= 0 && call.does(Act::OpenFile))
     result = judge_opened_file(call.world, call.task.leader(), result);
   carry_outputs(call, result);

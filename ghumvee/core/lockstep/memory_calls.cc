@@ -1,5 +1,4 @@
 // Calls that change the address space. ghumvee chooses the addresses; each replica makes the call.
-#include <fmt/core.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -7,8 +6,8 @@
 
 #include "broker/results.h"
 #include "ghumvee/core/lockstep/handlers.h"
-#include "ghumvee/core/space/new_code.h"
-#include "ghumvee/core/tasks/code_warnings.h"
+#include "ghumvee/core/space/address_space.h"
+#include "ghumvee/core/tasks/startup.h"
 #include "ghumvee/platform/base/read_file.h"
 
 namespace tandem::lockstep {
@@ -59,7 +58,7 @@ std::optional<uint64_t> choose_address(const Layout& layout, Span wanted, uint64
   return layout.place(wanted.size, is_huge ? kHugePageBytes : kPageBytes);
 }
 
-std::string name_of(int file) { return read_link(fmt::format("/proc/self/fd/{}", file)); }
+std::string name_of(int file) { return read_link(link_to(file)); }
 
 // The loader first maps the whole of a library in one piece, and marks it with MAP_DENYWRITE.
 std::optional<uint64_t> shuffled_address(AgreedCall& call, uint64_t size, int file) {
@@ -161,7 +160,7 @@ Co<Outcome> handle_mmap(AgreedCall& call) {
   UniqueFd file;
   struct stat status {};
   if ((flags & MAP_ANONYMOUS) == 0) {
-    file = copy_leader_fd(call.task, call.arg(4));
+    file = copy_leader_fd(call.world, call.task, call.arg(4));
     if (!file || fstat(file.get(), &status) != 0) co_return -EBADF;
   }
   const Sharing sharing = sharing_of(flags, file ? &status : nullptr);
@@ -182,8 +181,10 @@ Co<Outcome> handle_mmap(AgreedCall& call) {
   }
   if ((protection & PROT_EXEC) != 0 && refuses_code_at(call, span.start)) co_return -EACCES;
 
-  std::optional<Loan> loan;
-  if (file) loan.emplace(call.task, file.get(), static_cast<int>(call.arg(4)));
+  std::optional<space::Loan> loan;
+  if (file)
+    loan.emplace(call.task.crew, call.process.space->hidden, file.get(),
+                 static_cast<int>(call.arg(4)));
   const int64_t result = co_await change_all(call, SYS_mmap, [&](Twin& twin) {
     return Arguments{twin.local(span.start),
                      call.arg(1),
@@ -192,11 +193,13 @@ Co<Outcome> handle_mmap(AgreedCall& call) {
                      loan ? loan->fd_in(twin) : call.arg(4),
                      call.arg(5)};
   });
-  if (loan) loan->end();
+  if (loan) loan->close_in(call.task.followers());
   if (is_error(result)) co_return result;
 
   span.start = result;
-  if (file) call.world.journal.note_mapping(call.task, file.get(), (flags & MAP_DENYWRITE) != 0);
+  if (file)
+    call.world.tell(&tasks::Feature::on_mapping, call.task, file.get(),
+                    (flags & MAP_DENYWRITE) != 0);
   note_mapping(call, {span, sharing}, file.get());
   if (file && (flags & MAP_DENYWRITE) == 0) call.process.domain->note_mapped_file(status.st_ino);
   co_return result;

@@ -4,9 +4,6 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#include <algorithm>
-#include <bit>
-
 #include "broker/results.h"
 #include "ghumvee/core/lockstep/guards.h"
 #include "ghumvee/core/lockstep/handlers.h"
@@ -122,19 +119,6 @@ bool agrees_with_leader(AgreedCall& call, Twin& follower) {
   return true;
 }
 
-void replace_by_counterparts(AgreedCall& call, const Twin& follower) {
-  for (broker::Output& output : call.capture_of(follower).outputs) {
-    for (uint32_t words = output.address_words; words != 0; words &= words - 1) {
-      const size_t at = sizeof(uint64_t) * std::countr_zero(words);
-      uint64_t word = 0;
-      if (at + sizeof word > output.filled) break;
-      std::memcpy(&word, output.data + at, sizeof word);
-      word = call.process.space->counterpart_in(follower, word);
-      std::memcpy(output.data + at, &word, sizeof word);
-    }
-  }
-}
-
 int64_t change_own_memory(World& world, Task& task, Twin& twin, int file) {
   if (file < 0) return run_alone(world, task, twin);
   const int64_t fd = tracee::lend_descriptor(twin.replica.lending_socket.get(), file, twin.tracee,
@@ -149,7 +133,8 @@ int64_t change_own_memory(World& world, Task& task, Twin& twin, int file) {
 
 Co<Outcome> change_each_memory(AgreedCall& call) {
   const bool maps_file = call.row().has(Role::Source);
-  const UniqueFd file = maps_file ? copy_leader_fd(call.task, call.arg(Role::Source)) : UniqueFd();
+  const UniqueFd file =
+      maps_file ? copy_leader_fd(call.world, call.task, call.arg(Role::Source)) : UniqueFd();
   if (maps_file && !file) co_return -EBADF;
   Twin& leader = call.task.leader();
   const int64_t result = change_own_memory(call.world, call.task, leader);
@@ -165,10 +150,9 @@ Co<Outcome> change_each_memory(AgreedCall& call) {
     const int64_t own = change_own_memory(call.world, call.task, *follower, file.get());
     if (!broker::is_error(result))
       space::require(*follower, own, "change memory as the leader did");
-    follower->tracee.return_from_call(own);
+    call.own_results.at(follower->replica.index) = own;
   }
-  leader.tracee.return_from_call(result);
-  co_return std::nullopt;
+  co_return leader.portable(result);
 }
 
 }  // namespace tandem::lockstep

@@ -12,9 +12,6 @@ bool agrees_with_leader(AgreedCall& call, Twin& follower);
 void align_addresses(Task& task, const Twin& follower, const rules::Call& leaders,
                      rules::Call& followers);
 
-// In the leader's outputs, which the follower's capture holds.
-void replace_by_counterparts(AgreedCall& call, const Twin& follower);
-
 // Runs the twin's memory call in its own layout, as if there were no other replica. `file` is what
 // an mmap maps if the twin has no descriptor for it. Returns what the twin gets.
 int64_t change_own_memory(World& world, Task& task, Twin& twin, int file = -1);

@@ -1,5 +1,5 @@
-#include "ghumvee/core/lockstep/procfs.h"
-
+// procfs can show a replica another's layout, IP-MON's secrets or ghumvee's memory. What counts is
+// the opened object, never the path that led to it.
 #include <fmt/core.h>
 #include <linux/magic.h>
 #include <sys/syscall.h>
@@ -11,7 +11,7 @@
 #include <sstream>
 
 #include "broker/results.h"
-#include "ghumvee/core/lockstep/procfs_text.h"
+#include "ghumvee/core/lockstep/guards.h"
 #include "ghumvee/platform/base/read_file.h"
 
 namespace tandem::lockstep {
@@ -46,7 +46,7 @@ std::string without_hidden_pids(const World& world, const std::string& list) {
 
 Access judge(const World& world, const Twin& leader, uint64_t fd) {
   if (!world.options.has(config::Guard::Procfs)) return {};
-  const std::string link = leader.tracee.proc_path(fmt::format("fd/{}", fd));
+  const std::string link = leader.tracee.descriptor_path(fd);
   struct statfs filesystem {};
   if (statfs(link.c_str(), &filesystem) != 0) return {};
   if (filesystem.f_type == TMPFS_MAGIC) return {read_link(link).starts_with("/memfd:tandem-")};
@@ -78,7 +78,7 @@ int64_t refuse(World& world) {
 
 // The text is taken anew at offset 0, so that it does not change between the reads of one pass.
 int64_t read_rendered(AgreedCall& call, const Access& access) {
-  const UniqueFd file = copy_leader_fd(call.task, call.arg(0));
+  const UniqueFd file = copy_leader_fd(call.world, call.task, call.arg(0));
   const bool has_offset =
       call.row().has(Role::Offset) && static_cast<int64_t>(call.arg(Role::Offset)) != -1;
   const auto offset =
@@ -101,10 +101,9 @@ int64_t read_rendered(AgreedCall& call, const Access& access) {
     size = output.filled =
         std::min<size_t>(output.capacity, text.size() - std::min<size_t>(offset, text.size()));
     if (size != 0) std::memcpy(output.data, text.data() + offset, size);
-    if (!twin->replica.leads() && call.world.journal.is_open()) {
-      const auto* bytes = reinterpret_cast<const uint8_t*>(output.data);
-      call.world.journal.note(call.task,
-                              recording::OwnOutputNote{twin->replica.index, {bytes, bytes + size}});
+    if (!twin->replica.leads()) {
+      call.world.tell(&tasks::Feature::on_own_output, call.task, *twin,
+                      std::string_view(reinterpret_cast<const char*>(output.data), size));
     }
     tracee::RemoteMemory memory = twin->tracee.memory();
     if (!broker::deliver_outputs(capture, memory)) return -EFAULT;
@@ -129,8 +128,7 @@ Outcome serve_procfs(AgreedCall& call) {
   if (!transfers || (kinds_of(call.task, call.agreed()) & bit_of(broker::FdKind::Proc)) == 0)
     return std::nullopt;
   const bool is_plain_read = row.call_class == broker::Class::Read && row.is(Trait::WithinFile);
-  for (size_t position = 0; position < broker::kMaxArgs; ++position) {
-    if (row.args.at(position).kind != broker::Kind::Fd) continue;
+  for (const size_t position : row.positions_of(broker::Kind::Fd)) {
     const Access access = judge(call.world, call.task.leader(), call.arg(position));
     if (access.is_refused) return refuse(call.world);
     if (access.render == nullptr) continue;

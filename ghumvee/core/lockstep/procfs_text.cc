@@ -1,10 +1,9 @@
-#include "ghumvee/core/lockstep/procfs_text.h"
-
 #include <fmt/core.h>
 
 #include <cstring>
 
 #include "broker/hidden_layout.h"
+#include "ghumvee/core/lockstep/guards.h"
 #include "ghumvee/core/space/initial_stack.h"
 #include "ghumvee/platform/tracee/maps.h"
 

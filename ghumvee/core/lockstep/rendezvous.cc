@@ -8,9 +8,7 @@
 #include "ghumvee/core/lockstep/guards.h"
 #include "ghumvee/core/lockstep/handlers.h"
 #include "ghumvee/core/lockstep/own_layouts.h"
-#include "ghumvee/core/lockstep/recorded_effects.h"
 #include "ghumvee/core/lockstep/signal_delivery.h"
-#include "ghumvee/core/tasks/startup.h"
 
 namespace tandem::lockstep {
 namespace {
@@ -48,12 +46,8 @@ Co<Outcome> decide(AgreedCall& call) {
     if (const Outcome answer = co_await feature->before_call(call.task, call.agreed()))
       co_return answer;
   }
-  record_before(call);
   const Outcome outcome = co_await run_as_row_says(call);
-  if (!outcome) co_return outcome;
-  record_after(call, *outcome);
-  for (tasks::Feature* feature : call.world.features)
-    feature->after_call(call.task, call.agreed(), *outcome);
+  if (outcome) call.world.tell(&tasks::Feature::after_call, call.task, call.agreed(), *outcome);
   co_return outcome;
 }
 
@@ -69,11 +63,10 @@ Co<> meet_at_call(World& world, Task& task) {
 
   const Outcome outcome = co_await decide(call);
   if (!outcome) co_return;
-  if (std::exchange(call.process.has_lost_keeper, false)) tasks::start_keeper(world, task);
   const bool is_address = call.row().call_class == broker::Class::Memory;
   for (Twin* twin : task.crew) {
-    twin->tracee.return_from_call(is_address ? static_cast<int64_t>(twin->local(*outcome))
-                                             : *outcome);
+    const int64_t common = is_address ? static_cast<int64_t>(twin->local(*outcome)) : *outcome;
+    twin->tracee.return_from_call(call.own_results.at(twin->replica.index).value_or(common));
   }
 }
 
@@ -90,7 +83,8 @@ void meet_at_fault(World& world, Task& task) {
   if (offenders != 0 && !diverge(world, task, Reason::Crash, offenders)) return;
   if (task.leader().tracee.is_gone()) return;
   task.arrivals = {};
-  world.journal.note(task, recording::FaultNote{fault.first, fault.second});
+  world.tell(&tasks::Feature::on_fault, task, fault.first,
+             task.leader().portable(task.leader().tracee.registers().rip));
   deliver_fault(world, task, fault.first);
 }
 
@@ -102,7 +96,7 @@ void meet_at_signal(World& world, Task& task) {
 
 // If the leader has been killed, its death decides what comes next.
 bool can_meet(const World& world, const Task& task) {
-  return !world.succession && !task.leader().tracee.is_known_gone() &&
+  return !world.is_between_leaders() && !task.leader().tracee.is_known_gone() &&
          std::ranges::none_of(task.crew, [&task](const Twin* twin) {
            return task.arrival_of(*twin) == Arrival::None ||
                   task.arrival_of(*twin) == Arrival::Mismatch;

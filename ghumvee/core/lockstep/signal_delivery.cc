@@ -1,7 +1,6 @@
 #include "ghumvee/core/lockstep/signal_delivery.h"
 
 #include <sys/syscall.h>
-#include <ucontext.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,14 +10,12 @@
 #include "broker/gate.h"
 #include "broker/results.h"
 #include "ghumvee/core/lockstep/divergence.h"
-#include "ghumvee/core/tasks/signal_arrival.h"
 #include "ghumvee/core/tasks/thread_words.h"
 
 namespace tandem::lockstep {
 namespace {
 
 using tasks::Disposition;
-using tasks::kCarrier;
 using tasks::SignalAction;
 using tasks::SignalActions;
 using tasks::translated;
@@ -27,25 +24,12 @@ using tracee::SignalSet;
 
 constexpr uint64_t kLargestFrame = 16 * broker::kKiB;
 
-void send(const Twin& twin, int signal) {
-  tgkill(raw(twin.process), raw(twin.tracee.tid()), signal);
-}
-
-bool stop_for_signal(Twin& twin) {
-  twin.tracee.edit_registers().orig_rax = tracee::kNoCall;
-  twin.tracee.set_signal_mask(~set_of(kCarrier));
-  send(twin, kCarrier);
-  twin.tracee.resume();
-  return twin.tracee.wait_past_pauses().has_value();
-}
-
 enum class Entry : uint8_t { Entered, Faulted, Died };
 
-// A step stops at the handler's first instruction. `mask` is in force while the frame is built.
+// `mask` is in force while the frame is built.
 Entry enter_handler(World& world, Task& task, Twin& twin, int signal, SignalSet mask) {
-  twin.tracee.set_signal_mask(mask & ~set_of(signal));
-  twin.tracee.step(signal);
-  const std::optional<tracee::Stop> stop = twin.tracee.wait_past_pauses();
+  const std::optional<tracee::Stop> stop =
+      twin.tracee.enter_handler(signal, mask, task.signal_mask);
   if (!stop) return Entry::Died;
   if (stop->signal() != SIGTRAP) {
     // The frame does not fit on the stack. That is a fault like any other, and perhaps this twin's
@@ -53,15 +37,13 @@ Entry enter_handler(World& world, Task& task, Twin& twin, int signal, SignalSet 
     world.reaper.put_back(*stop);
     return Entry::Faulted;
   }
-  tracee::Registers& registers = twin.tracee.edit_registers();
-  registers.orig_rax = tracee::kNoCall;
   // The kernel writes the frame with all keys open, wherever the stack pointer says.
-  if (broker::belongs_to_monitor(twin.replica.window, {registers.rsp, kLargestFrame}) &&
+  if (broker::belongs_to_monitor(twin.replica.window,
+                                 {twin.tracee.registers().rsp, kLargestFrame}) &&
       world.options.has(config::Guard::SignalFrame)) {
     violation(world, task, twin, "had a signal frame written to the monitor's memory");
     return Entry::Died;
   }
-  twin.tracee.memory().store(registers.rdx + offsetof(ucontext_t, uc_sigmask), task.signal_mask);
   return Entry::Entered;
 }
 
@@ -73,7 +55,8 @@ bool enter_handlers(World& world, Task& task, int signal, SignalSet mask, Prepar
   for (Twin* twin : tasks::Crew(task.crew)) {
     const Entry entry =
         prepare(*twin) ? enter_handler(world, task, *twin, signal, mask) : Entry::Died;
-    if (entry == Entry::Died && twin->replica.leads() && !task.process.keeper) return false;
+    if (entry == Entry::Died && twin->replica.leads() && !world.options.recovery.replaces_leader())
+      return false;
     if (entry == Entry::Entered) entered.push_back(twin);
     has_faulted = has_faulted || entry == Entry::Faulted;
   }
@@ -99,7 +82,7 @@ bool deliver_held(World& world, Task& task, SignalSet mask) {
   Twin& leader = task.leader();
   const siginfo_t info = std::exchange(task.held_signal, std::nullopt).value();
   const int signal = info.si_signo;
-  task.process.signals_on_their_way.erase(signal);
+  world.tell(&tasks::Feature::on_signal, task, signal);
   leader.tracee.memory().store(
       task.state_address(leader) + offsetof(broker::TaskState, signal_held), uint32_t{0});
   const siginfo_t portable =
@@ -110,7 +93,7 @@ bool deliver_held(World& world, Task& task, SignalSet mask) {
   const Disposition disposition = task.process.actions->disposition(signal);
   if (disposition == Disposition::Handle) {
     return enter_handlers(world, task, signal, mask, [&](Twin& twin) {
-      if (!stop_for_signal(twin)) return false;
+      if (!twin.tracee.stop_for_signal(twin.process)) return false;
       twin.tracee.set_signal_info(signal_info_for(task, twin, portable));
       return true;
     });
@@ -121,14 +104,16 @@ bool deliver_held(World& world, Task& task, SignalSet mask) {
     task.signal_mask &= ~set_of(signal);
   }
   leader.tracee.set_signal_mask(task.signal_mask);
-  if (disposition != Disposition::Ignore) send(leader, signal);
+  if (disposition != Disposition::Ignore)
+    tgkill(raw(leader.process), raw(leader.tracee.tid()), signal);
   return true;
 }
 
-void resume_crew(Task& task) {
+void resume_crew(const World& world, Task& task) {
   // Followers of a dying leader stay where they are, so that they do nothing that it did not.
-  const bool is_dying = task.process.life.is_being_killed() ||
-                        (!task.process.keeper && task.leader().tracee.is_gone());
+  const bool is_dying =
+      task.process.life.is_being_killed() ||
+      (!world.options.recovery.replaces_leader() && task.leader().tracee.is_gone());
   for (Twin* twin : task.crew) {
     if (twin->replica.leads() || !is_dying) twin->tracee.resume();
   }
@@ -140,18 +125,9 @@ SignalSet mask_during_call(Task& task, const broker::TaskState& state) {
   if (result == broker::kRestartAlways || (result != -EINTR && !broker::is_restart(result))) {
     return task.signal_mask;
   }
-  const broker::Arguments arguments = state.frame.arguments();
-  const broker::Row& row = broker::find_row(state.number, arguments);
-  tracee::RemoteMemory memory = task.leader().tracee.memory();
-  for (size_t arg = 0; arg < broker::kMaxArgs; ++arg) {
-    const broker::Kind kind = row.args.at(arg).kind;
-    const uint64_t address = kind == broker::Kind::WaitMask ? arguments.at(arg)
-                             : kind == broker::Kind::WaitMaskPair
-                                 ? memory.load<uint64_t>(arguments.at(arg))
-                                 : 0;
-    if (address != 0) return memory.load<SignalSet>(address);
-  }
-  return task.signal_mask;
+  return Captured(task.leader(), state.number, state.frame.arguments())
+      .wait_mask()
+      .value_or(task.signal_mask);
 }
 
 // The kernel's rules for a call that a signal has interrupted.
@@ -203,7 +179,7 @@ void deliver_pending(World& world, Task& task) {
     if (!task.held_signal) break;
     if (!deliver_held(world, task, task.signal_mask)) return;
   }
-  resume_crew(task);
+  resume_crew(world, task);
 }
 
 void deliver_fault(World& world, Task& task, int signal) {

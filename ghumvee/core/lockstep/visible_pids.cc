@@ -1,8 +1,9 @@
-#include "ghumvee/core/lockstep/visible_pids.h"
-
+// Pids in the arguments and results of calls, once the leader's are no longer the program's.
 #include <unistd.h>
 
 #include <cstddef>
+
+#include "ghumvee/core/lockstep/handlers.h"
 
 namespace tandem::lockstep {
 namespace {
@@ -44,10 +45,8 @@ void name_real_pids(AgreedCall& call) {
   if (pids.empty()) return;
   Twin& leader = call.task.leader();
   Arguments arguments = own_arguments(leader);
-  for (size_t at = 0; at < broker::kMaxArgs; ++at) {
-    if (call.row().args.at(at).kind == broker::Kind::Pid)
-      arguments.at(at) = int64_t{pids.to_real(static_cast<pid_t>(arguments.at(at)))};
-  }
+  for (const size_t at : call.row().positions_of(broker::Kind::Pid))
+    arguments.at(at) = int64_t{pids.to_real(static_cast<pid_t>(arguments.at(at)))};
   change_pids_in_structures(call, false, [&pids](pid_t pid) { return pids.to_real(pid); });
   if (call.does(Act::CreateTimer))
     arguments[0] = pids.to_real_clock(static_cast<clockid_t>(arguments[0]));

@@ -5,14 +5,14 @@
 #include <sys/syscall.h>
 
 #include "broker/gate.h"
-#include "ghumvee/core/space/ipmon_image.h"
+#include "ghumvee/core/space/hidden_region.h"
 
 namespace tandem::space {
 
 // Without an exit signal it is no child that the program's ordinary waits could meet.
 std::unique_ptr<Companion> Companion::start(tracee::Reaper& reaper, Twin& twin,
                                             uint64_t also_shared, std::string_view name) {
-  const tracee::RealPid pid = twin.tracee.clone(CLONE_FILES | also_shared);
+  const tracee::RealPid pid = twin.tracee.clone({CLONE_FILES | also_shared});
   if (raw(pid) == 0) return nullptr;
   auto companion = std::make_unique<Companion>(reaper, pid);
   tracee::Tracee& tracee = companion->tracee;

@@ -17,8 +17,6 @@ class Companion {
   Companion(tracee::Reaper& reaper, tracee::RealPid pid);
   // The descriptors have closed when this returns, unless the twin still has them.
   ~Companion();
-  Companion(const Companion&) = delete;
-  Companion& operator=(const Companion&) = delete;
 
   [[nodiscard]] tracee::RealPid pid() const { return tracee.tid(); }
   // Empty, with errno, if it fails.

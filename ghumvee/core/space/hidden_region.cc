@@ -8,7 +8,6 @@
 
 #include "broker/gate.h"
 #include "ghumvee/core/space/code_memory.h"
-#include "ghumvee/core/space/ipmon_image.h"
 #include "ghumvee/platform/base/error.h"
 #include "ghumvee/platform/base/random.h"
 #include "ghumvee/platform/image/gadgets.h"
@@ -149,9 +148,9 @@ void HiddenRegion::let_write_ring(Twin& heir, uint64_t ring_bytes) const {
           "make the replication buffer writable", kReadWrite);
 }
 
-void HiddenRegion::reserve_lanes(const Crew& crew, const SharedFile& file, uint64_t offset) {
+void HiddenRegion::reserve_lanes(const Crew& crew, const SharedFile& file) {
   const Span lanes{hidden::kLanes, broker::lanes::kBytes};
-  map_file(crew, file, lanes, offset);
+  map_file(crew, file, lanes, 0);
   call_on(crew, lanes, SYS_madvise, "keep the lanes out of core files", MADV_DONTDUMP);
   lane_count_ = 0;
 }
@@ -248,7 +247,7 @@ void HiddenRegion::replace_spill(Twin& twin, Slot slot, uint64_t bytes) {
     twin.tracee.call(SYS_munmap, {base(twin) + spill.start, spill.size});
     taken.remove({spill.start, spill.size + kPageBytes});
   }
-  spill = {0, broker::align_up(bytes, kPageBytes)};
+  spill = {0, broker::align_up(std::min(bytes, hidden::kSpills.size), kPageBytes)};
   if (spill.size != 0) {
     const auto start = taken.find_room(hidden::kSpills, spill.size + kPageBytes, kPageBytes);
     if (!start) throw Error("the calls in progress in one process have over 28 GiB of buffers");

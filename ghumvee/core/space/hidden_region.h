@@ -2,12 +2,15 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <vector>
 
 #include "broker/task_state.h"
+#include "broker/window.h"
 #include "ghumvee/core/space/crew.h"
 #include "ghumvee/core/space/regions.h"
 #include "ghumvee/core/space/shared_file.h"
+#include "ghumvee/platform/image/bytes.h"
 
 namespace tandem::space {
 
@@ -30,9 +33,8 @@ class HiddenRegion {
   void map_domain(const Crew& crew, const SharedFile& file, uint64_t ring_bytes);
   void let_write_ring(Twin& heir, uint64_t ring_bytes) const;
 
-  // The lanes lie at `offset` in the same file. Each becomes accessible when it is first needed,
-  // so that mlockall does not fill them all.
-  void reserve_lanes(const Crew& crew, const SharedFile& file, uint64_t offset);
+  // Each lane becomes accessible when it is first needed, so that mlockall does not fill them all.
+  void reserve_lanes(const Crew& crew, const SharedFile& file);
   void open_lanes_up_to(const Crew& crew, uint16_t task);
 
   [[nodiscard]] bool has_free_slot() const;
@@ -70,5 +72,19 @@ class HiddenRegion {
   std::vector<SlotUse> slots_;
   std::array<Regions, broker::kMaxReplicas> spills_;
 };
+
+// Offsets of the labels in ipmon/gate/entry.S.
+struct IpmonLabels {
+  uint64_t gate, start;
+  uint64_t fast_test, fast_site, fast_abort;
+  uint64_t lockstep_site, request_site, stop, stop_site;
+  uint64_t copy_access, probe_access, copy_end;
+  uint64_t size;
+  broker::Span code;  // The pages that must be executable.
+};
+const IpmonLabels& ipmon_labels();
+
+// Ready to run at `base`. The code is the only place that holds the hidden region's address.
+image::Bytes ipmon_code(uint64_t base, uint64_t hidden_base, bool uses_key);
 
 }  // namespace tandem::space

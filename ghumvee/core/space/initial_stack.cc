@@ -29,16 +29,25 @@ uint64_t InitialStack::auxiliary(uint64_t type) const {
   return 0;
 }
 
-// The strings lie in a row: arguments, environment, then the file's name.
-broker::Span InitialStack::arguments() const {
-  const uint64_t start = words_[1] != 0 ? words_[1] : environment().start;
-  return {start, environment().start - start};
-}
-
-broker::Span InitialStack::environment() const {
-  const uint64_t end = auxiliary(AT_EXECFN);
-  const uint64_t start = words_[environment_at_] != 0 ? words_[environment_at_] : end;
-  return {start, end - start};
+prctl_mm_map InitialStack::description(broker::Span code, uint64_t heap,
+                                       const Relocation& relocate) const {
+  // The strings lie in a row: arguments, environment, then the file's name.
+  const uint64_t name = auxiliary(AT_EXECFN);
+  const uint64_t environment = words_[environment_at_] != 0 ? words_[environment_at_] : name;
+  return {.start_code = code.start,
+          .end_code = code.end(),
+          .start_data = code.end(),
+          .end_data = code.end(),
+          .start_brk = heap,
+          .brk = heap + broker::kPageBytes,  // So that the map names the heap.
+          .start_stack = relocate(start_),
+          .arg_start = relocate(words_[1] != 0 ? words_[1] : environment),
+          .arg_end = relocate(environment),
+          .env_start = relocate(environment),
+          .env_end = relocate(name),
+          .auxv = reinterpret_cast<__u64*>(relocate(auxiliary_vector().start)),
+          .auxv_size = static_cast<uint32_t>(auxiliary_vector().size),
+          .exe_fd = ~0U};
 }
 
 broker::Span InitialStack::auxiliary_vector() const {
@@ -46,8 +55,7 @@ broker::Span InitialStack::auxiliary_vector() const {
           (auxiliary_end_ + 2 - auxiliary_at_) * sizeof(uint64_t)};
 }
 
-std::vector<uint64_t> InitialStack::relocated(
-    const std::function<uint64_t(uint64_t)>& relocate) const {
+std::vector<uint64_t> InitialStack::relocated(const Relocation& relocate) const {
   std::vector<uint64_t> words = words_;
   for (size_t at = 1; at < auxiliary_at_; ++at) words[at] = relocate(words[at]);
   for (size_t at = auxiliary_at_; at < auxiliary_end_; at += 2) {

@@ -1,6 +1,8 @@
 // The stack that exec leaves: arguments, environment and the auxiliary vector.
 #pragma once
 
+#include <sys/prctl.h>
+
 #include <functional>
 #include <vector>
 
@@ -15,13 +17,13 @@ class InitialStack {
 
   [[nodiscard]] broker::Span span() const { return {start_, words_.size() * sizeof(uint64_t)}; }
   [[nodiscard]] uint64_t auxiliary(uint64_t type) const;
-  // Where these lie in the leader's original.
-  [[nodiscard]] broker::Span arguments() const;
-  [[nodiscard]] broker::Span environment() const;
-  [[nodiscard]] broker::Span auxiliary_vector() const;
+  [[nodiscard]] broker::Span auxiliary_vector() const;  // In the leader's original.
 
-  [[nodiscard]] std::vector<uint64_t> relocated(
-      const std::function<uint64_t(uint64_t)>& relocate) const;
+  using Relocation = std::function<uint64_t(uint64_t)>;
+  [[nodiscard]] std::vector<uint64_t> relocated(const Relocation& relocate) const;
+  // For `ps`, and for the auxiliary vector by which gdb finds the program in a core file.
+  [[nodiscard]] prctl_mm_map description(broker::Span code, uint64_t heap,
+                                         const Relocation& relocate) const;
 
  private:
   uint64_t start_;

@@ -1,8 +1,8 @@
-#include "ghumvee/core/space/ipmon_image.h"
-
+// IP-MON's code, which is built into tandem.
 #include <cstring>
 
 #include "broker/hidden_layout.h"
+#include "ghumvee/core/space/hidden_region.h"
 #include "ghumvee/platform/image/loadable.h"
 
 extern "C" const uint8_t ipmon_elf_begin[], ipmon_elf_end[];  // NOLINT(*-avoid-c-arrays)

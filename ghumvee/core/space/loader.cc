@@ -13,7 +13,6 @@
 #include "ghumvee/core/space/code_memory.h"
 #include "ghumvee/core/space/initial_stack.h"
 #include "ghumvee/core/space/kernel_image.h"
-#include "ghumvee/core/space/new_code.h"
 #include "ghumvee/platform/base/error.h"
 #include "ghumvee/platform/base/read_file.h"
 #include "ghumvee/platform/image/vdso.h"
@@ -287,22 +286,8 @@ class Loader {
     const Span executable = std::ranges::find_if(original_.files, [this](const Object& file) {
                               return is_program(file);
                             })->span();
-    const uint64_t code_end = local(executable.start) + executable.size;
-    const uint64_t heap = twin.local(space_->layout.heap_start);
-    return {.start_code = local(executable.start),
-            .end_code = code_end,
-            .start_data = code_end,
-            .end_data = code_end,
-            .start_brk = heap,
-            .brk = heap + kPageBytes,  // So that the map names the heap.
-            .start_stack = local(stack_.span().start),
-            .arg_start = local(stack_.arguments().start),
-            .arg_end = local(stack_.arguments().end()),
-            .env_start = local(stack_.environment().start),
-            .env_end = local(stack_.environment().end()),
-            .auxv = reinterpret_cast<__u64*>(local(stack_.auxiliary_vector().start)),
-            .auxv_size = static_cast<uint32_t>(stack_.auxiliary_vector().size),
-            .exe_fd = ~0U};
+    return stack_.description({local(executable.start), executable.size},
+                              twin.local(space_->layout.heap_start), local);
   }
 
   void map(Span span, uint64_t protection, uint64_t flags) {

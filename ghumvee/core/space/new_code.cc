@@ -1,5 +1,3 @@
-#include "ghumvee/core/space/new_code.h"
-
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -8,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "ghumvee/core/space/address_space.h"
 #include "ghumvee/core/space/code_memory.h"
 #include "ghumvee/platform/base/read_file.h"
 #include "ghumvee/platform/image/gadgets.h"
@@ -90,8 +89,7 @@ void find_file_of(const Crew& crew, Region& region, image::CodeFiles& code_files
     const UniqueFd path = try_to_open(line->name, O_PATH);
     struct stat status {};
     if (fstat(path.get(), &status) != 0 || !S_ISREG(status.st_mode)) return;
-    const std::string name = "/proc/self/fd/" + std::to_string(path.get());
-    const UniqueFd file = try_to_open(name, O_RDONLY | O_NONBLOCK);
+    const UniqueFd file = try_to_open(link_to(path.get()), O_RDONLY | O_NONBLOCK);
     region.file_offset = line->file_offset + (start - line->span.start);
     const auto code = code_files.analyse(file.get());
     if (code && is_as_in_file(crew, region, file.get())) region.code = code;
@@ -100,20 +98,26 @@ void find_file_of(const Crew& crew, Region& region, image::CodeFiles& code_files
 
 // MADV_DONTNEED needs no lockstep, and would bring back the file's bytes. An anonymous page comes
 // back as zeros.
-void detach_from_file(const Crew& crew, const std::vector<uint64_t>& removed_gadgets,
+void detach_from_file(const Crew& crew, Span mapping, const std::vector<uint64_t>& removed_gadgets,
                       uint64_t protection) {
   Addresses pages;
   for (const uint64_t gadget : removed_gadgets) {
+    // A patch is shorter than the margin, but may reach into the next page or the one before.
+    for (const uint64_t near : {gadget - kMargin, gadget + kMargin}) {
+      if (mapping.contains(near)) pages.insert(broker::align_down(near, broker::kPageBytes));
+    }
     pages.insert(broker::align_down(gadget, broker::kPageBytes));
   }
   for (const uint64_t page : pages) {
-    const image::Bytes code =
-        CodeMemory(*crew.front()).read({crew.front()->local(page), broker::kPageBytes});
-    call_in_all(crew, SYS_mmap, "detach code from its file", [&](Twin& twin) {
-      return Arguments{twin.local(page), code.size(), protection,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED};
-    });
-    for (Twin* twin : crew) CodeMemory(*twin).write(twin->local(page), code);
+    // Each replica keeps its own bytes, or a subverted leader could plant code in the others.
+    for (Twin* twin : crew) {
+      const Span local{twin->local(page), broker::kPageBytes};
+      const image::Bytes code = CodeMemory(*twin).read(local);
+      const Arguments anew{local.start, local.size, protection,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED};
+      require(*twin, twin->tracee.call(SYS_mmap, anew), "detach code from its file");
+      CodeMemory(*twin).write(local.start, code);
+    }
   }
 }
 
@@ -144,7 +148,7 @@ size_t admit_mapped_code(const Crew& crew, AddressSpace& space, const Region& re
                          uint64_t protection) {
   const image::Rewrite rewrite = rewrite_code(crew, space, region);
   if (!space.guards_key) return 0;
-  detach_from_file(crew, rewrite.removed_gadgets, protection);
+  detach_from_file(crew, region.span, rewrite.removed_gadgets, protection);
   return count_remaining(crew, region, rewrite);
 }
 

@@ -16,8 +16,8 @@ inline constexpr broker::Span kWindowZone{0x5700'0000'0000, 0x2700'0000'0000};
 // The part of it that AddressSanitizer leaves free.
 inline constexpr broker::Span kHighWindowZone{0x6500'0000'0000, 0x1900'0000'0000};
 
-// An evicted leader stays the leader until its heir has taken over.
-enum class Standing : uint8_t { Follower, Leader, Evicted };
+// A deposed leader has been killed, but counts as the leader until its heir has taken over.
+enum class Standing : uint8_t { Follower, Leader, Deposed, Evicted };
 
 struct Replica {
   uint32_t index = 0;
@@ -29,13 +29,19 @@ struct Replica {
   UniqueFd lending_socket;
   Standing standing = index == 0 ? Standing::Leader : Standing::Follower;
 
-  [[nodiscard]] bool leads() const { return standing == Standing::Leader; }
-  [[nodiscard]] bool follows() const { return standing == Standing::Follower; }
-  void promote() {
-    expect_state(follows(), "a replica");
-    standing = Standing::Leader;
+  [[nodiscard]] bool leads() const {
+    return standing == Standing::Leader || standing == Standing::Deposed;
   }
-  void evict() { standing = Standing::Evicted; }
+  [[nodiscard]] bool follows() const { return standing == Standing::Follower; }
+  void promote() { step(Standing::Follower, Standing::Leader); }
+  void depose() { step(Standing::Leader, Standing::Deposed); }
+  void evict() { step(follows() ? Standing::Follower : Standing::Deposed, Standing::Evicted); }
+
+ private:
+  void step(Standing from, Standing to) {
+    expect_state(standing == from, "a replica");
+    standing = to;
+  }
 };
 
 std::vector<Replica> draw_replicas(int count, broker::Span zone = kWindowZone);

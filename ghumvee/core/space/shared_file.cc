@@ -34,25 +34,18 @@ int64_t create_in(Twin& leader, uint64_t mailbox, const std::string& name) {
 std::optional<SharedFile> SharedFile::create(const Crew& crew, const HiddenRegion& hidden,
                                              std::string_view name, uint64_t bytes) {
   Twin& leader = *crew.front();
-  const int64_t leader_fd = create_in(leader, hidden.mailbox(leader), std::string(name));
+  const auto leader_fd =
+      static_cast<int>(create_in(leader, hidden.mailbox(leader), std::string(name)));
   if (leader_fd < 0) return std::nullopt;
-  SharedFile file{
-      tracee::copy_descriptor(leader.process, leader.tracee.tid(), static_cast<int>(leader_fd))};
-  if (!file.own && leader.tracee.is_gone()) return std::nullopt;
-  if (!file.own) throw_errno("take a descriptor from the leader with pidfd_getfd");
-  checked(ftruncate(file.own.get(), static_cast<off_t>(bytes)), "size the replicas' shared memory");
-  checked(fcntl(file.own.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW),
-          "seal the replicas' shared memory");
+  UniqueFd own = tracee::copy_descriptor(leader.process, leader.tracee.tid(), leader_fd);
+  if (!own && leader.tracee.is_gone()) return std::nullopt;
+  if (!own) throw_errno("take a descriptor from the leader with pidfd_getfd");
+  // Another thread of a hostile leader could have given the number to a file of its choice.
+  checked(fcntl(own.get(), F_ADD_SEALS, F_SEAL_SHRINK), "seal the replicas' shared memory");
+  checked(ftruncate(own.get(), static_cast<off_t>(bytes)), "size the replicas' shared memory");
+  checked(fcntl(own.get(), F_ADD_SEALS, F_SEAL_GROW), "seal the replicas' shared memory");
 
-  file.fds.at(leader.replica.index) = leader_fd;
-  for (Twin* follower : std::span(crew).subspan(1)) {
-    const int64_t fd =
-        tracee::lend_descriptor(follower->replica.lending_socket.get(), file.own.get(),
-                                follower->tracee, hidden.mailbox(*follower));
-    require(*follower, fd, "receive shared memory");
-    file.fds.at(follower->replica.index) = fd;
-  }
-  return file;
+  return SharedFile{{crew, hidden, own.get(), leader_fd}, std::move(own)};
 }
 
 void SharedFile::seal() const {
@@ -60,9 +53,19 @@ void SharedFile::seal() const {
           "seal the replicas' shared memory");
 }
 
-void SharedFile::close_in(const Crew& crew) const {
-  call_in_all(crew, SYS_close, "close shared memory",
-              [this](Twin& twin) { return Arguments{fd_in(twin)}; });
+Loan::Loan(const Crew& crew, const HiddenRegion& hidden, int file, int leader_fd) {
+  fds_.at(crew.front()->replica.index) = leader_fd;
+  for (Twin* follower : std::span(crew).subspan(1)) {
+    const int64_t fd = tracee::lend_descriptor(follower->replica.lending_socket.get(), file,
+                                               follower->tracee, hidden.mailbox(*follower));
+    require(*follower, fd, "borrow a descriptor");
+    fds_.at(follower->replica.index) = fd;
+  }
+}
+
+void Loan::close_in(std::span<Twin* const> twins) const {
+  for (Twin* twin : twins) twin->tracee.start_call(SYS_close, {fd_in(*twin)});
+  for (Twin* twin : twins) twin->tracee.finish_call();
 }
 
 }  // namespace tandem::space

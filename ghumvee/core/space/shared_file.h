@@ -1,4 +1,4 @@
-// A file in memory that ghumvee and all of a crew have open, until each has mapped it.
+// Files that ghumvee and the twins of a crew have open for a moment.
 #pragma once
 
 #include <optional>
@@ -10,18 +10,28 @@ namespace tandem::space {
 
 class HiddenRegion;
 
-struct SharedFile {
+// ghumvee's descriptor `file`, lent to the followers. The leader has its own, or needs none.
+class Loan {
+ public:
+  Loan(const Crew& crew, const HiddenRegion& hidden, int file, int leader_fd = -1);
+
+  [[nodiscard]] uint64_t fd_in(const Twin& twin) const { return fds_.at(twin.replica.index); }
+  void close_in(std::span<Twin* const> twins) const;
+
+ private:
+  std::array<uint64_t, broker::kMaxReplicas> fds_{};
+};
+
+// A file in memory, until each twin has mapped it.
+struct SharedFile : Loan {
   // Its size is sealed. Null if the leader has no descriptor to spare, or has died.
   static std::optional<SharedFile> create(const Crew& crew, const HiddenRegion& hidden,
                                           std::string_view name, uint64_t bytes);
 
-  [[nodiscard]] uint64_t fd_in(const Twin& twin) const { return fds.at(twin.replica.index); }
   // From now on, only the mappings that exist can change the file.
   void seal() const;
-  void close_in(const Crew& crew) const;
 
   UniqueFd own;
-  std::array<uint64_t, broker::kMaxReplicas> fds{};
 };
 
 }  // namespace tandem::space

@@ -1,6 +1,6 @@
-#include "ghumvee/core/tasks/code_warnings.h"
-
 #include <fmt/core.h>
+
+#include "ghumvee/core/tasks/startup.h"
 
 namespace tandem::tasks {
 

@@ -30,7 +30,7 @@ Domain::Domain(int memory_fd, uint64_t ring_bytes, uint32_t followers, report::S
 
 Domain::Domain(std::shared_ptr<std::byte> memory, broker::Ring ring, uint32_t followers,
                report::Stats& stats)
-    : memory_(std::move(memory)), ring_(ring), followers_(followers), stats_(stats) {
+    : memory_(std::move(memory)), ring_(ring), followers_{followers}, stats_(stats) {
   state().followers = followers;
 }
 
@@ -45,17 +45,9 @@ Domain::~Domain() {
   }
 }
 
-template <typename Visit>
-void Domain::for_each_follower(Visit visit) const {
-  for (uint32_t replica = 0; replica < broker::kMaxReplicas; ++replica) {
-    if ((followers_ >> replica & 1U) != 0) visit(replica, state().follower.at(replica));
-  }
-}
-
-// Ids go round, so that one is not reused while records may still name its last owner. A lane
-// ends with its task, and the lowest ones are mapped already.
+// Ids go round, so that one is not reused while records may still name its last owner.
 TaskId Domain::add_task() {
-  if (lanes) last_id_ = 0;
+  if (reuses_ids) last_id_ = 0;
   do {
     last_id_ = (last_id_ + 1) % broker::kMaxTasks;
   } while (ids_.test(last_id_));
@@ -77,10 +69,10 @@ void Domain::release_turn(TaskId task) {
 }
 
 bool Domain::followers_have_reached(uint64_t position) const {
-  bool all = true;
-  for_each_follower(
-      [&](uint32_t, broker::FollowerState& follower) { all = all && follower.cursor >= position; });
-  return all;
+  for (const uint32_t replica : followers_) {
+    if (cursor(replica) < position) return false;
+  }
+  return true;
 }
 
 bool Domain::awaits_call(uint32_t replica) const {
@@ -141,23 +133,23 @@ void Domain::append_for_all(broker::RecordHeader header, std::span<const std::by
     position += broker::record_bytes(header.size);
   } while (!payload.empty());
   // Cursors first, so that no waiting task of a follower sees a record to hand on.
-  for_each_follower([&](uint32_t, broker::FollowerState& follower) { follower.cursor = position; });
+  move_followers_to(position);
   state().tail = position;
   state().head = position;
 }
 
 void Domain::rouse_followers() {
-  for_each_follower([this](uint32_t replica, broker::FollowerState& follower) {
+  for (const uint32_t replica : followers_) {
+    broker::FollowerState& follower = state().follower.at(replica);
     follower.rest = broker::Rest::Asleep;
     if (const uint64_t position = cursor(replica); position < head()) {
-      ring(follower.bells.at(ring_.header_at(position)->task % broker::kMaxTasks));
+      ring_task(replica, ring_.header_at(position)->task % broker::kMaxTasks);
     }
-  });
+  }
 }
 
 void Domain::drop_follower(uint32_t replica) {
-  followers_ &= ~(1U << replica);
-  state().followers = followers_;
+  state().followers = followers_.word &= ~(1U << replica);
   ring(state().progress);
 }
 
@@ -165,9 +157,8 @@ void Domain::ring_task(uint32_t replica, TaskId task) {
   ring(state().follower.at(replica).bells.at(task));
 }
 
-void Domain::skip_to_head() {
-  for_each_follower(
-      [this](uint32_t, broker::FollowerState& follower) { follower.cursor = head(); });
+void Domain::move_followers_to(uint64_t position) {
+  for (const uint32_t replica : followers_) state().follower.at(replica).cursor = position;
 }
 
 void Domain::note_mapped_file(uint64_t inode) {

@@ -8,14 +8,13 @@
 #include <vector>
 
 #include "broker/domain_state.h"
+#include "ghumvee/core/tasks/attachments.h"
 #include "ghumvee/formats/report/reporter.h"
 #include "ghumvee/platform/base/mapping.h"
 
 namespace tandem::tasks {
 
 using TaskId = uint16_t;
-
-class Lanes;
 
 struct StreamRecord {
   broker::RecordHeader header;
@@ -27,7 +26,7 @@ class Domain {
  public:
   // `stats` gets the leader's counts when the domain ends.
   Domain(int memory_fd, uint64_t ring_bytes, uint32_t followers, report::Stats& stats);
-  // A lane, whose `memory` starts with its state.
+  // The stream of one task, whose `memory` starts with its state.
   Domain(std::shared_ptr<std::byte> memory, broker::Ring ring, uint32_t followers,
          report::Stats& stats);
   ~Domain();
@@ -65,21 +64,18 @@ class Domain {
   void rouse_followers();
   void drop_follower(uint32_t replica);
   void ring_task(uint32_t replica, TaskId task);
-  // The followers, which must all be stopped or waiting, pass over the rest of the stream.
-  void skip_to_head();
+  // The followers, which must all be stopped or waiting, pass over the records before it.
+  void move_followers_to(uint64_t position);
 
   void note_mapped_file(uint64_t inode);
 
-  // With parallel threads. The domain's own stream and turn are then unused.
-  std::shared_ptr<Lanes> lanes;
+  Attachments attached;
+  bool reuses_ids = false;  // Safe only if each task has a stream of its own, which ends with it.
 
  private:
-  template <typename Visit>
-  void for_each_follower(Visit visit) const;
-
   std::shared_ptr<std::byte> memory_;
   broker::Ring ring_;
-  uint32_t followers_;
+  broker::Bits followers_;
   report::Stats& stats_;
   std::bitset<broker::kMaxTasks> ids_{1};
   TaskId last_id_ = 0;

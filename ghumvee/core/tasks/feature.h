@@ -2,54 +2,80 @@
 // without knowing what it is.
 #pragma once
 
+#include <linux/sched.h>
+
 #include "broker/capture.h"
-#include "ghumvee/core/tasks/task.h"
+#include "ghumvee/core/space/companion.h"
+#include "ghumvee/core/space/loader.h"
+#include "ghumvee/core/tasks/parting.h"
 #include "policies/rules/call.h"
 
 namespace tandem::tasks {
 
 class Feature {
  public:
-  Feature() = default;
-  Feature(const Feature&) = delete;
-  Feature& operator=(const Feature&) = delete;
   virtual ~Feature() = default;
+
+  // The life of a task. Its twins are stopped at each of these but the last.
+  virtual void before_load(space::LoadSettings& /*settings*/, bool /*is_first_program*/) {}
+  virtual void on_program(Task& /*task*/, const space::LoadedProgram& /*program*/) {}
+  virtual void on_clone(Task& /*parent*/, Task& /*child*/, const clone_args& /*request*/) {}
+  // After either of those two. Each twin's IP-MON will start from this state.
+  virtual void on_start(Task& /*task*/, broker::TaskState& /*state*/) {}
+  // The twins are about to exec, or to end their process.
+  virtual void before_end_of_program(Task& /*task*/) {}
+  // They are on their way out, and their process goes on.
+  virtual void on_thread_exit(Task& /*task*/) {}
+  // They have died, or have left their program by an exec.
+  virtual void on_task_end(Task& /*task*/) {}
 
   // All twins have agreed on a lockstep call. An answer takes the place of running it.
   virtual loop::Co<std::optional<int64_t>> before_call(Task& /*task*/,
                                                        const broker::Capture& /*call*/) {
     co_return std::nullopt;
   }
+  // While it runs: it has mapped a file, or has given a follower other bytes than the leader.
+  virtual void on_mapping(Task& /*task*/, int /*file*/, bool /*is_code*/) {}
+  virtual void on_own_output(Task& /*task*/, const Twin& /*follower*/, std::string_view /*bytes*/) {
+  }
   // It has run, and the twins are still stopped.
   virtual void after_call(Task& /*task*/, const broker::Capture& /*call*/, int64_t /*result*/) {}
-  // The twins of both are stopped, and the child has not run yet.
-  virtual void on_new_process(Task& /*parent*/, Task& /*child*/, uint64_t /*clone_flags*/) {}
-  // The twins are about to exec, or to end their process.
-  virtual void before_end_of_program(Task& /*task*/) {}
-  // The exec has succeeded, and the new program has not run yet.
-  virtual void after_exec(Process& /*process*/) {}
+  // All twins are about to take a signal, or a fault at this portable address of the leader's.
+  virtual void on_signal(Task& /*task*/, int /*signal*/) {}
+  virtual void on_fault(Task& /*task*/, int /*signal*/, uint64_t /*instruction*/) {}
 
-  // A twin has stopped as if for a lockstep call. True if that was a question for this feature,
-  // which has answered it.
-  virtual bool on_question(Task& /*task*/, Twin& /*twin*/) { return false; }
-  // The leader's call that this follower has been excused from making, if there is one.
-  virtual std::optional<rules::Call> take_approved_call(Task& /*task*/, const Twin& /*follower*/) {
-    return std::nullopt;
-  }
-  // True if the feature has answered IP-MON's request.
+  // IP-MON has made a request, or a twin has stopped as if for a lockstep call. True if that was
+  // meant for this feature, which has answered it.
   virtual bool on_request(Task& /*task*/, Twin& /*twin*/, broker::Request /*request*/) {
     return false;
   }
+  virtual bool on_question(Task& /*task*/, Twin& /*twin*/) { return false; }
+  // That answer was to run a call of the leader's alone, which is therefore not in the stream.
+  virtual void on_own_call(Task& /*task*/, broker::Capture& /*call*/, int64_t /*result*/) {}
   // A rule has let the leader's call pass for a follower's. False if it must not pass.
   virtual bool on_approval(Task& /*task*/, const Twin& /*follower*/,
                            const broker::RecordHeader& /*enter*/, const rules::Call& /*call*/) {
     return true;
   }
+  // The leader's call that this follower has been excused from making, if there is one.
+  virtual std::optional<rules::Call> take_approved_call(Task& /*task*/, const Twin& /*follower*/) {
+    return std::nullopt;
+  }
+
+  // These followers differ from the leader. The feature may change who goes for it.
+  virtual void judge(Task& /*task*/, report::Reason /*reason*/, Decision& /*decision*/) {}
+  // Before the decision is carried out.
+  virtual void on_parting(Task& /*task*/, Parting& /*parting*/) {}
+  // The process's stream does not count from this position to its head.
+  virtual void on_void(Process& /*process*/, uint64_t /*position*/) {}
+  // This replica is about to lead, from the end of every stream.
+  virtual void on_handover(const space::Replica& /*heir*/) {}
 
   // Whether this is a process of the feature's own. It gets all stops of those.
   [[nodiscard]] virtual bool owns(RealPid /*pid*/) const { return false; }
   virtual void on_stop(tracee::Stop /*stop*/) {}
-
+  // One that has the process's descriptors even if its leader has died.
+  virtual const space::Companion* holder_of_descriptors(Process& /*process*/) { return nullptr; }
   // The process has ended in all replicas, or its leader is about to be replaced. False if that
   // must wait, in which case this is soon called again.
   virtual bool let_go(Process& /*process*/) { return true; }
@@ -59,6 +85,8 @@ class Feature {
   [[nodiscard]] virtual bool has_work(const Process& /*process*/) const { return false; }
   // From time to time, and after each death or eviction.
   virtual void look() {}
+  // The run is over, and every replica has been sent SIGKILL.
+  virtual void on_end() {}
 };
 
 }  // namespace tandem::tasks

@@ -2,8 +2,7 @@
 
 #include <cstddef>
 
-#include "broker/results.h"
-#include "ghumvee/core/space/ipmon_image.h"
+#include "ghumvee/core/space/hidden_region.h"
 
 namespace tandem::tasks {
 namespace {

@@ -5,10 +5,6 @@
 
 namespace tandem::tasks {
 
-// Sent to get a twin to a signal-delivery stop, where it is swapped for the real signal. Sending
-// that one could merge with, or queue behind, another of its kind.
-inline constexpr int kCarrier = SIGSTKFLT;
-
 // At the leader's signal-delivery stop. Resumes it.
 void accept_signal(Task& task, const siginfo_t& info);
 

@@ -7,10 +7,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "ghumvee/core/tasks/code_warnings.h"
-#include "ghumvee/core/tasks/lanes.h"
-#include "ghumvee/core/tasks/parallel.h"
-#include "ghumvee/core/tasks/unlikeness.h"
 #include "ghumvee/platform/base/read_file.h"
 #include "policies/bad_input.h"
 
@@ -50,7 +46,7 @@ space::LoadSettings settings_of(World& world, bool is_first_program) {
   shared.temporal = options.policy.temporal;
   shared.injection = options.injection;
   shared.routes = options.policy.routes;
-  shared.unlikeness = unlikeness_for(options, is_first_program);
+  world.tell(&Feature::before_load, settings, is_first_program);
   return settings;
 }
 
@@ -84,41 +80,23 @@ uint32_t spins_for(const World& world) {
 
 std::shared_ptr<Domain> open_domain(World& world, const Crew& crew, space::HiddenRegion& hidden) {
   const uint64_t ring_bytes = world.options.policy.lead.buffer_bytes;
-  const uint64_t lanes_at = broker::kDomainStateBytes + ring_bytes;
-  const bool has_lanes = world.options.threads.are_parallel;
   const auto file = space::SharedFile::create(crew, hidden, "tandem-domain",
-                                              lanes_at + (has_lanes ? broker::lanes::kBytes : 0));
+                                              broker::kDomainStateBytes + ring_bytes);
   if (!file) return nullptr;
   hidden.map_domain(crew, *file, ring_bytes);
-  if (has_lanes) hidden.reserve_lanes(crew, *file, lanes_at);
   file->close_in(crew);
-  auto domain =
-      std::make_shared<Domain>(file->own.get(), ring_bytes, world.followers(), world.stats);
-  if (has_lanes)
-    domain->lanes = std::make_shared<Lanes>(file->own.get(), lanes_at, ring_bytes, world.stats);
-  return domain;
+  return std::make_shared<Domain>(file->own.get(), ring_bytes, world.followers(), world.stats);
 }
 
-void start_keeper(World& world, Task& task) {
-  if (world.options.recovery.replaces_leader() && task.crew.size() > 1)
-    task.process.keeper = make_keeper(world.reaper, task.leader());
-}
-
-void start_task(Task& task, const std::function<void()>& announce,
-                const std::function<broker::Frame(Twin&)>& frame_for) {
-  task.id = task.process.domain->add_task();
-  open_lane(task);
-  announce();
+void start_task(World& world, Task& task, const std::function<broker::Frame(Twin&)>& frame_for) {
+  broker::TaskState state{};
+  state.id = task.id;
+  state.pid = raw(task.process.pid);
+  state.tid = raw(task.tid());
+  state.has_own_files = task.process.has_own_files;
+  world.tell(&Feature::on_start, task, state);
   for (Twin* twin : task.crew) {
-    broker::TaskState state{};
     state.frame = frame_for(*twin);
-    state.id = task.id;
-    state.pid = raw(task.process.pid);
-    state.tid = raw(task.tid());
-    state.has_lane = task.lane != nullptr;
-    state.is_parallel = task.is_parallel;
-    state.replays_order = task.replays_order;
-    state.has_own_files = task.process.has_own_files;
     task.process.space->hidden.start_task(*twin, task.slot, state);
     twin->tracee.set_signal_mask(task.signal_mask);
     twin->tracee.resume();
@@ -140,10 +118,10 @@ bool start_program(World& world, Task& task, bool is_first) {
     if (task.leader().tracee.is_gone()) return false;
     throw Error("cannot create the replication buffer: the program has no descriptor to spare");
   }
-  start_keeper(world, task);
+  task.id = process.domain->add_task();
   process.life.end_exec();
-  const auto announce = [&] { world.journal.note_program(task, program); };
-  start_task(task, announce, [&](Twin& twin) {
+  world.tell(&Feature::on_program, task, program);
+  start_task(world, task, [&](Twin& twin) {
     broker::Frame frame{};
     frame.rip = twin.local(program.of(twin).entry);
     frame.rsp = twin.local(program.of(twin).stack_pointer);

@@ -4,7 +4,9 @@
 
 namespace tandem::tasks {
 
-const std::shared_ptr<Domain>& Task::stream() const { return lane ? lane : process.domain; }
+const std::shared_ptr<Domain>& Task::stream() const {
+  return own_stream ? own_stream : process.domain;
+}
 
 uint64_t Task::state_address(const Twin& twin) const {
   return process.space->hidden.task_state(twin, slot);
@@ -50,22 +52,15 @@ void Task::cancel() {
   coroutine = {};
 }
 
+void Process::kill_in(uint32_t replicas) const {
+  for (const uint32_t replica : broker::Bits{replicas & ~dead_replicas}) {
+    if (const pid_t real_pid = raw(real_pids.at(replica))) kill(real_pid, SIGKILL);
+  }
+}
+
 Task* Process::living_task() {
   const auto found = std::ranges::find(tasks, false, &Task::has_exited);
   return found == tasks.end() ? nullptr : &*found;
-}
-
-void Process::expect_signal(int signal, VisiblePid thread) {
-  if (!keeper || signal <= 0 || signal > SIGRTMAX || signal == SIGKILL ||
-      actions->disposition(signal) == Disposition::Ignore ||
-      actions->disposition(signal) == Disposition::Stop) {
-    return;
-  }
-  const auto takes_it = [&](const Task& task) {
-    return (thread == VisiblePid{} || thread == task.tid()) && !task.has_exited() &&
-           (task.signal_mask & tracee::set_of(signal)) == 0;
-  };
-  if (std::ranges::any_of(tasks, takes_it)) signals_on_their_way[signal] = thread;
 }
 
 }  // namespace tandem::tasks

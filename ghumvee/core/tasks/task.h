@@ -10,7 +10,6 @@
 #include "ghumvee/core/space/address_space.h"
 #include "ghumvee/core/tasks/attachments.h"
 #include "ghumvee/core/tasks/domain.h"
-#include "ghumvee/core/tasks/keeper.h"
 #include "ghumvee/core/tasks/life.h"
 #include "ghumvee/core/tasks/pids.h"
 #include "ghumvee/core/tasks/signal_actions.h"
@@ -43,7 +42,7 @@ struct Task {
   [[nodiscard]] Arrival arrival_of(const Twin& twin) const {
     return arrivals.at(twin.replica.index);
   }
-  // Its lane, or else the stream of its domain. Null until it has started.
+  // Its own, or else that of its domain. Null until it has started.
   [[nodiscard]] const std::shared_ptr<Domain>& stream() const;
   [[nodiscard]] uint64_t state_address(const Twin& twin) const;
   [[nodiscard]] broker::TaskState state_in(const Twin& twin) const;
@@ -72,9 +71,8 @@ struct Task {
   VisiblePid visible_tid{};
   TaskId id = 0;
   space::Slot slot = 0;
-  std::shared_ptr<Domain> lane;  // With parallel threads.
-  bool is_parallel = false;      // Others of its domain may run while it does,
-  bool replays_order = false;    // and the run has followers to repeat that.
+  std::shared_ptr<Domain> own_stream;  // If it does not take turns with the others of its domain.
+
   PerReplica<Arrival> arrivals{};
   uint32_t dead_twins = 0;  // One bit for each replica.
   TaskLife life;
@@ -100,7 +98,8 @@ struct Task {
 struct Process {
   // Null if all have exited.
   [[nodiscard]] Task* living_task();
-  void expect_signal(int signal, VisiblePid thread = {});
+  // Sends SIGKILL to its real processes in these replicas, unless they are dead.
+  void kill_in(uint32_t replicas) const;
 
   VisiblePid pid{};
   VisiblePid parent{};
@@ -113,14 +112,6 @@ struct Process {
   bool is_stopped = false;
   std::map<int, std::string> proc_snapshots;  // By descriptor.
   Attachments attached;
-
-  // For a change of leader.
-  std::unique_ptr<Keeper> keeper;
-  bool has_lost_keeper = false;
-  // Sent and not blocked, but not yet seen. The leader may die with one that it has just taken.
-  std::map<int, VisiblePid> signals_on_their_way;  // To this thread, or 0 for any.
-  std::vector<siginfo_t> late_signals;             // They came while there was no leader.
-  std::function<void(Twin&)> inheritance;          // For when the heir comes back from vfork.
 
   ProcessLife life;
   uint32_t dead_replicas = 0;

@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "ghumvee/core/tasks/parallel.h"
-
 namespace tandem::tasks {
 
 World::World(const config::RunOptions& run_options, report::Reporter& run_reporter)
@@ -48,13 +46,7 @@ Task* World::find(VisiblePid tid) const {
 bool World::is_hidden(pid_t pid) const {
   const std::optional<TwinRef> ref = find(RealPid{pid});
   if (ref) return !ref->twin->replica.leads();
-  const auto is_its_keeper = [pid](const auto& entry) {
-    return entry.second.keeper && raw(entry.second.keeper->pid()) == pid;
-  };
-  return pid > 0 &&
-         (tgkill(getpid(), pid, 0) == 0 || std::ranges::any_of(processes, is_its_keeper) ||
-          owner_of(RealPid{pid}) != nullptr ||
-          std::ranges::count(observer_groups, getpgid(pid)) != 0);
+  return pid > 0 && (tgkill(getpid(), pid, 0) == 0 || owner_of(RealPid{pid}) != nullptr);
 }
 
 Feature* World::owner_of(RealPid pid) const {
@@ -88,7 +80,7 @@ void World::remove(Task& task) {
     if (found != twins_.end() && found->second.twin == &twin) twins_.erase(found);
   }
   if (task.tid() != task.process.pid) pids.forget(task.tid());
-  close_lane(*this, task);
+  tell(&Feature::on_task_end, task);
   if (task.id != 0) task.process.domain->remove_task(task.id);
   if (task.process.space) task.process.space->hidden.free_slot(task.slot);
   task.process.tasks.remove_if([&task](const Task& other) { return &other == &task; });
@@ -106,16 +98,14 @@ void World::poke_all() {
 }
 
 void World::drop(const space::Replica& replica) {
-  const uint32_t bit = 1U << replica.index;
   replicas.at(replica.index).evict();
   const auto is_dropped = [&replica](const Twin* twin) { return &twin->replica == &replica; };
   std::erase_if(twins_, [&](const auto& entry) { return is_dropped(entry.second.twin); });
   for (auto& [pid, process] : processes) {
-    const pid_t real_pid = raw(process.real_pids.at(replica.index));
-    if (real_pid != 0 && (process.dead_replicas & bit) == 0) kill(real_pid, SIGKILL);
+    process.kill_in(1U << replica.index);
     if (process.domain) process.domain->drop_follower(replica.index);
     for (Task& task : process.tasks) {
-      if (task.lane) task.lane->drop_follower(replica.index);
+      if (task.own_stream) task.own_stream->drop_follower(replica.index);
       std::erase_if(task.crew, is_dropped);
       std::erase_if(task.before_yield, [&](const auto& entry) { return is_dropped(entry.first); });
       task.arrivals.at(replica.index) = Arrival::None;
@@ -123,38 +113,15 @@ void World::drop(const space::Replica& replica) {
   }
 }
 
-void World::kill_leader() {
-  const uint32_t index = leader().index;
+void World::kill_leader() const {
   for (const auto& [pid, process] : processes) {
-    if (!process.life.is_ending() && !process.life.is_executing() &&
-        (process.dead_replicas >> index & 1U) == 0)
-      kill(raw(process.real_pids.at(index)), SIGKILL);
+    if (!process.life.is_ending() && !process.life.is_executing())
+      process.kill_in(1U << leader().index);
   }
 }
 
-void World::send_signal(Process& process, int signal, std::optional<sigval> value) const {
-  const pid_t pid = raw(pids.real(process.pid));
-  if (!succession) {
-    process.expect_signal(signal);
-    value ? sigqueue(pid, signal, *value) : kill(pid, signal);
-    return;
-  }
-  siginfo_t& info = process.late_signals.emplace_back();
-  info.si_signo = signal;
-  info.si_code = value ? SI_QUEUE : SI_USER;
-  info.si_pid = getpid();
-  info.si_value = value.value_or(sigval{});
-}
-
-void World::kill_all() {
-  for (auto& [pid, process] : processes) {
-    process.keeper.reset();
-    const uint32_t alive = live_replicas() & ~process.dead_replicas;
-    for (const space::Replica& replica : replicas) {
-      const pid_t real_pid = raw(process.real_pids.at(replica.index));
-      if (real_pid != 0 && (alive >> replica.index & 1U) != 0) kill(real_pid, SIGKILL);
-    }
-  }
+void World::kill_all() const {
+  for (const auto& [pid, process] : processes) process.kill_in(live_replicas());
 }
 
 }  // namespace tandem::tasks

@@ -6,8 +6,6 @@
 
 #include "ghumvee/core/space/loader.h"
 #include "ghumvee/core/tasks/feature.h"
-#include "ghumvee/core/tasks/incident.h"
-#include "ghumvee/core/tasks/journal.h"
 #include "ghumvee/core/tasks/task.h"
 #include "ghumvee/core/tasks/tick_clock.h"
 #include "ghumvee/formats/config/run_options.h"
@@ -36,6 +34,9 @@ struct World {
   World(const config::RunOptions& run_options, report::Reporter& run_reporter);
 
   [[nodiscard]] const space::Replica& leader() const;
+  [[nodiscard]] bool is_between_leaders() const {
+    return leader().standing == space::Standing::Deposed;
+  }
   // One bit for each that has not been evicted.
   [[nodiscard]] uint32_t live_replicas() const;
   [[nodiscard]] uint32_t followers() const { return live_replicas() & ~(1U << leader().index); }
@@ -43,10 +44,14 @@ struct World {
   [[nodiscard]] RealPid first_pid_of(const space::Replica& replica) const;
   [[nodiscard]] std::optional<TwinRef> find(RealPid tid) const;
   [[nodiscard]] Task* find(VisiblePid tid) const;
-  // The real pid of a follower, an observer, a companion or a thread of ghumvee, which the program
+  // The real pid of a follower, of a feature's process or of a thread of ghumvee, which the program
   // must not reach.
   [[nodiscard]] bool is_hidden(pid_t pid) const;
   [[nodiscard]] Feature* owner_of(RealPid pid) const;
+  template <typename Point, typename... Arguments>
+  void tell(Point point, Arguments&&... arguments) const {
+    for (Feature* feature : features) (feature->*point)(arguments...);
+  }
   // Asks every feature; see Feature::let_go.
   bool let_go(Process& process);
 
@@ -59,32 +64,26 @@ struct World {
   // Kills a replica, and forgets it.
   void drop(const space::Replica& replica);
   // A process that is ending anyway, or that is in exec, is left to finish that.
-  void kill_leader();
-  // To the leader's process, or to its heir.
-  void send_signal(Process& process, int signal, std::optional<sigval> value) const;
+  void kill_leader() const;
   // SIGKILL to every replica. They are reaped by whoever catches Stopped.
-  void kill_all();
+  void kill_all() const;
 
   const config::RunOptions& options;
   report::Reporter& reporter;
   std::vector<Feature*> features;
-  Attachments attached;
   report::Stats stats;
-  Journal journal;
   TickClock clock;
   tracee::Reaper reaper;
   image::CodeFiles code_files;
   std::vector<space::Replica> replicas;
-  std::optional<Succession> succession;
-  std::list<Incident> incidents;  // Not reported yet.
 
   std::map<VisiblePid, Process> processes;
   std::map<VisiblePid, Zombie> zombies;
-  std::vector<pid_t> observer_groups;  // The processes of each observer form a process group.
   PidAliases pids;
   VisiblePid first_process{};
   bool may_have_races = false;  // Tasks that share memory have run at the same time.
   std::optional<int> status;    // The first process's, as tandem will exit with it.
+  Attachments attached;         // Last, because what is attached may refer to all the rest.
 
  private:
   std::unordered_map<RealPid, TwinRef> twins_;

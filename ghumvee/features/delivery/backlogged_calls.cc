@@ -1,14 +1,19 @@
-#include "ghumvee/features/delivery/backlogged_calls.h"
-
+// The calls that meet a backlog: the courier's, and those in lockstep.
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sched.h>
+#include <sys/epoll.h>
 #include <sys/socket.h>
 
-#include <filesystem>
+#include <algorithm>
+#include <future>
+#include <vector>
 
-#include "broker/results.h"
-#include "ghumvee/features/delivery/epoll_sets.h"
+#include "ghumvee/core/lockstep/call.h"
+#include "ghumvee/features/delivery/backlogs.h"
 #include "ghumvee/platform/base/read_file.h"
+#include "ghumvee/platform/tracee/descriptors.h"
+#include "ghumvee/platform/tracee/stop.h"
 
 namespace tandem::delivery {
 namespace {
@@ -16,8 +21,34 @@ namespace {
 using courier::Report;
 using tracee::RealPid;
 
+// The kernel keeps a closed descriptor in its epoll sets for as long as any copy of it is open.
+// This takes the thread's descriptor `fd`, of which `copy` is ghumvee's copy, out of all of them.
+// False if it could not.
+bool remove_from_epoll_sets(tracee::RealPid process, tracee::RealPid thread, int fd, int copy) {
+  std::vector<UniqueFd> sets;
+  const std::string folder = fmt::format("/proc/{}/fd/", raw(thread));
+  for (const int set : descriptors_in(folder)) {
+    if (read_link(folder + std::to_string(set)) == "anon_inode:[eventpoll]")
+      sets.push_back(tracee::copy_descriptor(process, thread, set));
+  }
+  if (sets.empty()) return true;
+
+  // A set knows an entry by its file and its number. So a thread with a table of its own gives the
+  // copy the number that the program has for it.
+  const auto remove = [&] {
+    if (unshare(CLONE_FILES) != 0) return false;
+    std::vector<int> numbers;
+    numbers.reserve(sets.size());
+    for (const UniqueFd& set : sets) numbers.push_back(set.get() == fd ? dup(fd) : set.get());
+    return dup2(copy, fd) == fd && std::ranges::all_of(numbers, [fd](int set) {
+             return epoll_ctl(set, EPOLL_CTL_DEL, fd, nullptr) == 0 || errno == ENOENT;
+           });
+  };
+  return std::async(std::launch::async, remove).get();
+}
+
 Backlogs::Socket socket_of(const tracee::Tracee& holder, uint64_t fd) {
-  return socket_behind(holder.proc_path(fmt::format("fd/{}", static_cast<int>(fd))));
+  return socket_behind(holder.descriptor_path(fd));
 }
 
 void before_close(Backlogs& backlogs, RealPid process, const tracee::Tracee& holder, uint64_t fd) {
@@ -31,10 +62,7 @@ void before_close(Backlogs& backlogs, RealPid process, const tracee::Tracee& hol
 
 void before_close_of_range(Backlogs& backlogs, const space::Twin& leader, uint32_t first,
                            uint32_t last) {
-  std::error_code gone;
-  for (const auto& entry :
-       std::filesystem::directory_iterator(leader.tracee.proc_path("fd"), gone)) {
-    const uint64_t fd = std::stoul(entry.path().filename());
+  for (const uint32_t fd : descriptors_in(leader.tracee.proc_path("fd"))) {
     if (first <= fd && fd <= last) before_close(backlogs, leader.process, leader.tracee, fd);
   }
 }
@@ -55,15 +83,6 @@ std::string read_part(const UniqueFd& file, uint64_t offset, uint64_t size) {
 bool would_wait(const Backlogs& backlogs, Backlogs::Socket socket, const broker::Capture& call) {
   return (fcntl(backlogs.descriptor_of(socket), F_GETFL) & O_NONBLOCK) == 0 &&
          (call.row->word(broker::Role::MessageFlags, call.compared) & MSG_DONTWAIT) == 0;
-}
-
-// ghumvee hears of no signal while the leader is stopped, so it lets it start over now and then.
-loop::Co<std::optional<int64_t>> wait_behind(Backlogs& backlogs, Backlogs::Socket socket,
-                                             tasks::Task& task) {
-  if (task.held_signal) co_return broker::kRestartIfAsked;
-  const auto deadline = Backlogs::Clock::now() + std::chrono::milliseconds(20);
-  co_await task.until([&] { return !backlogs.has(socket) || Backlogs::Clock::now() > deadline; });
-  co_return broker::kRestartAlways;
 }
 
 }  // namespace
@@ -101,7 +120,7 @@ loop::Co<std::optional<int64_t>> respect_backlogs(Backlogs& backlogs, tasks::Tas
         socket_of(leader.tracee, row.word(broker::Role::Target, arguments));
     if (!backlogs.is_behind(socket)) co_return std::nullopt;
     if (!would_wait(backlogs, socket, call)) co_return -EAGAIN;
-    co_return co_await wait_behind(backlogs, socket, task);
+    co_return co_await lockstep::start_over(task, [&] { return !backlogs.has(socket); });
   }
   if (row.carried == broker::Carried::Shutdown &&
       (arguments[1] == SHUT_WR || arguments[1] == SHUT_RDWR)) {

@@ -10,9 +10,12 @@
 #include <optional>
 #include <string>
 
+#include "broker/courier/host.h"
 #include "broker/post.h"
+#include "ghumvee/core/space/companion.h"
+#include "ghumvee/core/tasks/task.h"
 #include "ghumvee/platform/base/unique_fd.h"
-#include "ghumvee/platform/loop/readable_watch.h"
+#include "ghumvee/platform/loop/event_loop.h"
 
 namespace tandem::delivery {
 
@@ -31,8 +34,6 @@ class Backlogs {
 
   Backlogs(loop::EventLoop& loop, Hooks hooks) : loop_(loop), hooks_(std::move(hooks)) {}
   ~Backlogs();
-  Backlogs(const Backlogs&) = delete;
-  Backlogs& operator=(const Backlogs&) = delete;
 
   [[nodiscard]] bool empty() const { return backlogs_.empty(); }
   [[nodiscard]] bool has(Socket socket) const { return backlogs_.contains(socket); }
@@ -82,5 +83,13 @@ class Backlogs {
 
 // The inode behind a link of /proc/PID/fd, or 0 if it is no socket.
 Backlogs::Socket socket_behind(const std::string& link);
+
+// For a courier that has stopped with a report about a backlog.
+int64_t answer_report(Backlogs& backlogs, space::Companion& courier, courier::Report report,
+                      const broker::Arguments& arguments);
+
+// Keeps a lockstep call from overtaking a backlog. An answer takes the place of the call.
+loop::Co<std::optional<int64_t>> respect_backlogs(Backlogs& backlogs, tasks::Task& task,
+                                                  const broker::Capture& call);
 
 }  // namespace tandem::delivery

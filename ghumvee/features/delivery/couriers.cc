@@ -6,16 +6,12 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
-#include <filesystem>
 #include <set>
 #include <thread>
 
 #include "broker/results.h"
 #include "ghumvee/core/lockstep/divergence.h"
-#include "ghumvee/features/delivery/backlogged_calls.h"
-#include "ghumvee/features/delivery/launch.h"
 #include "ghumvee/platform/base/read_file.h"
-#include "policies/bad_input.h"
 
 namespace tandem::delivery {
 namespace {
@@ -51,7 +47,7 @@ bool uses_courier(const broker::RouteTable& routes) {
 
 [[noreturn]] void stop_for_lost_append(tasks::World& world, const Companion& courier,
                                        const broker::Arguments& arguments) {
-  const std::string path = read_link(courier.tracee.proc_path(fmt::format("fd/{}", arguments[0])));
+  const std::string path = read_link(courier.tracee.descriptor_path(arguments[0]));
   world.reporter.alert(
       "lost-append",
       fmt::format("an append to {} failed after the program had been told that it succeeded: {}. "
@@ -88,7 +84,7 @@ Couriers::Office& Couriers::office_of(const Process& process) {
 
 // A leader that is being replaced has no say.
 uint32_t Couriers::voters() const {
-  return world_.succession ? world_.followers() : world_.live_replicas();
+  return world_.is_between_leaders() ? world_.followers() : world_.live_replicas();
 }
 
 loop::Co<std::optional<int64_t>> Couriers::before_call(Task& task, const broker::Capture& call) {
@@ -123,7 +119,7 @@ void Couriers::after_call(Task& task, const broker::Capture& call, int64_t resul
   // A server is no short process, and is still small enough to be cloned cheaply.
   const bool becomes_server = call.row->act == broker::Act::Listen && result == 0 &&
                               uses_courier(world_.options.policy.routes);
-  if (office.courier || task.process.has_own_files || world_.succession) return;
+  if (office.courier || task.process.has_own_files || world_.is_between_leaders()) return;
   if (!becomes_server && (!wants_courier || --office.calls_to_wait != 0)) return;
   if (!office.memory) office.memory = PostMemory::open(world_, task);
   if (!office.memory || !start_courier(task, office)) office.calls_to_wait = kCallsAfterFailure;
@@ -138,10 +134,11 @@ bool Couriers::start_courier(Task& task, Office& office) {
 }
 
 // Processes that share descriptors may exec and end one by one, so they do without a courier.
-void Couriers::on_new_process(Task& parent, Task& child, uint64_t clone_flags) {
+void Couriers::on_clone(Task& parent, Task& child, const clone_args& request) {
+  if ((request.flags & CLONE_THREAD) != 0) return;
   Office& office = office_of(parent.process);
-  if (office.memory && (clone_flags & CLONE_VM) == 0) PostMemory::disown(child);
-  if ((clone_flags & CLONE_FILES) == 0) return;
+  if (office.memory && (request.flags & CLONE_VM) == 0) PostMemory::disown(child);
+  if ((request.flags & CLONE_FILES) == 0) return;
   office.is_barred = office_of(child.process).is_barred = true;
 }
 
@@ -295,11 +292,10 @@ void Couriers::note_closed_sockets() {
   std::set<Backlogs::Socket> held;
   for (auto& [pid, process] : world_.processes) {
     const Task* task = living_task_of(process);
-    std::error_code gone;
     if (task == nullptr) continue;
-    for (const auto& entry :
-         std::filesystem::directory_iterator(task->leader().tracee.proc_path("fd"), gone))
-      held.insert(socket_behind(entry.path()));
+    const tracee::Tracee& leader = task->leader().tracee;
+    for (const int fd : descriptors_in(leader.proc_path("fd")))
+      held.insert(socket_behind(leader.descriptor_path(fd)));
   }
   backlogs_.note_closes([&held](Backlogs::Socket socket) { return held.contains(socket); });
 }
@@ -317,7 +313,7 @@ void Couriers::look() {
   if (std::exchange(had_backlogs_, !backlogs_.empty())) world_.poke_all();
 }
 
-void Couriers::finish() {
+void Couriers::on_end() {
   for (auto& [pid, office] : offices_) {
     const PostMemory* memory = office.memory.get();
     try {

@@ -17,7 +17,7 @@ class Couriers final : public tasks::Feature {
   loop::Co<std::optional<int64_t>> before_call(tasks::Task& task,
                                                const broker::Capture& call) override;
   void after_call(tasks::Task& task, const broker::Capture& call, int64_t result) override;
-  void on_new_process(tasks::Task& parent, tasks::Task& child, uint64_t clone_flags) override;
+  void on_clone(tasks::Task& parent, tasks::Task& child, const clone_args& request) override;
   void before_end_of_program(tasks::Task& task) override;
   bool on_request(tasks::Task& task, space::Twin& twin, broker::Request request) override;
   bool on_approval(tasks::Task& task, const space::Twin& follower,
@@ -28,8 +28,8 @@ class Couriers final : public tasks::Feature {
   [[nodiscard]] bool has_work(const tasks::Process& process) const override;
   void look() override;
 
-  // After the replicas have been killed: what all of them had asked for still leaves.
-  void finish();
+  // What all replicas had asked for still leaves.
+  void on_end() override;
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -63,5 +63,13 @@ class Couriers final : public tasks::Feature {
   Backlogs backlogs_;
   bool had_backlogs_ = false;  // Tasks may be waiting behind one.
 };
+
+// The address after the `syscall` instruction at which the courier's token counts.
+uint64_t courier_site(const space::Replica& replica);
+
+// For a task whose leader is stopped in IP-MON. The courier runs when this returns. Null if the
+// kernel refuses a process, or if the leader has died.
+std::unique_ptr<space::Companion> launch_courier(tasks::World& world, tasks::Task& task,
+                                                 const PostMemory& memory);
 
 }  // namespace tandem::delivery

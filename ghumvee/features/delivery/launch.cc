@@ -1,6 +1,4 @@
-#include "ghumvee/features/delivery/launch.h"
-
-#include <fmt/core.h>
+// Makes a courier out of a clone of the leader.
 #include <linux/seccomp.h>
 #include <sched.h>
 #include <sys/prctl.h>
@@ -11,6 +9,7 @@
 #include "broker/filter.h"
 #include "broker/results.h"
 #include "ghumvee/core/tasks/startup.h"
+#include "ghumvee/features/delivery/couriers.h"
 #include "ghumvee/platform/image/loadable.h"
 
 extern "C" const uint8_t courier_elf_begin[], courier_elf_end[];  // NOLINT(*-avoid-c-arrays)

@@ -3,7 +3,6 @@
 #include <linux/futex.h>
 #include <sys/syscall.h>
 
-#include <algorithm>
 #include <cstddef>
 #include <ranges>
 
@@ -83,8 +82,7 @@ void PostMemory::set_voters(uint32_t replicas) const {
 uint32_t PostMemory::senders(uint32_t channel) const {
   const uint64_t delivered = post_.delivered(channel);
   uint32_t senders = 0;
-  for (uint32_t left = ledger().voters; left != 0; left &= left - 1) {
-    const uint32_t replica = std::countr_zero(left);
+  for (const uint32_t replica : broker::Bits{ledger().voters}) {
     if (post_.outbox(replica, channel).head > delivered) senders |= 1U << replica;
   }
   return senders;
@@ -104,13 +102,6 @@ bool PostMemory::has_any_parcels() const {
   return false;
 }
 
-uint64_t PostMemory::delivered_bytes() const {
-  uint64_t bytes = 0;
-  for (uint32_t channel = 0; channel < post_.channels(); ++channel)
-    bytes += post_.delivered(channel);
-  return bytes;
-}
-
 void PostMemory::wake_courier() const {
   post_.bells().courier = broker::Rest::Working;
   wake_all(&post_.bells().courier);
@@ -125,7 +116,7 @@ void PostMemory::wake_leaders() const {
 }
 
 std::optional<uint32_t> channel_of(const tasks::Task& task, const broker::Post& post) {
-  const uint32_t channel = task.lane ? task.id : 0;
+  const uint32_t channel = task.own_stream ? task.id : 0;
   return channel < post.channels() ? std::optional(channel) : std::nullopt;
 }
 

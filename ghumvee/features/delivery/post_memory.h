@@ -26,7 +26,6 @@ class PostMemory {
   // Whether the courier has yet to deliver a parcel that all voters have sent, or that any has.
   [[nodiscard]] bool has_agreed_parcels() const;
   [[nodiscard]] bool has_any_parcels() const;
-  [[nodiscard]] uint64_t delivered_bytes() const;
 
   void wake_courier() const;
   // They then find that the ledger is closed.

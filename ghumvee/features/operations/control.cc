@@ -8,12 +8,11 @@
 #include <nlohmann/json.hpp>
 
 #include "broker/names.h"
-#include "ghumvee/core/lockstep/accounts.h"
 #include "ghumvee/core/lockstep/divergence.h"
-#include "ghumvee/features/operations/control_protocol.h"
 #include "ghumvee/features/operations/snapshot.h"
-#include "ghumvee/formats/config/needed_routes.h"
+#include "ghumvee/formats/config/resolve.h"
 #include "ghumvee/formats/report/event_log.h"
+#include "ghumvee/formats/report/value_text.h"
 #include "policies/reader.h"
 
 namespace tandem::operations {
@@ -192,7 +191,7 @@ std::string ControlServer::signal_program(int signal, const ucred& peer) {
   info.ssi_uid = peer.uid;
   on_signal_(info);
   if (service_.world() == nullptr) return "no replicas are running";
-  return "the program was sent " + lockstep::signal_name(signal);
+  return "the program was sent " + report::signal_name(signal);
 }
 
 }  // namespace tandem::operations

@@ -7,7 +7,7 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
-#include "ghumvee/features/operations/control_protocol.h"
+#include "ghumvee/features/operations/control_socket.h"
 #include "ghumvee/formats/report/text.h"
 #include "ghumvee/platform/base/error.h"
 #include "ghumvee/platform/base/unix_address.h"

@@ -24,4 +24,7 @@ class ControlClient {
   UniqueFd monitor_;  // A pidfd, unless it is in another pid namespace.
 };
 
+// The reply to a status request, for people, in plain ASCII.
+std::string status_text(const nlohmann::ordered_json& status);
+
 }  // namespace tandem::operations

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include <cstddef>
 #include <optional>
 #include <string>
 
@@ -31,5 +32,9 @@ class SocketFile {
 
 // Who has connected, if it is tandem's own user or root, and no process that tandem has started.
 std::optional<ucred> operator_at(int connection);
+
+// What both ends of the control socket agree on.
+inline constexpr int kControlSchema = 1;
+inline constexpr size_t kMostControlBytes = 4U << 20U;  // Of a request or a reply.
 
 }  // namespace tandem::operations

@@ -6,7 +6,6 @@
 #include <sys/resource.h>
 
 #include <cstring>
-#include <filesystem>
 
 #include "broker/names.h"
 #include "ghumvee/features/operations/http.h"
@@ -104,8 +103,8 @@ void add_monitor(Exposition& out) {
   const long resident_kib = read_field("/proc/self/status", "VmRSS").value_or(0);
   out.single("monitor_resident_memory_bytes", "Its resident memory, the streams included.",
              resident_kib * 1024);
-  const std::filesystem::directory_iterator fds("/proc/self/fd");
-  out.single("monitor_open_fds", "Its open descriptors.", std::distance(begin(fds), end(fds)) - 1);
+  out.single("monitor_open_fds", "Its open descriptors.",
+             descriptors_in("/proc/self/fd").size() - 1);
 }
 
 std::string metrics_of(const Service& service) {

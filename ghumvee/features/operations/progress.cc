@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "ghumvee/platform/base/read_file.h"
 #include "ghumvee/platform/tracee/descriptors.h"
 
 namespace tandem::operations {
@@ -44,17 +45,12 @@ bool has_input(const UniqueFd& socket) {
 
 bool has_unread_socket(const Task& task) {
   const tasks::Twin& leader = task.leader();
-  std::error_code gone;
-  for (const auto& entry :
-       std::filesystem::directory_iterator(leader.tracee.proc_path("fd"), gone)) {
+  return std::ranges::any_of(descriptors_in(leader.tracee.proc_path("fd")), [&leader](int fd) {
+    std::error_code gone;
     // Closing a copy of anything else could flush it.
-    if (entry.is_socket(gone) &&
-        has_input(tracee::copy_descriptor(leader.process, leader.tracee.tid(),
-                                          std::stoi(entry.path().filename())))) {
-      return true;
-    }
-  }
-  return false;
+    return std::filesystem::is_socket(leader.tracee.descriptor_path(fd), gone) &&
+           has_input(tracee::copy_descriptor(leader.process, leader.tracee.tid(), fd));
+  });
 }
 
 }  // namespace

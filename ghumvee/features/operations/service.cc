@@ -15,8 +15,9 @@ Service::Service(config::RunOptions run_options)
       reporter(options.events_file, options.stats_file,
                {options.operation.syslog_socket, options.operation.shows_payloads}) {}
 
-void Service::begin_set(tasks::World& world) {
+void Service::begin_set(tasks::World& world, std::vector<pid_t> observers) {
   world_ = &world;
+  observers_ = std::move(observers);
   if (std::exchange(is_restart_due_, false)) notifier_.send("STATUS=restarted after a stop\n");
 }
 

@@ -22,7 +22,7 @@ class Service {
   // Throws Error.
   explicit Service(config::RunOptions run_options);
 
-  void begin_set(tasks::World& world);
+void begin_set(tasks::World& world, std::vector<pid_t> observers);
   // Call this when the replicas of the set are gone.
   void end_set();
   // Announces that the next set starts after `delay`.
@@ -39,6 +39,7 @@ class Service {
   [[nodiscard]] State state() const;
   [[nodiscard]] tasks::World* world() const { return world_; }  // Null between two sets.
   [[nodiscard]] std::set<const tasks::Domain*> domains() const;
+  [[nodiscard]] const std::vector<pid_t>& observers() const { return observers_; }
   [[nodiscard]] bool is_tightening() const { return tightening_.is_under_way(); }
   // The calls of the sets that have ended.
   [[nodiscard]] const report::Stats& stats() const { return stats_; }
@@ -59,6 +60,7 @@ class Service {
   ProgressWatch progress_;
   report::Stats stats_{broker::rows().size()};
   tasks::World* world_ = nullptr;
+  std::vector<pid_t> observers_;
   bool is_ready_ = false;
   bool is_stopping_ = false;
   bool is_restart_due_ = false;

@@ -7,12 +7,6 @@
 namespace tandem::operations {
 namespace {
 
-// The first process or, if that has left a daemon behind, the oldest other.
-const tasks::Process& main_process(const tasks::World& world) {
-  const auto first = world.processes.find(world.first_process);
-  return (first != world.processes.end() ? first : world.processes.begin())->second;
-}
-
 void add_lag(Snapshot::Replica& replica, const tasks::Domain& domain, uint32_t now_ms) {
   const uint64_t cursor = domain.cursor(replica.index);
   replica.lag_bytes += std::max(domain.head(), cursor) - cursor;
@@ -43,8 +37,8 @@ Snapshot::Snapshot(const Service& service) {
   processes = world->processes.size();
   for (const auto& [pid, process] : world->processes) tasks += process.tasks.size();
 
-  for (size_t index = 0; index < world->observer_groups.size(); ++index) {
-    const pid_t pid = world->observer_groups[index];
+  for (size_t index = 0; index < service.observers().size(); ++index) {
+    const pid_t pid = service.observers()[index];
     if (is_running_observer(*world, pid))
       observers.push_back({index + 1, pid, service.options.recording.observers.at(index).front()});
   }
@@ -52,8 +46,7 @@ Snapshot::Snapshot(const Service& service) {
   const std::set<const tasks::Domain*> domains = service.domains();
   for (const space::Replica& member : world->replicas) {
     if ((world->live_replicas() >> member.index & 1U) == 0) continue;
-    Replica replica{member.index, raw(main_process(*world).real_pids.at(member.index)),
-                    member.leads()};
+    Replica replica{member.index, raw(world->first_pid_of(member)), member.leads()};
     for (const tasks::Domain* domain : domains) {
       if (!replica.leads) add_lag(replica, *domain, world->clock.now_ms());
     }

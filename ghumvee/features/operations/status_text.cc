@@ -1,9 +1,8 @@
-#include "ghumvee/features/operations/status_text.h"
-
 #include <fmt/core.h>
 
 #include <nlohmann/json.hpp>
 
+#include "ghumvee/features/operations/control_client.h"
 #include "ghumvee/formats/report/text.h"
 
 namespace tandem::operations {

@@ -21,13 +21,6 @@ uint64_t table_address(const Process& process, const Twin& twin) {
   return process.space->hidden.base(twin) + offsetof(broker::ProcessState, routes);
 }
 
-// A main thread that has exited has no memory.
-const Task* living_task(const Process& process) {
-  const auto found = std::ranges::find(process.tasks, false, &Task::has_exited);
-  const bool runs = process.space && process.domain && !process.life.has_leader_ended();
-  return runs && found != process.tasks.end() ? &*found : nullptr;
-}
-
 bool has_table(const Process& process, const Twin& twin, const RouteTable& routes) {
   const auto own = twin.tracee.memory().load<RouteTable>(table_address(process, twin));
   return std::memcmp(&own, &routes, sizeof own) == 0;
@@ -45,7 +38,7 @@ bool is_at_rest(const Task& task) {
   const std::string status = read_file(task.leader().tracee.proc_path("status"));
   const bool is_awake = status.find("\nState:\tR") != std::string::npos;
   return (!is_awake || task.state_in(task.leader()).busy == 0) &&
-         task.lane->followers_have_reached(task.lane->head());
+         task.own_stream->followers_have_reached(task.own_stream->head());
 }
 
 }  // namespace
@@ -96,22 +89,22 @@ void Tightening::begin(tasks::World& world) {
 
 void Tightening::advance(tasks::World& world) {
   // A successor checks the old leader's last records as a follower.
-  if (!is_under_way_ || world.succession) return;
+  if (!is_under_way_ || world.is_between_leaders()) return;
   std::erase_if(marks_, [&](const auto& entry) { return !world.processes.contains(entry.first); });
   std::set<const space::AddressSpace*> being_copied;
   for (const auto& [pid, process] : world.processes) {
     if (std::ranges::any_of(process.tasks, is_cloning)) being_copied.insert(process.space.get());
   }
   is_under_way_ = false;
-  for (const auto& [pid, process] : world.processes) {
+  for (auto& [pid, process] : world.processes) {
     if (!advance(process, world.options.policy.routes, !being_copied.contains(process.space.get())))
       is_under_way_ = true;
   }
 }
 
-bool Tightening::advance(const Process& process, const RouteTable& routes, bool may_write) {
-  const Task* task = living_task(process);
-  if (task == nullptr) return true;
+bool Tightening::advance(Process& process, const RouteTable& routes, bool may_write) {
+  const Task* task = process.living_task();  // A main thread that has exited has no memory.
+  if (task == nullptr || !process.domain || process.life.has_leader_ended()) return true;
   const auto is_done = [&](const Twin* twin) { return has_table(process, *twin, routes); };
   const auto write = [&](const Twin* twin) {
     twin->tracee.memory().store(table_address(process, *twin), routes);
@@ -126,13 +119,13 @@ bool Tightening::advance(const Process& process, const RouteTable& routes, bool 
     std::atomic_thread_fence(std::memory_order_seq_cst);
     mark = {process.domain, leader, process.domain->head()};
     for (const Task& each : process.tasks) {
-      if (each.lane) mark.lanes[each.id] = each.lane->head();
+      if (each.own_stream) mark.lanes[each.id] = each.own_stream->head();
     }
   }
   // The holder of the turn may have routed one more call already, whose record starts at the mark.
-  if (!task->lane && !process.domain->followers_have_reached(mark.head + 1)) return false;
+  if (!task->own_stream && !process.domain->followers_have_reached(mark.head + 1)) return false;
   for (const Task& each : process.tasks) {
-    if (each.lane && !each.lane->followers_have_reached(mark.lanes[each.id] + 1) &&
+    if (each.own_stream && !each.own_stream->followers_have_reached(mark.lanes[each.id] + 1) &&
         !is_at_rest(each))
       return false;
   }

@@ -35,7 +35,7 @@ class Tightening {
   };
 
   // True if all replicas of the process have the table.
-  bool advance(const tasks::Process& process, const broker::RouteTable& routes, bool may_write);
+  bool advance(tasks::Process& process, const broker::RouteTable& routes, bool may_write);
 
   std::map<tasks::VisiblePid, Mark> marks_;
   bool is_under_way_ = false;

@@ -5,8 +5,6 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include <algorithm>
-#include <filesystem>
 #include <set>
 #include <sstream>
 
@@ -33,7 +31,7 @@ std::optional<struct flock> lock_on(std::string_view line) {
 }
 
 // "tfd: 5 events: 19 data: 5 pos:0 ..."
-std::optional<Attachments::Watch> watch_on(int epoll_fd, std::string_view line) {
+std::optional<Claims::Watch> watch_on(int epoll_fd, std::string_view line) {
   if (!line.starts_with("tfd:")) return std::nullopt;
   std::istringstream text{std::string(line)};
   std::string label;
@@ -41,22 +39,20 @@ std::optional<Attachments::Watch> watch_on(int epoll_fd, std::string_view line) 
   uint32_t events = 0;
   uint64_t data = 0;
   text >> label >> fd >> label >> std::hex >> events >> label >> data;
-  return Attachments::Watch{epoll_fd, fd, {events, {.u64 = data}}};
+  return Claims::Watch{epoll_fd, fd, {events, {.u64 = data}}};
 }
 
 // A new descriptor gets the lowest free number. So they are sent in order, with a filler for each
 // gap, which costs far fewer calls than moving each one.
 class Transfer {
  public:
-  Transfer(const tasks::Keeper& keeper, tracee::RealPid former_process,
+  Transfer(const space::Companion& keeper, tracee::RealPid former_process,
            const tasks::PidAliases& former_pids, const Heir& heir)
       : keeper_(keeper), former_process_(former_process), former_pids_(former_pids), heir_(heir) {
-    for (const auto& entry : std::filesystem::directory_iterator(keeper.tracee.proc_path("fd")))
-      numbers_.insert(std::stoi(entry.path().filename()));
     while (numbers_.contains(socket_)) ++socket_;
   }
 
-  Attachments run() {
+  Claims run() {
     // The program may have lowered its limit below descriptors that it holds.
     const pid_t pid = raw(heir_.twin.process);
     rlimit own{};
@@ -76,10 +72,9 @@ class Transfer {
     close_gaps();
 
     prlimit(pid, RLIMIT_NOFILE, &own, nullptr);
-    std::erase_if(attachments_.signal_watches, [this](const Attachments::Watch& watch) {
-      return !signalfds_.contains(watch.fd);
-    });
-    return std::move(attachments_);
+    std::erase_if(claims_.signal_watches,
+                  [this](const Claims::Watch& watch) { return !signalfds_.contains(watch.fd); });
+    return std::move(claims_);
   }
 
  private:
@@ -103,12 +98,12 @@ class Transfer {
     for (const std::string_view line : tracee::lines_of(info)) {
       if (line.starts_with("flags:")) flags = std::stoi(std::string(line.substr(6)), nullptr, 8);
       if (line.starts_with("sigmask:")) signalfds_.insert(fd);
-      if (const auto range = lock_on(line)) attachments_.locks.push_back({fd, *range});
-      if (const auto watch = watch_on(fd, line)) attachments_.signal_watches.push_back(*watch);
+      if (const auto range = lock_on(line)) claims_.locks.push_back({fd, *range});
+      if (const auto watch = watch_on(fd, line)) claims_.signal_watches.push_back(*watch);
     }
     if (f_owner_ex owner{}; fcntl(file.get(), F_GETOWN_EX, &owner) == 0 && owner.pid != 0) {
       owner.pid = former_pids_.to_visible(owner.pid);
-      attachments_.owners.push_back({fd, owner});
+      claims_.owners.push_back({fd, owner});
     }
     return flags;
   }
@@ -119,7 +114,7 @@ class Transfer {
     if (fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_size != 0)
       return file;
     const std::string folder = fmt::format("/proc/{}/", raw(former_process_));
-    const std::string path = read_link(fmt::format("/proc/self/fd/{}", file.get()));
+    const std::string path = read_link(link_to(file.get()));
     if (!path.starts_with(folder) || (flags & O_ACCMODE) != O_RDONLY) return file;
     const std::string heirs =
         fmt::format("/proc/{}/{}", raw(heir_.twin.process), path.substr(folder.size()));
@@ -149,37 +144,37 @@ class Transfer {
     heir_.call(SYS_close_range, {next, ~0U});
   }
 
-  const tasks::Keeper& keeper_;
+  const space::Companion& keeper_;
   tracee::RealPid former_process_;
   const tasks::PidAliases& former_pids_;
   const Heir& heir_;
-  Numbers numbers_;
+  Numbers numbers_ = descriptors_in(keeper_.tracee.proc_path("fd"));
   Numbers signalfds_;
   int socket_ = 0;  // Where the heir receives: the first number that the program does not use.
   UniqueFd filler_{checked(eventfd(0, EFD_CLOEXEC), "create a descriptor")};
   std::vector<int> batch_;
   std::vector<UniqueFd> files_;
   bool closes_on_exec_ = false;
-  Attachments attachments_;
+  Claims claims_;
 };
 
 }  // namespace
 
-Attachments copy_descriptors(const tasks::Keeper& keeper, tracee::RealPid former_process,
-                             const tasks::PidAliases& former_pids, const Heir& heir) {
+Claims copy_descriptors(const space::Companion& keeper, tracee::RealPid former_process,
+                        const tasks::PidAliases& former_pids, const Heir& heir) {
   return Transfer(keeper, former_process, former_pids, heir).run();
 }
 
-void move_attachments(const Attachments& attachments, tasks::Keeper& keeper,
-                      const tasks::PidAliases& pids, const Heir& heir) {
+void move_claims(const Claims& claims, space::Companion& keeper, const tasks::PidAliases& pids,
+                 const Heir& heir) {
   keeper.tracee.call(SYS_close_range, {0, ~0U});
-  for (const auto& [fd, range] : attachments.locks)
+  for (const auto& [fd, range] : claims.locks)
     heir.require(SYS_fcntl, {uint64_t(fd), F_SETLK, heir.put(range)}, "take over a file lock");
-  for (auto [fd, owner] : attachments.owners) {
+  for (auto [fd, owner] : claims.owners) {
     owner.pid = pids.to_real(owner.pid);
     heir.call(SYS_fcntl, {uint64_t(fd), F_SETOWN_EX, heir.put(owner)});
   }
-  for (const auto& [epoll_fd, fd, event] : attachments.signal_watches) {
+  for (const auto& [epoll_fd, fd, event] : claims.signal_watches) {
     for (const uint64_t operation : {EPOLL_CTL_DEL, EPOLL_CTL_ADD})
       heir.call(SYS_epoll_ctl, {uint64_t(epoll_fd), operation, uint64_t(fd), heir.put(event)});
   }

@@ -6,14 +6,14 @@
 
 #include <vector>
 
-#include "ghumvee/core/tasks/keeper.h"
+#include "ghumvee/core/space/companion.h"
 #include "ghumvee/core/tasks/pids.h"
 #include "ghumvee/features/recovery/heir.h"
 
 namespace tandem::recovery {
 
 // What belongs to a process rather than to its open files, and so does not come along.
-struct Attachments {
+struct Claims {
   struct Lock {
     int fd;
     struct flock range;
@@ -34,11 +34,11 @@ struct Attachments {
 };
 
 // The keeper's stay as they are, so another heir can try if this one dies.
-Attachments copy_descriptors(const tasks::Keeper& keeper, tracee::RealPid former_process,
-                             const tasks::PidAliases& former_pids, const Heir& heir);
+Claims copy_descriptors(const space::Companion& keeper, tracee::RealPid former_process,
+                        const tasks::PidAliases& former_pids, const Heir& heir);
 
 // Closes the keeper's, which frees the locks.
-void move_attachments(const Attachments& attachments, tasks::Keeper& keeper,
-                      const tasks::PidAliases& pids, const Heir& heir);
+void move_claims(const Claims& claims, space::Companion& keeper, const tasks::PidAliases& pids,
+                 const Heir& heir);
 
 }  // namespace tandem::recovery

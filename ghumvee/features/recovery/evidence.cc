@@ -1,4 +1,4 @@
-#include "ghumvee/features/recovery/evidence.h"
+// Reports incidents. Backtraces and core files are made on a thread of their own.
 
 #include <fmt/core.h>
 #include <sys/resource.h>
@@ -7,16 +7,13 @@
 #include <algorithm>
 
 #include "ghumvee/core/lockstep/accounts.h"
-#include "ghumvee/features/recovery/incident_events.h"
+#include "ghumvee/features/recovery/incident.h"
 #include "ghumvee/formats/evidence/core_file.h"
 
 namespace tandem::recovery {
 namespace {
 
 using namespace std::chrono_literals;
-using tasks::Eviction;
-using tasks::Incident;
-using tasks::World;
 
 // The survivors have the cores to themselves at first, and the evicted come to their exit stops.
 constexpr auto kHeadStart = 10ms;
@@ -24,7 +21,7 @@ constexpr auto kPatienceWithThreads = 1s;
 
 // A thread in IP-MON may hold the token in any register, so it is shown at the program's call.
 tracee::Registers registers_of(World& world, const Eviction& eviction,
-                               const tasks::EvictedThread& thread) {
+                               const EvictedThread& thread) {
   tracee::Tracee tracee(world.reaper, thread.tid);
   const tracee::Registers& own = tracee.registers();
   const auto state = tracee.memory().load<broker::TaskState>(thread.state_address);
@@ -45,7 +42,7 @@ std::optional<evidence::CoreFile> core_of(World& world, Eviction& eviction) {
                                 [window = eviction.replica->window](broker::Span span) {
                                   return broker::belongs_to_monitor(window, span);
                                 }};
-  for (const tasks::EvictedThread& thread : eviction.threads) {
+  for (const EvictedThread& thread : eviction.threads) {
     if (world.reaper.holds(thread.tid))
       subject.threads.push_back({raw(thread.tid), registers_of(world, eviction, thread)});
   }
@@ -84,7 +81,7 @@ void collect(World& world, Incident& incident, std::launch how) {
 
 bool are_threads_held(const World& world, const Incident& incident) {
   return std::ranges::all_of(incident.evictions, [&](const Eviction& eviction) {
-    return std::ranges::all_of(eviction.threads, [&](const tasks::EvictedThread& thread) {
+    return std::ranges::all_of(eviction.threads, [&](const EvictedThread& thread) {
       return world.reaper.holds(thread.tid);
     });
   });
@@ -100,7 +97,8 @@ bool is_ready(World& world, Incident& incident, bool is_last_chance) {
     if (!incident.evidence.valid()) collect(world, incident, std::launch::deferred);
     return true;
   }
-  if (!incident.evidence.valid() && !world.succession && age() > kHeadStart && can_collect())
+  if (!incident.evidence.valid() && !incidents_of(world).succession && age() > kHeadStart &&
+      can_collect())
     collect(world, incident, std::launch::async | std::launch::deferred);
   return incident.evidence.valid() && incident.evidence.wait_for(0s) != std::future_status::timeout;
 }
@@ -108,21 +106,22 @@ bool is_ready(World& world, Incident& incident, bool is_last_chance) {
 }  // namespace
 
 void report_incidents(World& world, bool is_last_chance) {
-  while (!world.incidents.empty() && is_ready(world, world.incidents.front(), is_last_chance)) {
-    Incident& incident = world.incidents.front();
+  while (!incidents_of(world).unreported.empty() &&
+         is_ready(world, incidents_of(world).unreported.front(), is_last_chance)) {
+    Incident& incident = incidents_of(world).unreported.front();
     incident.evidence.get();
     tell_of(incident, world.reporter);
     for (const Eviction& eviction : incident.evictions) {
-      for (const tasks::EvictedThread& thread : eviction.threads) world.reaper.release(thread.tid);
+      for (const EvictedThread& thread : eviction.threads) world.reaper.release(thread.tid);
     }
-    world.incidents.pop_front();
+    incidents_of(world).unreported.pop_front();
   }
 }
 
 void release_unless_evidence(World& world, tracee::RealPid tid) {
-  for (const Incident& incident : world.incidents) {
+  for (const Incident& incident : incidents_of(world).unreported) {
     for (const Eviction& eviction : incident.evictions) {
-      if (std::ranges::count(eviction.threads, tid, &tasks::EvictedThread::tid) != 0) return;
+      if (std::ranges::count(eviction.threads, tid, &EvictedThread::tid) != 0) return;
     }
   }
   world.reaper.release(tid);

@@ -1,20 +1,18 @@
-#include "ghumvee/features/recovery/incident_events.h"
-
 #include <fmt/core.h>
 
 #include <nlohmann/json.hpp>
 
+#include "ghumvee/features/recovery/incident.h"
 #include "ghumvee/formats/report/comparison.h"
 #include "ghumvee/formats/report/divergence_text.h"
 #include "ghumvee/formats/report/output.h"
-#include "ghumvee/formats/report/text.h"
 
 namespace tandem::recovery {
 namespace {
 
 using Json = nlohmann::ordered_json;
 
-Json record_json(const tasks::PastRecord& record, bool shows_payloads) {
+Json record_json(const PastRecord& record, bool shows_payloads) {
   constexpr size_t kArgumentWidth = 64;
   Json object = {{"task", record.task}, {"type", record.type}};
   if (record.call.row == nullptr) return object;
@@ -31,7 +29,7 @@ Json record_json(const tasks::PastRecord& record, bool shows_payloads) {
   return object;
 }
 
-void tell_of_eviction(const tasks::Incident& incident, const tasks::Eviction& eviction,
+void tell_of_eviction(const Incident& incident, const Eviction& eviction,
                       report::Reporter& reporter) {
   const uint32_t replica = eviction.replica->index;
   Json fields = {
@@ -43,7 +41,7 @@ void tell_of_eviction(const tasks::Incident& incident, const tasks::Eviction& ev
   if (eviction.was_leader) fields["unchecked_calls"] = incident.unchecked_calls;
   if (!eviction.core_file.empty()) fields["core"] = eviction.core_file;
   fields["records"] = Json::array();
-  for (const tasks::PastRecord& record : incident.records)
+  for (const PastRecord& record : incident.records)
     fields["records"].push_back(record_json(record, reporter.shows_payloads()));
   reporter.event("eviction", fields);
   report::say({fmt::format("replica {} (pid {}) is dropped{}", replica, eviction.pid,
@@ -56,13 +54,13 @@ void tell_of_eviction(const tasks::Incident& incident, const tasks::Eviction& ev
 
 }  // namespace
 
-void tell_of(const tasks::Incident& incident, report::Reporter& reporter) {
+void tell_of(const Incident& incident, report::Reporter& reporter) {
   if (incident.divergence) reporter.divergence(*incident.divergence);
-  for (const tasks::Eviction& eviction : incident.evictions)
+  for (const Eviction& eviction : incident.evictions)
     tell_of_eviction(incident, eviction, reporter);
   if (!incident.failure.empty()) reporter.alert("no-failover", incident.failure);
   if (!incident.handover) return;
-  const tasks::Handover& handover = *incident.handover;
+  const Handover& handover = *incident.handover;
   reporter.event("failover", {{"leader", handover.to},
                               {"replicas", handover.replicas},
                               {"microseconds", handover.took.count()}});

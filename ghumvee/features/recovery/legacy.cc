@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "ghumvee/core/tasks/signal_arrival.h"
+#include "ghumvee/features/recovery/incident.h"
 
 namespace tandem::recovery {
 namespace {
@@ -50,16 +50,16 @@ Legacy::Legacy(tasks::World& world, tasks::Process& process)
       former_pids_(world.pids),
       former_process_(process.real_pids.at(world.leader().index)),
       former_window_(world.leader().window),
-      fell_at_(world.succession->began),
-      is_in_tandems_group_(process.attached.of<Belongings>().group == VisiblePid{}) {
+      fell_at_(incidents_of(world).succession->began),
+      is_in_tandems_group_(belongings_of(process).group == VisiblePid{}) {
   bool has_shared = false;
   for (tasks::Task& task : process.tasks) {
     if (task.has_exited() || !world.reaper.holds(task.leader().tracee.tid())) continue;
     if (!std::exchange(has_shared, true)) note_signals(task.leader().tracee, {});
     note_signals(task.leader().tracee, task.tid());
   }
-  for (const siginfo_t& info : process.late_signals) signals_.push_back({info});
-  for (const auto& [signal, thread] : process.signals_on_their_way) {
+  for (const siginfo_t& info : belongings_of(process).late_signals) signals_.push_back({info});
+  for (const auto& [signal, thread] : belongings_of(process).signals_on_their_way) {
     const auto is_it = [signal](const PendingSignal& other) {
       return other.info.si_signo == signal;
     };
@@ -79,29 +79,30 @@ void Legacy::note_signals(tracee::Tracee& former, VisiblePid thread) {
   for (siginfo_t info : tracee::pending_signals(former.tid(), thread == VisiblePid{})) {
     former_pids_.show_sender(info);
     const bool is_carrier =
-        info.si_signo == tasks::kCarrier && info.si_code == SI_TKILL && info.si_pid == getpid();
+        info.si_signo == tracee::kCarrier && info.si_code == SI_TKILL && info.si_pid == getpid();
     if (info.si_signo != SIGKILL && !is_carrier) signals_.push_back({info, thread});
   }
 }
 
 void Legacy::prepare(const Heir& heir) {
-  attachments_ = copy_descriptors(*process_.keeper, former_process_, former_pids_, heir);
+  claims_ = copy_descriptors(*belongings_of(process_).keeper, former_process_, former_pids_, heir);
   process_.space->hidden.let_write_ring(heir.twin, world_.options.policy.lead.buffer_bytes);
   const uint32_t others = world_.followers() & ~(1U << heir.twin.replica.index);
-  if (others != 0) keeper_ = tasks::make_keeper(world_.reaper, heir.twin);
+  if (others != 0) keeper_ = make_keeper(world_, heir.twin);
 }
 
 void Legacy::hand_over(const Heir& heir) {
-  move_attachments(attachments_, *process_.keeper, world_.pids, heir);
-  process_.keeper = std::move(keeper_);
-  process_.late_signals.clear();
+  move_claims(claims_, *belongings_of(process_).keeper, world_.pids, heir);
+  belongings_of(process_).keeper = std::move(keeper_);
+  belongings_of(process_).late_signals.clear();
+  belongings_of(process_).signals_on_their_way.clear();
   if (is_in_tandems_group_) heir.call(SYS_setpgid, {0, uint64_t(getpgrp())});
   restore_timers(heir);
   restore_signals(heir);
 }
 
 void Legacy::restore_timers(const Heir& heir) const {
-  const Timers& timers = process_.attached.of<Belongings>().timers;
+  const Timers& timers = belongings_of(process_).timers;
   const auto left = [this](const Countdown& countdown) {
     return countdown.left(fell_at_, Countdown::Clock::now());
   };
@@ -130,7 +131,7 @@ void Legacy::restore_signals(const Heir& heir) const {
   for (auto [info, thread] : signals_) {
     const pid_t tid = raw(world_.pids.real(thread));
     const auto signal = uint64_t(info.si_signo);
-    process_.expect_signal(info.si_signo, thread);
+    expect_signal(process_, info.si_signo, thread);
     const uint64_t address =
         heir.put(tasks::translated(info, former_window_, heir.twin.replica.window));
     if (tid == 0) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ghumvee/core/tasks/world.h"
-#include "ghumvee/features/recovery/continuity.h"
+#include "ghumvee/features/recovery/belongings.h"
 #include "ghumvee/features/recovery/descriptors.h"
 
 namespace tandem::recovery {
@@ -35,8 +35,8 @@ class Legacy {
   Countdown::Clock::time_point fell_at_;
   bool is_in_tandems_group_;
   std::vector<PendingSignal> signals_;
-  Attachments attachments_;
-  std::unique_ptr<tasks::Keeper> keeper_;  // The heir's.
+  Claims claims_;
+  std::unique_ptr<space::Companion> keeper_;  // The heir's.
 };
 
 }  // namespace tandem::recovery

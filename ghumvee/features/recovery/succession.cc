@@ -6,20 +6,14 @@
 #include <cstddef>
 
 #include "ghumvee/core/lockstep/divergence.h"
-#include "ghumvee/features/recovery/takeover.h"
-#include "ghumvee/features/recovery/unfinished.h"
+#include "ghumvee/features/recovery/belongings.h"
+#include "ghumvee/features/recovery/incident.h"
 
 namespace tandem::recovery {
 namespace {
 
-using tasks::Arrival;
-using tasks::Process;
-using tasks::Task;
-using tasks::Twin;
-using tasks::World;
-
 [[noreturn]] void give_up(World& world, const std::string& reason) {
-  world.succession->incident->failure = "no follower can take over: " + reason;
+  incidents_of(world).succession->incident->failure = "no follower can take over: " + reason;
   throw tasks::Stopped{kDiverged};
 }
 
@@ -35,7 +29,7 @@ bool has_leader_fallen(World& world) {
       tracee::Tracee& leader = task.leader().tracee;
       if (task.has_exited() && process.domain) continue;
       if (!leader.has_fallen()) world.reaper.look_for_silent_exit(leader.tid());
-      if (leader.has_fallen() && !process.keeper)
+      if (leader.has_fallen() && !belongings_of(process).keeper)
         give_up(world, "the leader died during an exec, or without a keeper");
       has_fallen =
           has_fallen && leader.has_fallen() && (!task.is_calling() || task.life.waits_in_vfork());
@@ -45,7 +39,7 @@ bool has_leader_fallen(World& world) {
 }
 
 void void_outvoted_streams(World& world, const space::Replica& heir) {
-  tasks::Succession& succession = *world.succession;
+  Succession& succession = *incidents_of(world).succession;
   for (auto& [pid, process] : world.processes) {
     if (succession.outvoted_in.erase(process.domain.get()) == 0) continue;
     tasks::Domain& domain = *process.domain;
@@ -56,7 +50,8 @@ void void_outvoted_streams(World& world, const space::Replica& heir) {
       give_up(world, fmt::format("the outvoted leader had already run relaxed calls ({})",
                                  fmt::join(voided.with_effects, ", ")));
     }
-    domain.skip_to_head();
+    world.tell(&tasks::Feature::on_void, process, domain.cursor(heir.index));
+    domain.move_followers_to(domain.head());
     for (auto& [other_pid, other] : world.processes) {
       if (other.domain != process.domain) continue;
       for (Task& task : other.tasks) {
@@ -76,10 +71,10 @@ void watch_heir(World& world, Task& task, Twin& heir) {
   const auto awaits_call = [&domain](const Twin* follower) {
     return domain.awaits_call(follower->replica.index);
   };
-  if (std::chrono::steady_clock::now() - world.succession->began >
+  if (std::chrono::steady_clock::now() - incidents_of(world).succession->began >
           world.options.rendezvous_timeout &&
       task.state_in(heir).busy == 0 && std::ranges::any_of(task.followers(), awaits_call)) {
-    world.succession->began = std::chrono::steady_clock::now();
+    incidents_of(world).succession->began = std::chrono::steady_clock::now();
     lockstep::fail(world, task, heir, report::Reason::Timeout, "did not come to take over");
   }
 }
@@ -112,8 +107,8 @@ bool has_heir_arrived(World& world, const space::Replica& heir) {
 }  // namespace
 
 void advance_succession(World& world) {
-  if (!world.succession) return;
-  if (world.processes.empty()) return world.succession.reset();
+  if (!incidents_of(world).succession) return;
+  if (world.processes.empty()) return incidents_of(world).succession.reset();
   world.kill_leader();
   if (!has_leader_fallen(world)) return;
   space::Replica& heir = *std::ranges::find_if(world.replicas, &space::Replica::follows);
@@ -124,7 +119,7 @@ void advance_succession(World& world) {
   try {
     take_over(world, heir);
   } catch (const Error& error) {
-    if (!world.succession) throw;
+    if (!incidents_of(world).succession) throw;
     give_up(world, error.what());
   }
 }

@@ -1,5 +1,3 @@
-#include "ghumvee/features/recovery/takeover.h"
-
 #include <sched.h>
 #include <sys/resource.h>
 
@@ -8,18 +6,12 @@
 #include <ranges>
 
 #include "ghumvee/core/tasks/signal_arrival.h"
-#include "ghumvee/features/recovery/evidence.h"
+#include "ghumvee/features/recovery/incident.h"
 #include "ghumvee/features/recovery/legacy.h"
-#include "ghumvee/features/recovery/unfinished.h"
+#include "ghumvee/features/recovery/succession.h"
 
 namespace tandem::recovery {
 namespace {
-
-using tasks::Arrival;
-using tasks::Process;
-using tasks::Task;
-using tasks::Twin;
-using tasks::World;
 
 void copy_scheduling(tracee::RealPid from, tracee::RealPid to) {
   cpu_set_t cores;
@@ -91,7 +83,7 @@ class Takeover {
   }
 
   void change_leader() {
-    world_.journal.abandon("the leader was replaced");
+    world_.tell(&tasks::Feature::on_handover, heir_);
     world_.drop(former_);
     heir_.promote();
     for (const auto& [pid, zombie] : world_.zombies)
@@ -110,7 +102,7 @@ class Takeover {
 
   void hand_over(Estate& estate) {
     if (!estate.heir) {
-      estate.process.inheritance = [legacy = estate.legacy](Twin& twin) {
+      belongings_of(estate.process).inheritance = [legacy = estate.legacy](Twin& twin) {
         const Heir heir(twin);
         legacy->prepare(heir);
         legacy->hand_over(heir);
@@ -123,13 +115,13 @@ class Takeover {
     memory.store(state + offsetof(broker::ProcessState, former_window), former_.window);
     memory.store(state + offsetof(broker::ProcessState, is_heir), true);
     memory.store(state + offsetof(broker::ProcessState, leads), true);
-    estate.process.inheritance = {};
+    belongings_of(estate.process).inheritance = {};
     estate.legacy->hand_over(*estate.heir);
     estate.heir.reset();
   }
 
   void resume() {
-    tasks::Handover& handover = world_.succession->incident->handover.emplace();
+    Handover& handover = incidents_of(world_).succession->incident->handover.emplace();
     handover.to = heir_.index;
     for (const Twin* twin : estates_.front().process.tasks.front().crew)
       handover.replicas.push_back(raw(world_.first_pid_of(twin->replica)));
@@ -139,8 +131,8 @@ class Takeover {
       }
     }
     handover.took = std::chrono::duration_cast<std::chrono::microseconds>(
-        std::chrono::steady_clock::now() - world_.succession->incident->began);
-    world_.succession.reset();
+        std::chrono::steady_clock::now() - incidents_of(world_).succession->incident->began);
+    incidents_of(world_).succession.reset();
   }
 
   // ghumvee's own calls have taken one thread away from where it had stopped, so it goes there

@@ -6,6 +6,9 @@
 #include <map>
 #include <optional>
 
+#include "broker/capture.h"
+#include "ghumvee/core/space/crew.h"
+
 namespace tandem::recovery {
 
 struct Countdown {
@@ -35,8 +38,12 @@ struct PosixTimer {
 };
 
 struct Timers {
+  // After any lockstep call.
+  void note(space::Twin& leader, const broker::Capture& call, int64_t result);
+
   std::map<int, Countdown> interval_timers;  // By ITIMER_REAL and its kin.
   std::map<int, PosixTimer> posix_timers;    // By id.
+  int64_t creations = 0;  // Each try uses up an id at most, and the first id is 0.
 };
 
 }  // namespace tandem::recovery

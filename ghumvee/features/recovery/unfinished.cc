@@ -1,5 +1,4 @@
-#include "ghumvee/features/recovery/unfinished.h"
-
+// What the former leader had done that its stream does not tell.
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,6 +7,8 @@
 
 #include "broker/questions.h"
 #include "broker/results.h"
+#include "ghumvee/features/recovery/belongings.h"
+#include "ghumvee/features/recovery/succession.h"
 
 namespace tandem::recovery {
 namespace {
@@ -21,7 +22,9 @@ using tasks::Task;
 using tasks::Twin;
 using tracee::RemoteMemory;
 
-RemoteMemory former_memory(const Process& process) { return process.keeper->tracee.memory(); }
+RemoteMemory former_memory(Process& process) {
+  return belongings_of(process).keeper->tracee.memory();
+}
 
 uint64_t result_address(const Task& task, const Twin& twin) {
   return task.state_address(twin) + offsetof(TaskState, result);
@@ -144,7 +147,7 @@ VoidedCalls void_stream(tasks::World& world, tasks::Domain& domain, uint64_t pos
     at += broker::record_bytes(record.payload.size());
   }
   for (auto& [pid, process] : world.processes) {
-    if (process.domain.get() != &domain || !process.keeper) continue;
+    if (process.domain.get() != &domain || !belongings_of(process).keeper) continue;
     for (Task& task : process.tasks) voiding.take_back(task);
   }
   return voiding.take();

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <sstream>
 
-#include "ghumvee/features/replay/unlike_code.h"
+#include "ghumvee/features/replay/restore.h"
 #include "ghumvee/formats/report/text.h"
 #include "ghumvee/platform/base/programs.h"
 #include "policies/rules/reader.h"
@@ -74,13 +74,13 @@ std::string Build::name() const {
   return report::printable(fmt::format("{}", fmt::join(command, " ")));
 }
 
-std::unique_ptr<Thread> Build::start(Sandbox& sandbox, broker::Window recorded,
+std::unique_ptr<Thread> Build::start(Sandbox& sandbox, const space::Replica& recorded,
                                      const recording::ProgramNote& program) const {
   // Its addresses are its own, so nothing is translated.
   static const space::Replica kNoWindow{.window = {broker::kPortableWindow.start},
                                         .lending_socket = {}};
   auto [arguments, environment] =
-      lists_on(program.stacks.at(0), recorded.to_local(program.stack_pointer));
+      lists_on(program.stacks.at(recorded.index), recorded.window.to_local(program.stack_pointer));
   if (arguments.empty()) arguments = {executable};
   Launch launch{command.size() == 1 ? arguments : command, executable, environment};
   // As in `valgrind ./server`.

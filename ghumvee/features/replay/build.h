@@ -32,7 +32,7 @@ struct Build {
   Build(std::vector<std::string> words, rules::RuleSet own_rules);
 
   // Stopped at the first instruction.
-  [[nodiscard]] std::unique_ptr<Thread> start(Sandbox& sandbox, broker::Window recorded,
+  [[nodiscard]] std::unique_ptr<Thread> start(Sandbox& sandbox, const space::Replica& recorded,
                                               const recording::ProgramNote& program) const;
   [[nodiscard]] std::string name() const;
 

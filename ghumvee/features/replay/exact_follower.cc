@@ -29,6 +29,10 @@ Halt ExactFollower::run() {
   return thread().halt();
 }
 
+void ExactFollower::run_past_the_end() {
+  if (may_run_) run();
+}
+
 bool ExactFollower::on_enter(const Record& record) {
   if (run() != Halt::Call) return false;
   const auto is_equal = [&](const lockstep::Captured& call) {
@@ -45,6 +49,7 @@ bool ExactFollower::on_enter(const Record& record) {
 bool ExactFollower::on_result(const Record& record, int64_t result) {
   if (!std::exchange(is_in_step_, false) || record.row != thread().captured()->row) return false;
   if (!thread().take_outputs(record.payload)) return false;
+  may_run_ = !record.has(broker::kSignalFollows);
   if (result != broker::kRestartAlways) {
     if (record.row->act == Act::ReturnFromSignal) {
       thread().call(SYS_rt_sigreturn, {});
@@ -117,8 +122,11 @@ int64_t ExactFollower::repeat_mmap(uint64_t address) {
 
 int64_t ExactFollower::repeat_brk(uint64_t heap_end) {
   const space::Twin& twin = thread().twin();
-  const uint64_t old_top =
-      twin.local(align_up(std::exchange(thread().memory().heap_end, heap_end), kPageBytes));
+  const uint64_t old_end = std::exchange(thread().memory().heap_end, heap_end);
+  // With the kernel's layout the heap lies outside the window, and the first call tells where.
+  if (broker::kPortableWindow.contains(old_end) != broker::kPortableWindow.contains(heap_end))
+    return 0;
+  const uint64_t old_top = twin.local(align_up(old_end, kPageBytes));
   const uint64_t top = twin.local(align_up(heap_end, kPageBytes));
   if (top == old_top) return 0;
   if (top < old_top) return thread().call(SYS_munmap, {top, old_top - top});
@@ -137,6 +145,7 @@ bool ExactFollower::on_fault(const recording::FaultNote& fault) {
 }
 
 bool ExactFollower::on_other(const Record& record) {
+  may_run_ = may_run_ || record.type == Type::Start || record.type == Type::Signal;
   switch (record.type) {
     case Type::Signal: thread().take_signal(image::load<siginfo_t>(record.payload, 0)); break;
     case Type::Fault: return on_fault(record.note<recording::FaultNote>());

@@ -12,7 +12,7 @@ class ExactFollower final : public Follower {
       : Follower(std::move(thread), least_patience) {}
 
   std::unique_ptr<Follower> clone(const recording::CloneNote& child) override;
-  void run_past_the_end() override { run(); }
+  void run_past_the_end() override;
 
  private:
   bool on_enter(const Record& record) override;
@@ -27,6 +27,7 @@ class ExactFollower final : public Follower {
   int64_t repeat_brk(uint64_t heap_end);
 
   bool is_in_step_ = false;
+  bool may_run_ = false;  // It has had its Start record, and no Signal record is due.
   recording::Bytes entered_;
   std::string last_opened_;
   // What the notes between the two records of a call have said.

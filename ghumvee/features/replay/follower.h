@@ -11,8 +11,6 @@ using recording::Type;
 class Follower {
  public:
   virtual ~Follower() = default;
-  Follower(const Follower&) = delete;
-  Follower& operator=(const Follower&) = delete;
 
   // False if it cannot follow. It is then left where it has parted from the recording.
   bool follow(const Record& record);

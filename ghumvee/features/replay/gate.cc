@@ -1,4 +1,5 @@
-#include "ghumvee/features/replay/gate.h"
+// What stands for IP-MON in a replay: rewritten code jumps to a gate that just makes the call.
+#include "ghumvee/features/replay/restore.h"
 
 namespace tandem::replay {
 namespace {

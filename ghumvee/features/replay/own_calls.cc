@@ -9,10 +9,9 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "broker/call_table.h"
 #include "broker/results.h"
 #include "ghumvee/features/replay/importance.h"
-#include "ghumvee/features/replay/unlike_code.h"
+#include "ghumvee/features/replay/restore.h"
 #include "ghumvee/formats/recording/calls.h"
 #include "ghumvee/platform/base/read_file.h"
 
@@ -29,10 +28,6 @@ bool is_about_itself(const std::string& path) {
   constexpr std::array kNames{"maps", "smaps", "exe", "cmdline", "environ", "auxv"};
   return std::ranges::any_of(
       kNames, [&](const char* name) { return path == fmt::format("/proc/self/{}", name); });
-}
-
-std::string descriptor_path(Thread& thread, uint64_t fd) {
-  return thread.tracee().proc_path(fmt::format("fd/{}", fd));
 }
 
 // Opening a pipe or a device can already have an effect. Major 1 is /dev/null and its kin. The
@@ -68,12 +63,12 @@ OwnCalls::OwnCalls(const recording::ProgramNote& program, const Build& build)
 
 OwnCalls::Descriptors OwnCalls::descriptors_of(Thread& thread, const rules::Call& call) const {
   Descriptors found = Descriptors::None;
-  for (size_t position = 0; position < broker::kMaxArgs; ++position) {
+  for (const size_t position : call.row->positions_of(broker::Kind::Fd)) {
     const auto fd = static_cast<int64_t>(call.arguments.at(position));
-    if (call.row->args.at(position).kind != broker::Kind::Fd || fd == AT_FDCWD) continue;
+    if (fd == AT_FDCWD) continue;
     struct stat status {};
     if (std::cmp_less(fd, first_private_) ||
-        lstat(descriptor_path(thread, fd).c_str(), &status) != 0)
+        lstat(thread.tracee().descriptor_path(fd).c_str(), &status) != 0)
       return Descriptors::Recorded;
     found = Descriptors::Private;
   }
@@ -182,7 +177,7 @@ void OwnCalls::open_privately(Thread& thread, const rules::Call& call) {
                    arguments[has_folder ? 1 : 0], O_PATH | (flags & (O_DIRECTORY | O_NOFOLLOW))});
   if (path < 0) return thread.answer(path);
   int64_t fd = -EACCES;
-  if (is_harmless_to_open(descriptor_path(thread, path), thread.twin().process)) {
+  if (is_harmless_to_open(thread.tracee().descriptor_path(path), thread.twin().process)) {
     fd = thread.call(SYS_open,
                      {thread.post(fmt::format("/proc/self/fd/{}", path)), O_RDONLY | O_NONBLOCK});
   }
@@ -203,7 +198,7 @@ void OwnCalls::map_privately(Thread& thread) const {
   const int64_t start = thread.call(SYS_mmap, thread.arguments());
   if (!broker::is_error(start)) {
     rewrite_code(
-        thread, *build_.code_files, descriptor_path(thread, fd),
+        thread, *build_.code_files, thread.tracee().descriptor_path(fd),
         {{static_cast<uint64_t>(start), broker::align_up(size, broker::kPageBytes)}, offset});
   }
   thread.answer(start);

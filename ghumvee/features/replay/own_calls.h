@@ -2,7 +2,10 @@
 // None of them changes anything outside its process.
 #pragma once
 
+#include <ctime>
+
 #include "ghumvee/features/replay/build.h"
+#include "ghumvee/formats/recording/format.h"
 #include "policies/rules/call.h"
 
 namespace tandem::replay {
@@ -41,6 +44,17 @@ class OwnCalls {
   uint64_t first_private_;
   std::set<uint64_t> report_fds_;
   std::optional<Finding> report_;
+};
+
+// The latest recorded time, for a build that reads a clock by another call or more often.
+class RecordedTime {
+ public:
+  void note(const rules::Call& call, int64_t result, recording::ByteView outputs);
+  // Null unless the call reads a clock whose kind the recording has shown.
+  [[nodiscard]] std::optional<rules::Result> answer(const rules::Call& call) const;
+
+ private:
+  std::array<std::optional<timespec>, 2> latest_;  // The wall clock, and the steady one.
 };
 
 }  // namespace tandem::replay

@@ -10,8 +10,6 @@ class Player {
  public:
   Player(recording::Reader& reader, bool shows_progress);
   ~Player();
-  Player(const Player&) = delete;
-  Player& operator=(const Player&) = delete;
 
   // Files and cpuid's answers are in the sandbox by the time that it returns their notes.
   const recording::Record* next();

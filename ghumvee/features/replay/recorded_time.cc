@@ -1,6 +1,5 @@
-#include "ghumvee/features/replay/recorded_time.h"
-
 #include "broker/codec.h"
+#include "ghumvee/features/replay/own_calls.h"
 
 namespace tandem::replay {
 namespace {

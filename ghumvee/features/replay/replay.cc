@@ -5,19 +5,44 @@
 #include <algorithm>
 #include <list>
 
-#include "ghumvee/features/replay/core.h"
 #include "ghumvee/features/replay/player.h"
 #include "ghumvee/features/replay/standard_streams.h"
+#include "ghumvee/features/replay/thread.h"
 #include "ghumvee/features/replay/unlike_run.h"
+#include "ghumvee/formats/evidence/core_file.h"
 #include "ghumvee/formats/recording/call_text.h"
 #include "ghumvee/formats/report/output.h"
 #include "ghumvee/formats/report/reporter.h"
+#include "ghumvee/formats/report/text.h"
+#include "ghumvee/formats/report/value_text.h"
+#include "ghumvee/platform/base/read_file.h"
 
 namespace tandem::replay {
 namespace {
 
 using report::Reason;
 using report::say;
+
+// Writes the core file, and beside it the programs and libraries that gdb needs. Says how to open
+// it.
+void write_core(const std::vector<Thread*>& threads, int signal, const std::string& path) {
+  if (threads.empty())
+    throw Error("cannot write a core file: no process is running at this record");
+  Thread& first = *threads.front();
+  evidence::CoreSubject subject{
+      raw(first.twin().process), {}, signal, [](broker::Span) { return false; }};
+  for (Thread* thread : threads)
+    subject.threads.push_back({raw(thread->tracee().tid()), thread->tracee().registers()});
+  const evidence::CoreSummary summary = evidence::CoreFile(subject).write(path);
+
+  const std::string folder = path + ".files";
+  first.sandbox().files.export_code(read_file(first.tracee().proc_path("maps")), folder);
+  report::say({summary.is_complete ? "to open the core file:"
+                                   : "to open the core file, which lacks the largest mappings:",
+               report::printable(fmt::format(
+                   "  gdb -iex 'set sysroot {0}' -iex 'set solib-search-path {0}' '{0}/{1}' '{2}'",
+                   folder, last_name(first.memory().executable), path))});
+}
 
 bool is_same(const report::Account& left, const report::Account& right) {
   return left.row == right.row && left.payload == right.payload && left.happened == right.happened;
@@ -81,18 +106,29 @@ class Replay {
       if (const std::optional<int> status = on_divergence(record)) return status;
     } else if (record.type == Type::Death) {
       if (const std::optional<int> status = on_death(record)) return status;
+    } else if (record.type == Type::Handover) {
+      drop((1U << record.note<recording::HandoverNote>().heir % broker::kMaxReplicas) - 1);
     }
     uint32_t parted = 0;
     for (Rerun& rerun : replicas_) parted |= rerun.follow(record) ? 0 : 1U << rerun.replica();
-    if ((parted & 1U) != 0) return on_departure(record);
+    if ((parted & leader()) != 0) return on_departure(record);
     if (parted != 0 && report_divergence(record, parted)) return kDiverged;
+    drop(parted);
     streams_.follow(record);
     if (record.type == Type::Death) real_pids_.erase(record.pid);
 
     if (record.number != request_.stop_at) return std::nullopt;
     say({fmt::format("stopped at record {}", record.number)});
-    leave_core_of(0, 0);
+    leave_core();
     return 0;
+  }
+
+  [[nodiscard]] uint32_t leader() const { return 1U << replicas_.front().replica(); }
+
+  // One always stays, since a run has a leader to its end.
+  void drop(uint32_t replicas) {
+    const auto goes = [=](const Rerun& rerun) { return (replicas >> rerun.replica() & 1U) != 0; };
+    if (!std::ranges::all_of(replicas_, goes)) replicas_.remove_if(goes);
   }
 
   void note_pids(const Record& record) {
@@ -104,11 +140,12 @@ class Replay {
   }
 
   // True if the replay ends with it.
-  bool leave_core_of(uint32_t replica, int signal) {
+  bool leave_core(int signal = 0, std::optional<uint32_t> faulty = {}) {
     if (request_.core_file.empty()) return false;
-    const auto rerun =
-        std::ranges::find(replicas_, request_.core_replica.value_or(replica), &Rerun::replica);
-    leave_core(rerun == replicas_.end() ? std::vector<Thread*>{} : rerun->threads_of(last_pid_),
+    const uint32_t replica =
+        request_.core_replica.value_or(faulty.value_or(replicas_.front().replica()));
+    const auto rerun = std::ranges::find(replicas_, replica, &Rerun::replica);
+    write_core(rerun == replicas_.end() ? std::vector<Thread*>{} : rerun->threads_of(last_pid_),
                signal, request_.core_file);
     return true;
   }
@@ -122,11 +159,11 @@ class Replay {
         fmt::format("process {} {}, at record {}", record.pid,
                     threads.front()->halt() == Halt::Signal
                         ? account.happened
-                        : "was killed by " + recording::signal_text(WTERMSIG(status)),
+                        : "was killed by " + report::signal_name(WTERMSIG(status)),
                     record.number)};
     for (const std::string& frame : account.backtrace) lines.push_back("    " + frame);
     say(lines);
-    if (request_.stop_at || !leave_core_of(0, WTERMSIG(status))) return std::nullopt;
+    if (request_.stop_at || !leave_core(WTERMSIG(status))) return std::nullopt;
     return 128 + WTERMSIG(status);
   }
 
@@ -142,7 +179,7 @@ class Replay {
     return accounts;
   }
 
-  // True if the replay ends with it. Otherwise the offenders are dropped.
+  // True if the replay ends with it.
   bool report_divergence(const Record& record, uint32_t offenders) {
     report::Divergence divergence{Reason::Arguments, accounts_of(record)};
     uint32_t faulty = std::countr_zero(offenders);
@@ -163,12 +200,10 @@ class Replay {
     }
     if (record.type == Type::Enter && record.route == broker::Route::Relaxed)
       divergence.accounts.front().happened = "this call is relaxed, so it may have run";
+    divergence.leader = divergence.accounts.front().replica;
     reporter_.divergence(divergence);
     reproduced_ |= offenders;
-    if (!request_.stop_at && leave_core_of(faulty, signal)) return true;
-    replicas_.remove_if(
-        [=](const Rerun& rerun) { return (offenders >> rerun.replica() & 1U) != 0; });
-    return false;
+    return !request_.stop_at && leave_core(signal, faulty);
   }
 
   // Where a follower has parted from a record, that has been reported already.
@@ -184,19 +219,20 @@ class Replay {
         offenders |= is_same(account, accounts.front()) ? 0 : 1U << account.replica;
       if (offenders == 0) retell(note);
       if (offenders != 0 ? report_divergence(record, offenders)
-                         : !request_.stop_at && leave_core_of(0, 0)) {
+                         : !request_.stop_at && leave_core()) {
         return kDiverged;
       }
+      if ((note.offenders & leader()) == 0) drop(offenders);
     }
-    replicas_.remove_if(
-        [&](const Rerun& rerun) { return ((note.offenders & ~1U) >> rerun.replica() & 1U) != 0; });
+    drop(note.stops != 0 ? note.offenders & ~leader() : note.offenders);
     return std::nullopt;
   }
 
   void retell(const recording::DivergenceNote& note) {
     say(
         {"this divergence does not happen again: its cause was outside the program, such as a "
-         "signal, a rehearsal or the monitor's own memory. It was recorded as follows."});
+         "signal, a rehearsal, a variant or the monitor's own memory. It was recorded as "
+         "follows."});
     reporter_.divergence(reader_.divergence_in(note));
   }
 
@@ -214,7 +250,7 @@ class Replay {
                     record.number, record.tid, what)};
     for (const std::string& frame : account.backtrace) lines.push_back("    " + frame);
     say(lines);
-    leave_core_of(0, 0);
+    leave_core();
     while (const Record* later = reader_.next()) {
       if (later->type != Type::Divergence) continue;
       retell(later->note<recording::DivergenceNote>());

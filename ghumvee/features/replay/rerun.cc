@@ -1,7 +1,5 @@
 #include "ghumvee/features/replay/rerun.h"
 
-#include <algorithm>
-
 #include "ghumvee/features/replay/exact_follower.h"
 #include "ghumvee/features/replay/restore.h"
 #include "ghumvee/features/replay/unlike_follower.h"
@@ -9,9 +7,13 @@
 namespace tandem::replay {
 
 Rerun::Rerun(Sandbox& sandbox, const recording::RunNote& run, uint32_t replica, Build* build)
-    : sandbox_(sandbox), patience_(std::chrono::milliseconds(run.rendezvous_ms)), build_(build) {
-  replica_.index = replica;
-  replica_.window = run.windows.at(replica);
+    : sandbox_(sandbox),
+      replica_(replica),
+      patience_(std::chrono::milliseconds(run.rendezvous_ms)),
+      build_(build) {
+  for (const broker::Window window : run.windows)
+    replicas_.push_back(
+        {.index = static_cast<uint32_t>(replicas_.size()), .window = window, .lending_socket = {}});
 }
 
 Follower* Rerun::find(int32_t tid) const {
@@ -56,14 +58,18 @@ void Rerun::start_program(const Record& record) {
   tasks_[record.tid] = {
       record.pid, record.number,
       build_ != nullptr && path == first_program_
-          ? UnlikeFollower::start(sandbox_, *build_, replica_.window, program, record.pid)
+          ? UnlikeFollower::start(sandbox_, *build_, replicas_.at(replica_), program, record.pid)
           : std::make_unique<ExactFollower>(
-                restore_program(sandbox_, replica_, program, record.task), patience_)};
+                restore_program(sandbox_, replicas_.at(replica_), program, record.task),
+                patience_)};
 }
 
 bool Rerun::follow(const Record& record) {
   if (record.type == Type::Program) start_program(record);
   if (record.type == Type::Death) end_process(record.pid);
+  // A build follows whichever replica leads.
+  if (record.type == Type::Handover && build_ != nullptr)
+    replica_ = record.note<recording::HandoverNote>().heir % replicas_.size();
   const auto found = tasks_.find(record.tid);
   if (found == tasks_.end()) return true;
   Follower& follower = *found->second.follower;

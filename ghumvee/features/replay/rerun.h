@@ -16,7 +16,7 @@ class Rerun {
   bool follow(const Record& record);
   void drop(int32_t pid);
 
-  [[nodiscard]] uint32_t replica() const { return replica_.index; }
+  [[nodiscard]] uint32_t replica() const { return replica_; }
   [[nodiscard]] bool is_over() const { return has_started_ && tasks_.empty(); }
   [[nodiscard]] Follower* find(int32_t tid) const;
   // The one that ran last comes first.
@@ -33,7 +33,8 @@ class Rerun {
   void end_process(int32_t pid);
 
   Sandbox& sandbox_;
-  space::Replica replica_;
+  std::vector<space::Replica> replicas_;
+  uint32_t replica_;
   Clock::duration patience_;
   Build* build_;
   bool has_started_ = false;

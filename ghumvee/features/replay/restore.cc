@@ -1,3 +1,4 @@
+// Rebuilds a process as exec and ghumvee had left it in one recorded replica.
 #include "ghumvee/features/replay/restore.h"
 
 #include <elf.h>
@@ -11,7 +12,6 @@
 #include "broker/hidden_layout.h"
 #include "ghumvee/core/space/code_memory.h"
 #include "ghumvee/core/space/initial_stack.h"
-#include "ghumvee/features/replay/gate.h"
 #include "ghumvee/platform/image/elf_file.h"
 
 namespace tandem::replay {
@@ -111,27 +111,6 @@ std::string map_object(Thread& thread, const recording::ProgramNote::Object& obj
   return loader;
 }
 
-// For `ps`, and for the auxiliary vector by which gdb finds the program in a core file.
-void describe_to_kernel(Thread& thread, uint64_t stack_end) {
-  const space::InitialStack stack(thread.twin(), stack_end);
-  const prctl_mm_map description{.start_code = kBlankStart,
-                                 .end_code = kBlankEnd,
-                                 .start_data = kBlankEnd,
-                                 .end_data = kBlankEnd,
-                                 .start_brk = kBlankEnd,
-                                 .brk = kBlankEnd,
-                                 .start_stack = stack.span().start,
-                                 .arg_start = stack.arguments().start,
-                                 .arg_end = stack.arguments().end(),
-                                 .env_start = stack.environment().start,
-                                 .env_end = stack.environment().end(),
-                                 .auxv = reinterpret_cast<__u64*>(stack.auxiliary_vector().start),
-                                 .auxv_size = static_cast<uint32_t>(stack.auxiliary_vector().size),
-                                 .exe_fd = ~0U};
-  thread.tracee().memory().store(thread.mailbox(), description);
-  thread.call(SYS_prctl, {PR_SET_MM, PR_SET_MM_MAP, thread.mailbox(), sizeof description});
-}
-
 void restore_stack(Thread& thread, const recording::ProgramNote& program) {
   constexpr uint64_t kRoomBelow = 128 * broker::kKiB;
   const recording::Bytes& content = program.stacks.at(thread.twin().replica.index);
@@ -142,7 +121,10 @@ void restore_stack(Thread& thread, const recording::ProgramNote& program) {
             MAP_GROWSDOWN);
   thread.tracee().memory().write(pointer, content.data(), content.size());
   thread.tracee().edit_registers().rsp = pointer;
-  describe_to_kernel(thread, pointer + content.size());
+  const space::InitialStack stack(thread.twin(), pointer + content.size());
+  thread.tracee().memory().store(thread.mailbox(), stack.description({kBlankStart, kGateAreaBytes},
+                                                                     kBlankEnd, std::identity()));
+  thread.call(SYS_prctl, {PR_SET_MM, PR_SET_MM_MAP, thread.mailbox(), sizeof(prctl_mm_map)});
 }
 
 }  // namespace

@@ -1,7 +1,10 @@
-// Rebuilds a process as exec and ghumvee had left it in one recorded replica.
+// Gives a replay's processes the memory and the rewritten code that the recorded ones had.
 #pragma once
 
+#include "broker/domain_state.h"
+#include "broker/gate.h"
 #include "ghumvee/features/replay/thread.h"
+#include "ghumvee/platform/image/code_file.h"
 
 namespace tandem::replay {
 
@@ -10,5 +13,21 @@ std::unique_ptr<Thread> restore_program(Sandbox& sandbox, const space::Replica& 
                                         const recording::ProgramNote& program, uint16_t task);
 
 void apply_rewrite(Thread& thread, const recording::RewriteNote& rewrite);
+
+// After each exec. It also takes the vDSO away, so that clocks are read by calls.
+void prepare_program(Thread& thread, image::CodeFiles& code_files);
+
+// After the thread has mapped code from this file.
+void rewrite_code(Thread& thread, image::CodeFiles& code_files, const std::string& path,
+                  image::Placement placement);
+
+// A page for the gate and the mailbox, and then the cells.
+inline constexpr uint64_t kGateAreaBytes = broker::kPageBytes + broker::kMaxTasks * CELL_BYTES;
+
+// The area must be writable and executable.
+void open_gate(Thread& thread, uint64_t area);
+
+// For a new thread, so that stubs find the gate.
+void give_cell(Thread& thread, uint16_t task);
 
 }  // namespace tandem::replay

@@ -1,7 +1,6 @@
 #include "ghumvee/features/replay/sandbox.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/personality.h>
@@ -10,16 +9,12 @@
 #include <sys/syscall.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "ghumvee/platform/base/error.h"
 #include "ghumvee/platform/base/programs.h"
 
 namespace tandem::replay {
 namespace {
-
-constexpr long kSandboxOptions = PTRACE_O_EXITKILL | PTRACE_O_TRACESECCOMP | PTRACE_O_TRACESYSGOOD |
-                                 PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEEXEC;
 
 sigset_t only_sigchld() {
   sigset_t signals;
@@ -46,10 +41,7 @@ void take_signal_state(const recording::ProgramNote& program) {
           sizeof(tracee::SignalSet));
 }
 
-[[noreturn]] void enter_sandbox(const Launch& launch, const recording::ProgramNote& program,
-                                int start_signal) {
-  char traced = 0;
-  if (read(start_signal, &traced, 1) != 1) _exit(1);
+[[noreturn]] void enter_sandbox(const Launch& launch, const recording::ProgramNote& program) {
   close_range(0, ~0U, 0);
   set_soft_limit(RLIMIT_CORE, 0);
   set_soft_limit(RLIMIT_STACK, program.stack_limit);
@@ -101,21 +93,8 @@ Sandbox::Sandbox() {
 
 std::shared_ptr<SandboxProcess> Sandbox::spawn(const Launch& launch,
                                                const recording::ProgramNote& program) {
-  std::array<int, 2> ends{};
-  checked(pipe2(ends.data(), O_CLOEXEC), "create a pipe");
-  const UniqueFd childs_end(ends[0]);
-  UniqueFd own_end(ends[1]);
-  const pid_t pid = checked(fork(), "start a replica");
-  if (pid == 0) {
-    own_end = {};
-    enter_sandbox(launch, program, childs_end.get());
-  }
-  auto process = std::make_shared<SandboxProcess>(reaper, RealPid{pid});
-  if (ptrace(PTRACE_SEIZE, pid, nullptr, kSandboxOptions) != 0) {
-    throw Error(fmt::format("cannot trace a replica: {}. Is tandem itself being traced?",
-                            std::strerror(errno)));
-  }
-  checked(write(own_end.get(), "t", 1), "start a replica");
+  auto process = std::make_shared<SandboxProcess>(
+      reaper, tracee::spawn([&] { enter_sandbox(launch, program); }));
   for (;;) {
     const tracee::Stop stop = reaper.wait_for(process->pid);
     if (stop.is_call_entry()) {
@@ -126,7 +105,7 @@ std::shared_ptr<SandboxProcess> Sandbox::spawn(const Launch& launch,
       process->threads.clear();
       throw Error("cannot install the seccomp filter");
     }
-    ptrace(PTRACE_CONT, pid, nullptr, nullptr);
+    ptrace(PTRACE_CONT, raw(process->pid), nullptr, nullptr);
   }
 }
 

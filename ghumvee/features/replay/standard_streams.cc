@@ -119,7 +119,8 @@ void StandardStreams::follow(const recording::Record& record) {
     std::erase_if(entered_, [&](const auto& entry) { return entry.second.pid == record.pid; });
   } else if (record.type == Type::Enter && can_matter(*record.row)) {
     entered_[record.tid] = {record.pid, record.row, {record.payload.begin(), record.payload.end()}};
-  } else if (record.type == Type::Copied || record.type == Type::Result) {
+  } else if (record.type == Type::Copied || record.type == Type::Ran ||
+             record.type == Type::Result) {
     follow_call(record);
   }
 }
@@ -137,10 +138,13 @@ void StandardStreams::follow_call(const recording::Record& record) {
       print_to(target->second.stream, {reinterpret_cast<const char*>(bytes.data()), bytes.size()});
     return;
   }
-  if (record.value >= 0 && call.row->call_class == Class::Write) {
-    print_written(table, call, entered, record.value);
-  } else if (record.value >= 0) {
-    change_table(table, call, record.value);
+  // Result records need not have the order in which the kernel took the writes, but Ran notes do.
+  const int64_t result =
+      record.type == Type::Ran ? record.note<recording::RanNote>().result : record.value;
+  if (result >= 0 && call.row->call_class == Class::Write) {
+    print_written(table, call, entered, result);
+  } else if (result >= 0) {
+    change_table(table, call, result);
   }
   entered_.erase(found);
 }

@@ -2,7 +2,6 @@
 #include "ghumvee/features/replay/thread.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <sys/epoll.h>
 #include <sys/syscall.h>
 
@@ -39,19 +38,6 @@ class ProbedMemory final : public broker::ProgramMemory {
  private:
   tracee::RemoteMemory& memory_;
 };
-
-std::optional<tracee::SignalSet> wait_mask_of(const broker::Capture& call) {
-  for (const broker::Input& input : call.inputs) {
-    const broker::Kind kind = call.row->args.at(input.arg).kind;
-    if ((kind != broker::Kind::WaitMask && kind != broker::Kind::WaitMaskPair) ||
-        input.part != broker::Part::Bytes || input.size != sizeof(tracee::SignalSet)) {
-      continue;
-    }
-    return image::load<tracee::SignalSet>(
-        {reinterpret_cast<const uint8_t*>(input.data), input.size}, 0);
-  }
-  return std::nullopt;
-}
 
 }  // namespace
 
@@ -114,13 +100,10 @@ bool Thread::on_trap() {
 
   const auto known =
       sandbox_.cpuid_answers.find({registers.rax, image::subleaf_of(registers.rax, registers.rcx)});
-  const auto [eax, ebx, ecx, edx] = known != sandbox_.cpuid_answers.end()
-                                        ? std::bit_cast<image::CpuidAnswer>(known->second)
-                                        : image::replicated_cpuid(registers.rax, registers.rcx);
-  registers.rax = eax;
-  registers.rbx = ebx;
-  registers.rcx = ecx;
-  registers.rdx = edx;
+  std::tie(registers.rax, registers.rbx, registers.rcx, registers.rdx) =
+      std::tuple_cat(known != sandbox_.cpuid_answers.end()
+                         ? known->second
+                         : image::replicated_cpuid(registers.rax, registers.rcx).words());
   return true;
 }
 
@@ -160,7 +143,7 @@ bool Thread::deliver_outputs() {
 void Thread::answer(int64_t result) {
   is_interrupted_ = broker::is_restart(result);
   if (captured_ && (result == -EINTR || (is_interrupted_ && result != broker::kRestartAlways)))
-    wait_mask_ = wait_mask_of(**captured_);
+    wait_mask_ = captured_->wait_mask();
   captured_.reset();
   tracee::Registers& registers = tracee().edit_registers();
   registers.rax = result;
@@ -230,9 +213,7 @@ report::Account Thread::account() {
     account.row = capture(true)->row;
     account.payload = captured_->payload();
   } else if (halt_ == Halt::Signal) {
-    const siginfo_t info = tracee().signal_info();
-    account.happened =
-        fmt::format("crashed with {} at {}", lockstep::signal_name(info.si_signo), info.si_addr);
+    account.happened = lockstep::crash_text(tracee().signal_info());
   } else {
     account.happened = halt_ == Halt::Gone ? "was killed" : "was running and had made no call";
   }

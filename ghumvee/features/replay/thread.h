@@ -93,7 +93,7 @@ class Thread {
   bool on_stop(tracee::Stop stop);
   bool on_trap();
   void on_call();
-  void enter_handler(int signal, tracee::SignalSet mask);
+  void enter_handler(int signal, tracee::SignalSet mask, tracee::SignalSet mask_after);
 
   Sandbox& sandbox_;
   std::shared_ptr<SandboxProcess> process_;

@@ -1,44 +1,27 @@
 // The start and the end of a thread, and its signals.
-#include <fmt/core.h>
 #include <sys/syscall.h>
-#include <ucontext.h>
 
 #include <cstddef>
 
 #include "broker/questions.h"
-#include "broker/results.h"
 #include "ghumvee/core/tasks/thread_words.h"
-#include "ghumvee/features/replay/gate.h"
-#include "ghumvee/platform/base/read_file.h"
+#include "ghumvee/features/replay/restore.h"
 
 namespace tandem::replay {
 namespace {
-
-using tracee::set_of;
 
 // ghumvee writes the recorded tids itself, is every process's parent so that it can reap them, and
 // needs no vfork, since only one thread runs at a time.
 constexpr uint64_t kKeptFlags =
     CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SETTLS;
 
-// Gets a thread to a signal-delivery stop, where it is swapped for the real signal.
-constexpr int kSignalCarrier = SIGSTKFLT;
-
 RealPid start_clone(Thread& parent) {
   const clone_args request = parent.clone_request();
-  tracee::Tracee& tracee = parent.tracee();
-  parent.start_call(SYS_clone, {(request.flags & kKeptFlags) | CLONE_PARENT,
-                                request.stack + request.stack_size, 0, 0, request.tls});
-  uint64_t child = 0;
-  while (const std::optional<tracee::Stop> stop = tracee.wait()) {
-    if (!tracee.advance_call(*stop)) continue;
-    if (!tracee.is_calling()) break;
-    child = tracee.event_message();
-    tracee.continue_call();
-  }
-  const int64_t result = tracee.finish_call();
-  if (child == 0)
-    throw Error(fmt::format("cannot start a task: {}", std::strerror(-static_cast<int>(result))));
+  const int64_t child =
+      parent.call(SYS_clone, {(request.flags & kKeptFlags) | CLONE_PARENT,
+                              request.stack + request.stack_size, 0, 0, request.tls});
+  space::require(parent.twin(), child, "start a task");
+  if (child < 0) throw Error("cannot start a task: its parent was killed");
   return static_cast<RealPid>(child);
 }
 
@@ -94,13 +77,7 @@ int64_t Thread::exec() {
   // The thread is stopped at the call, so it needs no injection site. While it has one,
   // Tracee::wait takes an exec for another thread's, and reports this one gone.
   inject_at(0);
-  tracee().start_call(number_, arguments_);
-  while (const std::optional<tracee::Stop> stop = tracee().wait()) {
-    if (!tracee().advance_call(*stop)) continue;
-    if (!tracee().is_calling()) break;
-    tracee().continue_call();
-  }
-  const int64_t result = tracee().finish_call();
+  const int64_t result = tracee().call(number_, arguments_);
   if (result == 0) tracee().keep_registers_of_call();
   if (result != 0 && memory_->gate != 0) inject_at(memory_->gate - tracee::kSyscallBytes);
   answer(result);
@@ -131,43 +108,29 @@ void Thread::exit() {
 }
 
 bool Thread::catches(int signal) {
-  constexpr std::string_view kField = "\nSigCgt:";
-  const std::string status = read_file(tracee().proc_path("status"));
-  const size_t at = status.find(kField);
-  return at != std::string::npos && signal > 0 && signal < NSIG &&
-         (std::strtoull(&status[at + kField.size()], nullptr, 16) & set_of(signal)) != 0;
+  return signal > 0 && signal < NSIG &&
+         (tracee::signals_in_status(tracee().tid(), "SigCgt") & tracee::set_of(signal)) != 0;
 }
 
 void Thread::take_signal(siginfo_t info) {
   if ((halt_ != Halt::Ready && halt_ != Halt::Hang) || !catches(info.si_signo)) return;
   const tracee::SignalSet mask = tracee().signal_mask();
-  tracee().edit_registers().orig_rax = tracee::kNoCall;
-  tracee().set_signal_mask(~set_of(kSignalCarrier));
-  tgkill(raw(process_->pid), raw(tracee().tid()), kSignalCarrier);
-  tracee().resume();
-  if (!tracee().wait_past_pauses()) return;
-
-  if (info.si_code < 0 && info.si_code != SI_TKILL)
-    info.si_ptr = reinterpret_cast<void*>(twin_.local(reinterpret_cast<uint64_t>(info.si_ptr)));
-  tracee().set_signal_info(info);
+  if (!tracee().stop_for_signal(process_->pid)) return;
+  tracee().set_signal_info(
+      tasks::translated(info, {broker::kPortableWindow.start}, twin_.replica.window));
   // With the call's number back, the kernel applies its own rules for a restart.
   if (std::exchange(is_interrupted_, false)) tracee().edit_registers().orig_rax = number_;
-  tracee().set_signal_mask(std::exchange(wait_mask_, std::nullopt).value_or(mask) &
-                           ~set_of(info.si_signo));
-  enter_handler(info.si_signo, mask);
+  enter_handler(info.si_signo, std::exchange(wait_mask_, std::nullopt).value_or(mask), mask);
 }
 
-void Thread::accept_signal(int signal) { enter_handler(signal, tracee().signal_mask()); }
+void Thread::accept_signal(int signal) {
+  const tracee::SignalSet mask = tracee().signal_mask();
+  enter_handler(signal, mask, mask);
+}
 
-// A step stops at the handler's first instruction, unless the frame does not fit on the stack.
-void Thread::enter_handler(int signal, tracee::SignalSet mask) {
-  tracee().step(signal);
-  const std::optional<tracee::Stop> stop = tracee().wait_past_pauses();
+void Thread::enter_handler(int signal, tracee::SignalSet mask, tracee::SignalSet mask_after) {
+  const std::optional<tracee::Stop> stop = tracee().enter_handler(signal, mask, mask_after);
   halt_ = !stop ? Halt::Gone : stop->signal() == SIGTRAP ? Halt::Ready : Halt::Signal;
-  if (halt_ != Halt::Ready) return;
-  tracee::Registers& registers = tracee().edit_registers();
-  registers.orig_rax = tracee::kNoCall;
-  tracee().memory().store(registers.rdx + offsetof(ucontext_t, uc_sigmask), mask);
 }
 
 }  // namespace tandem::replay

@@ -1,5 +1,5 @@
-#include "ghumvee/features/replay/unlike_code.h"
-
+// Gives an unlike build's code the rewrites that the recorded code had, so that it asks for its
+// timestamps and random bytes by calls too.
 #include <elf.h>
 #include <fcntl.h>
 #include <sys/syscall.h>
@@ -8,7 +8,7 @@
 #include "ghumvee/core/space/code_memory.h"
 #include "ghumvee/core/space/initial_stack.h"
 #include "ghumvee/core/space/kernel_image.h"
-#include "ghumvee/features/replay/gate.h"
+#include "ghumvee/features/replay/restore.h"
 
 namespace tandem::replay {
 namespace {

@@ -1,10 +1,6 @@
 // The recording's side. What is done about the build's own calls is in unlike_steps.cc.
 #include "ghumvee/features/replay/unlike_follower.h"
 
-#include <fmt/core.h>
-
-#include <algorithm>
-
 #include "broker/codec.h"
 #include "broker/results.h"
 #include "ghumvee/formats/recording/call_text.h"
@@ -23,7 +19,7 @@ constexpr size_t kMostLatestAnswers = 256;
 }  // namespace
 
 std::unique_ptr<Follower> UnlikeFollower::start(Sandbox& sandbox, Build& build,
-                                                broker::Window recorded,
+                                                const space::Replica& recorded,
                                                 const recording::ProgramNote& program,
                                                 int32_t pid) {
   const broker::Span loader = program.objects.size() > 1 ? program.objects[1].span : broker::Span{};

@@ -9,14 +9,14 @@
 #include "ghumvee/features/replay/follower.h"
 #include "ghumvee/features/replay/importance.h"
 #include "ghumvee/features/replay/own_calls.h"
-#include "ghumvee/features/replay/recorded_time.h"
 #include "policies/rules/matcher.h"
 
 namespace tandem::replay {
 
 class UnlikeFollower final : public Follower {
  public:
-  static std::unique_ptr<Follower> start(Sandbox& sandbox, Build& build, broker::Window recorded,
+  static std::unique_ptr<Follower> start(Sandbox& sandbox, Build& build,
+                                         const space::Replica& recorded,
                                          const recording::ProgramNote& program, int32_t pid);
 
   // A recorded call and what came of it.

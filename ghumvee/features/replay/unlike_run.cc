@@ -8,6 +8,7 @@
 #include "ghumvee/formats/recording/call_text.h"
 #include "ghumvee/formats/report/output.h"
 #include "ghumvee/formats/report/text.h"
+#include "ghumvee/formats/report/value_text.h"
 #include "ghumvee/platform/tracee/maps.h"
 
 namespace tandem::replay {
@@ -42,7 +43,7 @@ void UnlikeRun::note_death(const Record& record) {
   const std::vector<Thread*> threads = rerun_.threads_of(record.pid);
   if (threads.empty() || !WIFSIGNALED(status) || !is_crash(WTERMSIG(status))) return;
   Thread& thread = *threads.front();
-  const std::string signal = recording::signal_text(WTERMSIG(status));
+  const std::string signal = report::signal_name(WTERMSIG(status));
   if (thread.halt() == Halt::Signal || thread.row().call_class == broker::Class::Signal) {
     note({Finding::Kind::Crash, record.number, record.tid,
           fmt::format("ends with {}, as recorded", signal), thread.backtrace()});

@@ -6,8 +6,8 @@
 
 #include "broker/codec.h"
 #include "ghumvee/features/replay/unlike_follower.h"
-#include "ghumvee/formats/recording/call_text.h"
 #include "ghumvee/formats/recording/calls.h"
+#include "ghumvee/formats/report/value_text.h"
 
 namespace tandem::replay {
 namespace {
@@ -16,11 +16,8 @@ using broker::Class;
 using recording::without_addresses;
 
 bool has_same_descriptors(const rules::Call& left, const rules::Call& right) {
-  for (size_t position = 0; position < broker::kMaxArgs; ++position) {
-    if (left.row->args.at(position).kind == broker::Kind::Fd &&
-        left.arguments.at(position) != right.arguments.at(position)) {
-      return false;
-    }
+  for (const size_t position : left.row->positions_of(broker::Kind::Fd)) {
+    if (left.arguments.at(position) != right.arguments.at(position)) return false;
   }
   return left.row == right.row;
 }
@@ -144,7 +141,7 @@ UnlikeFollower::Step UnlikeFollower::on_effect(rules::Call& call) {
 
   if (const int signal = signal_to_itself(call, shared_->pid, tid_);
       signal != 0 && !thread().catches(signal)) {
-    tell(Finding::Kind::Crash, "raised " + recording::signal_text(signal));
+    tell(Finding::Kind::Crash, "raised " + report::signal_name(signal));
     return Step::IsLost;
   }
   if (!is_due) return Step::Stays;

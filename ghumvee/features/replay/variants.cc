@@ -7,7 +7,6 @@
 #include "ghumvee/features/replay/replay.h"
 #include "ghumvee/features/replay/unlike_run.h"
 #include "ghumvee/formats/report/output.h"
-#include "ghumvee/formats/report/text.h"
 
 namespace tandem::replay {
 namespace {

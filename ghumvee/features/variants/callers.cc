@@ -1,7 +1,7 @@
-#include "ghumvee/features/variants/callers.h"
-
+// Which files made a call, for rules with `from`. Each is a file's name, or rules::kProgram.
 #include "broker/hidden_layout.h"
 #include "ghumvee/core/lockstep/accounts.h"
+#include "ghumvee/features/variants/consultation.h"
 #include "ghumvee/platform/base/read_file.h"
 #include "ghumvee/platform/tracee/maps.h"
 #include "policies/rules/call.h"

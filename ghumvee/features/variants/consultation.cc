@@ -1,14 +1,81 @@
 #include "ghumvee/features/variants/consultation.h"
 
+#include "broker/questions.h"
 #include "broker/results.h"
 #include "ghumvee/core/lockstep/call.h"
-#include "ghumvee/features/variants/own_calls.h"
-#include "ghumvee/features/variants/reconciler.h"
 
 namespace tandem::variants {
 
 using broker::Question;
 using broker::Ruling;
+
+namespace {
+
+class Consultations final : public tasks::Feature {
+ public:
+  explicit Consultations(World& world) : world_(world) {}
+
+  bool on_question(Task& task, Twin& twin) override {
+    if (!task.process.space->consults) return false;
+    const uint64_t address = task.state_address(twin) + offsetof(broker::TaskState, consultation);
+    auto consultation = twin.tracee.memory().load<broker::Consultation>(address);
+    if (consultation.question == Question::None) return false;
+
+    Asker asker(world_, task, twin);
+    std::optional<int64_t> result;
+    if (consultation.question == Question::IsOwn) {
+      result = run_if_own(asker);
+      consultation.ruling = Ruling::AsUsual;
+    } else {
+      result = reconcile(asker, consultation);
+    }
+    if (result) consultation.ruling = Ruling::Done;
+    if (result && consultation.question == Question::IsOwn && twin.replica.leads())
+      world_.tell(&Feature::on_own_call, task, *asker.call, *result);
+    twin.tracee.memory().store(address, consultation);
+    twin.tracee.return_from_call(result.value_or(0));
+    return true;
+  }
+
+  std::optional<rules::Call> take_approved_call(Task& task, const Twin& follower) override {
+    auto& state = task.attached.of<Reconciliations>().at(follower.replica.index);
+    return state ? std::exchange(state->approved, std::nullopt) : std::nullopt;
+  }
+
+  // Variants run the first program only. After an exec all replicas run the leader's file.
+  void before_load(space::LoadSettings& settings, bool is_first_program) override {
+    const config::VariantOptions& variants = world_.options.variants;
+    broker::Unlikeness& unlikeness = settings.shared.unlikeness;
+    unlikeness.has_own_layouts =
+        settings.leaves_to_kernel || (is_first_program && !variants.list.empty());
+    unlikeness.consults = unlikeness.has_own_layouts || variants.has_rules_for_voters();
+    if (!unlikeness.consults) return;
+    const rules::Matcher matcher(variants.rules, rules::Role::Voter);
+    for (const broker::Row& row : broker::rows()) {
+      const bool may_be_private =
+          !variants.rules.private_paths.empty() &&
+          std::ranges::count(row.args, broker::Kind::String, &broker::Arg::kind) != 0;
+      if (may_be_private || (unlikeness.has_own_layouts && concerns_memory(row)))
+        unlikeness.maybe_own.add(row);
+      if (matcher.must_see(row)) unlikeness.watched.add(row);
+    }
+  }
+
+  void on_program(Task& task, const space::LoadedProgram& /*program*/) override {
+    for (PrivateFiles& files : task.process.attached.of<PrivateFilesOfAll>())
+      std::erase_if(files, [](const auto& entry) { return entry.second.closes_on_exec; });
+  }
+
+  void on_clone(Task& parent, Task& child, const clone_args& /*request*/) override {
+    child.process.attached.of<PrivateFilesOfAll>() =
+        parent.process.attached.of<PrivateFilesOfAll>();
+  }
+
+ private:
+  World& world_;
+};
+
+}  // namespace
 
 Asker::Asker(World& run, Task& caller, Twin& asking)
     : world(run),
@@ -33,38 +100,12 @@ int64_t Asker::deliver(int64_t result) {
   return broker::deliver_outputs(*call, memory) ? result : -EFAULT;
 }
 
-bool Consultations::on_question(Task& task, Twin& twin) {
-  if (!task.process.space->consults) return false;
-  const uint64_t address = task.state_address(twin) + offsetof(broker::TaskState, consultation);
-  auto consultation = twin.tracee.memory().load<broker::Consultation>(address);
-  if (consultation.question == Question::None) return false;
-
-  Asker asker(world_, task, twin);
-  std::optional<int64_t> result;
-  if (consultation.question == Question::IsOwn) {
-    result = run_if_own(asker);
-    consultation.ruling = Ruling::AsUsual;
-  } else {
-    result = reconcile(asker, consultation);
-  }
-  if (result) consultation.ruling = Ruling::Done;
-  twin.tracee.memory().store(address, consultation);
-  twin.tracee.return_from_call(result.value_or(0));
-  return true;
-}
-
-std::optional<rules::Call> Consultations::take_approved_call(Task& task, const Twin& follower) {
-  auto& state = task.attached.of<Reconciliations>().at(follower.replica.index);
-  return state ? std::exchange(state->approved, std::nullopt) : std::nullopt;
-}
-
-void Consultations::on_new_process(Task& parent, Task& child, uint64_t /*clone_flags*/) {
-  child.process.attached.of<PrivateFilesOfAll>() = parent.process.attached.of<PrivateFilesOfAll>();
-}
-
-void Consultations::after_exec(tasks::Process& process) {
-  for (PrivateFiles& files : process.attached.of<PrivateFilesOfAll>())
-    std::erase_if(files, [](const auto& entry) { return entry.second.closes_on_exec; });
+std::unique_ptr<tasks::Feature> consultations(tasks::World& world) {
+  const config::RunOptions& options = world.options;
+  if (options.layout != config::Layout::Kernel && options.variants.list.empty() &&
+      !options.variants.has_rules_for_voters())
+    return nullptr;
+  return std::make_unique<Consultations>(world);
 }
 
 }  // namespace tandem::variants

@@ -1,5 +1,4 @@
-#include "ghumvee/features/variants/overlay.h"
-
+// A copy-on-write folder for the files that a follower changes and its leader does not.
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/sendfile.h>
@@ -8,7 +7,7 @@
 #include <filesystem>
 
 #include "broker/questions.h"
-#include "ghumvee/features/variants/paths.h"
+#include "ghumvee/features/variants/consultation.h"
 #include "ghumvee/features/variants/private_files.h"
 
 namespace tandem::variants {

@@ -1,12 +1,11 @@
-#include "ghumvee/features/variants/own_calls.h"
-
+// Calls that are one replica's own business, and never reach the stream.
 #include <fcntl.h>
 
 #include <algorithm>
 
 #include "broker/questions.h"
 #include "ghumvee/core/lockstep/own_layouts.h"
-#include "ghumvee/features/variants/paths.h"
+#include "ghumvee/features/variants/consultation.h"
 #include "ghumvee/features/variants/private_files.h"
 
 namespace tandem::variants {
@@ -18,9 +17,8 @@ using broker::Kind;
 
 template <typename Condition>
 bool has_descriptor(const Asker& asker, Condition condition) {
-  for (size_t position = 0; position < broker::kMaxArgs; ++position) {
-    if (asker.row().args.at(position).kind == Kind::Fd && condition(asker.arg(position)))
-      return true;
+  for (const size_t position : asker.row().positions_of(Kind::Fd)) {
+    if (condition(asker.arg(position))) return true;
   }
   return false;
 }

@@ -1,5 +1,4 @@
-#include "ghumvee/features/variants/paths.h"
-
+// The paths that a call names, as ghumvee sees them.
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -7,6 +6,7 @@
 #include <filesystem>
 
 #include "broker/questions.h"
+#include "ghumvee/features/variants/private_files.h"
 #include "ghumvee/platform/base/read_file.h"
 
 namespace tandem::variants {

@@ -13,7 +13,6 @@
 
 #include "broker/results.h"
 #include "ghumvee/core/lockstep/own_layouts.h"
-#include "ghumvee/features/variants/paths.h"
 #include "ghumvee/platform/base/read_file.h"
 #include "ghumvee/platform/tracee/descriptors.h"
 #include "ghumvee/platform/tracee/maps.h"
@@ -36,8 +35,7 @@ bool can_be_private(int file) {
            std::ranges::count(kHarmlessMinors, minor(status.st_rdev)) != 0;
   }
   return (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) &&
-         filesystem.f_type != PROC_SUPER_MAGIC &&
-         !read_link("/proc/self/fd/" + std::to_string(file)).starts_with("/memfd:");
+         filesystem.f_type != PROC_SUPER_MAGIC && !read_link(link_to(file)).starts_with("/memfd:");
 }
 
 UniqueFd copy_from(const Twin& twin, int64_t fd) {

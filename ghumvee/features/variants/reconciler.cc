@@ -1,4 +1,4 @@
-#include "ghumvee/features/variants/reconciler.h"
+// Applies the divergence rules to a follower whose call is not simply the leader's.
 
 #include <fmt/core.h>
 
@@ -7,9 +7,7 @@
 
 #include "broker/results.h"
 #include "ghumvee/core/lockstep/own_layouts.h"
-#include "ghumvee/features/variants/callers.h"
-#include "ghumvee/features/variants/overlay.h"
-#include "ghumvee/features/variants/own_calls.h"
+#include "ghumvee/features/variants/consultation.h"
 #include "ghumvee/platform/base/read_file.h"
 
 namespace tandem::variants {
@@ -66,7 +64,7 @@ class Reconciler {
   }
 
   [[nodiscard]] std::string path_of(int fd) const {
-    return read_link(asker_.task.leader().tracee.proc_path(fmt::format("fd/{}", fd)));
+    return read_link(asker_.task.leader().tracee.descriptor_path(fd));
   }
 
   std::optional<rules::Call> leaders_call() {

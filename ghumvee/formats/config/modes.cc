@@ -1,9 +1,7 @@
-#include "ghumvee/formats/config/modes.h"
-
+// Which modes of a run cannot be combined. All that are not named here can.
 #include <fmt/core.h>
 
-#include <algorithm>
-
+#include "ghumvee/formats/config/resolve.h"
 #include "policies/bad_input.h"
 
 namespace tandem::config {
@@ -34,19 +32,12 @@ constexpr Mode kOwnLayouts{"--variant or --layout kernel", [](const RunOptions& 
                            }};
 constexpr Mode kRules{"--rules for voters",
                       [](const RunOptions& run) { return run.variants.has_rules_for_voters(); }};
-constexpr Mode kPrivateLeader{"a rule with 'private leader'", [](const RunOptions& run) {
-                                return std::ranges::count(run.variants.rules.private_paths,
-                                                          rules::Side::Leader,
-                                                          &rules::PrivatePath::side) != 0;
-                              }};
 
 constexpr std::array kConflicts{
     Conflict{kParallel, kRecording, "a recording has one order for all threads of a process"},
     Conflict{kParallel, kReplacingLeader, "an heir takes over at one place in one stream"},
     Conflict{kParallel, kOwnLayouts, "locks are known by addresses that all replicas share"},
     Conflict{kParallel, kRules, "a rule follows one order of calls"},
-    Conflict{kOwnLayouts, kRecording, "the stream would lack the leader's own calls"},
-    Conflict{kPrivateLeader, kRecording, "the stream would lack the leader's own calls"},
 };
 
 }  // namespace

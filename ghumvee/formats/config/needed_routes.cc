@@ -1,8 +1,7 @@
-#include "ghumvee/formats/config/needed_routes.h"
-
 #include <algorithm>
 
 #include "broker/questions.h"
+#include "ghumvee/formats/config/resolve.h"
 
 namespace tandem::config {
 namespace {
@@ -34,6 +33,7 @@ void route_copies_to_ghumvee(const broker::Row& row, broker::RowRoutes& routes) 
   const auto raise = [&](broker::FdKind kind) {
     Route& route = routes.by_kind.at(static_cast<size_t>(kind));
     route = std::max(route, Route::Lockstep);
+    routes.temporal &= ~bit_of(kind);
   };
   if (row.act == Act::CopyFile) raise(broker::FdKind::File);
   if (row.carried != broker::Carried::SendFile) return;

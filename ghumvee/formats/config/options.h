@@ -55,4 +55,7 @@ std::vector<Option> rehearsal_options();
 // Indexed by Guard.
 const policies::Names& guard_names();
 
+// The JSON Schema of a config file.
+std::string config_schema();
+
 }  // namespace tandem::config

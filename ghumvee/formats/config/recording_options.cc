@@ -20,6 +20,7 @@ void store_record_limit(const Node& value, RunOptions& run) {
 }
 
 void store_observers(const Node& value, RunOptions& run) {
+  run.recording.observers.clear();
   for (const Node& command : value.one_or_more()) {
     if (run.recording.observers.size() == kMaxObservers) {
       command.fail(fmt::format("there can be at most {} observers", kMaxObservers));

@@ -1,7 +1,5 @@
 #include "ghumvee/formats/config/resolve.h"
 
-#include "ghumvee/formats/config/modes.h"
-#include "ghumvee/formats/config/needed_routes.h"
 #include "ghumvee/formats/config/options.h"
 
 namespace tandem::config {

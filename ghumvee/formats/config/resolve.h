@@ -21,4 +21,14 @@ struct Request {
 // Flags win over the config, which must be valid all the same. Throws policies::BadInput.
 RunOptions resolve(const Request& request);
 
+// Some options need ghumvee to see certain calls, whatever the policy says. This makes those routes
+// stricter.
+void raise_needed_routes(const RunOptions& run, policies::Policy& policy);
+
+// Throws BadInput with the two modes and the reason.
+void check_modes(const RunOptions& run);
+
+// The same as a table in Markdown, which docs/configuration.md must hold.
+std::string conflicts_table();
+
 }  // namespace tandem::config

@@ -1,9 +1,9 @@
-#include "ghumvee/formats/config/schema.h"
+
+#include "policies/schema.h"
 
 #include <nlohmann/json.hpp>
 
 #include "ghumvee/formats/config/options.h"
-#include "policies/schema.h"
 
 namespace tandem::config {
 namespace {

@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <array>
 
-#include "ghumvee/formats/evidence/core_notes.h"
 #include "ghumvee/formats/evidence/core_writer.h"
 #include "ghumvee/platform/base/error.h"
 #include "ghumvee/platform/base/read_file.h"

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "broker/window.h"
+#include "ghumvee/formats/evidence/core_mappings.h"
 #include "ghumvee/platform/base/unique_fd.h"
 
 namespace tandem::evidence {
@@ -61,5 +62,8 @@ class CoreFile {
   UniqueFd page_map_;
   ProcessTexts texts_;
 };
+
+std::string core_notes(const CoreSubject& subject, ProcessTexts texts,
+                       const CoreMappings& mappings);
 
 }  // namespace tandem::evidence

@@ -1,9 +1,10 @@
-#include "ghumvee/formats/evidence/core_notes.h"
-
+// The notes of a core file: threads, the command, the auxiliary vector and the mapped files.
 #include <sys/procfs.h>
 
 #include <algorithm>
 #include <cstring>
+
+#include "ghumvee/formats/evidence/core_file.h"
 
 namespace tandem::evidence {
 namespace {

@@ -1,6 +1,7 @@
-#include "ghumvee/formats/recording/alignment.h"
-
+// The shortest way to edit one sequence into another, by Myers's algorithm.
 #include <algorithm>
+
+#include "ghumvee/formats/recording/diff.h"
 
 namespace tandem::recording {
 namespace {

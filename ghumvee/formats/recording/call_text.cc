@@ -6,7 +6,7 @@
 
 #include "broker/codec.h"
 #include "broker/results.h"
-#include "ghumvee/formats/report/argument_text.h"
+#include "ghumvee/formats/report/comparison.h"
 #include "ghumvee/formats/report/value_text.h"
 
 namespace tandem::recording {
@@ -47,7 +47,7 @@ std::vector<std::string> arguments_text(const broker::Row& row, ByteView entered
   for (size_t at = 0; at < std::min(positions.size(), outputs.size()); ++at) {
     Kind& kind = shown.args.at(positions[at]).kind;
     if (outputs[at].empty() || (!is_plain_output(kind) && kind != Kind::OutSized)) continue;
-    if (kind == Kind::OutSized && std::string_view(row.name) != "getsockopt")
+    if (kind == Kind::OutSized && row.args.at(positions[at]).role == broker::Role::Peer)
       kind = Kind::InSockaddr;
     call.arguments.at(positions[at]).pieces = {
         {broker::Part::Bytes, false, outputs[at].size(), outputs[at]}};
@@ -89,11 +89,6 @@ std::string result_text(const broker::Row& row, int64_t result) {
   }
   return row.call_class == broker::Class::Memory && result != 0 ? report::address_text(result)
                                                                 : std::to_string(result);
-}
-
-std::string signal_text(int signal) {
-  const char* name = sigabbrev_np(signal);
-  return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
 }
 
 }  // namespace tandem::recording

@@ -22,7 +22,4 @@ std::string contrast_text(const broker::Row& row, ByteView entered, const broker
 // Such as "3" or "-1 ENOENT (No such file or directory)".
 std::string result_text(const broker::Row& row, int64_t result);
 
-// Such as "SIGSEGV".
-std::string signal_text(int signal);
-
 }  // namespace tandem::recording

@@ -33,9 +33,8 @@ rules::Call without_addresses(rules::Call call) {
     const broker::Arg& arg = call.row->args.at(piece.arg);
     if (arg.role == broker::Role::Environment) piece.bytes.clear();
     if (arg.kind == Kind::EpollEvent) blank(piece.bytes, sizeof(uint32_t), sizeof(uint64_t));
-    for (uint32_t words = arg.address_words; words != 0; words &= words - 1) {
-      blank(piece.bytes, sizeof(uint64_t) * std::countr_zero(words), sizeof(uint64_t));
-    }
+    for (const size_t word : broker::Bits{arg.address_words})
+      blank(piece.bytes, sizeof(uint64_t) * word, sizeof(uint64_t));
   }
   return call;
 }

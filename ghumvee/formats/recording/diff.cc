@@ -4,7 +4,6 @@
 
 #include "broker/call_table.h"
 #include "broker/results.h"
-#include "ghumvee/formats/recording/alignment.h"
 #include "ghumvee/formats/recording/calls.h"
 #include "ghumvee/formats/report/output.h"
 

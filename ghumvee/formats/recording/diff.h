@@ -1,6 +1,11 @@
 // Aligns two recordings task by task, and finds the calls in which they differ.
 #pragma once
 
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "broker/window.h"
 #include "ghumvee/formats/recording/trace.h"
 #include "policies/rules/call.h"
 
@@ -34,5 +39,18 @@ Diff diff(const std::array<std::string, 2>& paths, const TraceOptions& options);
 
 std::string diff_text(const Diff& diff, const std::array<std::string, 2>& paths);
 std::string diff_json(const Diff& diff);
+
+// A rule file under which the second recording's program would follow the first's.
+std::string proposed_rules(const Diff& diff);
+
+// Stretches of the two sequences that stand for each other. One may be empty.
+struct Gap {
+  broker::Span left;
+  broker::Span right;
+};
+
+// All that lies between the gaps is equal. After many differences the search starts afresh from
+// where it has got furthest, which keeps time and memory linear but may miss the shortest way.
+std::vector<Gap> align(std::span<const uint64_t> left, std::span<const uint64_t> right);
 
 }  // namespace tandem::recording

@@ -46,7 +46,8 @@ void Encoder::add(FragmentHeader header, ByteView payload) {
     std::memcpy(&plain_[used_], &header, sizeof header);
     std::ranges::copy(part, plain_.data() + used_ + sizeof header);
     used_ += sizeof header + part.size();
-    if (header.type == Type::Divergence) flags_ |= kHoldsDivergence;
+    if (header.type == Type::Divergence || header.type == Type::Handover)
+      flags_ |= kHoldsDivergence;
     if (used_ >= kUsualBlockBytes) flush();
   } while (!payload.empty());
 }

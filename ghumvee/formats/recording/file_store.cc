@@ -1,7 +1,6 @@
 #include "ghumvee/formats/recording/file_store.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 
 #include <algorithm>
 
@@ -38,8 +37,7 @@ struct stat status_of(int fd) {
 
 // A copy of the program's descriptor would keep its locks, and may not be open for reading.
 UniqueFd reopen(int fd) {
-  return UniqueFd(checked(open(fmt::format("/proc/self/fd/{}", fd).c_str(), O_RDONLY | O_CLOEXEC),
-                          "read a mapped file"));
+  return UniqueFd(checked(open(link_to(fd).c_str(), O_RDONLY | O_CLOEXEC), "read a mapped file"));
 }
 
 template <typename Use>
@@ -52,15 +50,6 @@ void for_each_chunk(int fd, FileDataNote chunk, uint64_t end, Use use) {
     use(packed(chunk));
     chunk.offset += kChunkBytes;
   } while (chunk.offset < end);
-}
-
-void post_payload(Recorder& recorder, Type type, Bytes payload, std::shared_ptr<Tap> after = {}) {
-  const size_t bytes = payload.size();
-  recorder.post({std::move(after),
-                 [type, payload = std::move(payload)](Encoder& encoder) {
-                   encoder.add({.type = type}, payload);
-                 },
-                 bytes});
 }
 
 }  // namespace
@@ -80,14 +69,15 @@ std::optional<uint32_t> FileStore::store(int fd, bool is_code) {
   if (entries_.size() == kFileSlots) entries_.pop_back();
   entries_.push_front({version, slot});
   const auto size = static_cast<uint64_t>(version.st_size);
-  const std::string path = read_link(fmt::format("/proc/self/fd/{}", fd));
-  post_payload(recorder_, Type::File, packed(FileNote{slot, size, path}));
+  const std::string path = read_link(link_to(fd));
+  recorder_.post_record({.type = Type::File}, packed(FileNote{slot, size, path}));
 
   const FileDataNote first{slot, size, 0, {}};
   const auto file = std::make_shared<UniqueFd>(reopen(fd));
   if (!is_code && version.st_size <= kSmallFileBytes) {
-    for_each_chunk(file->get(), first, size,
-                   [&](Bytes chunk) { post_payload(recorder_, Type::FileData, std::move(chunk)); });
+    for_each_chunk(file->get(), first, size, [&](Bytes chunk) {
+      recorder_.post_record({.type = Type::FileData}, std::move(chunk));
+    });
     return slot;
   }
   recorder_.post({.write = [=](Encoder& encoder) {
@@ -113,7 +103,7 @@ void FileStore::note_change(int fd, broker::Span changed, const std::shared_ptr<
     entry.version = now;
     for_each_chunk(file.get(), {entry.slot, static_cast<uint64_t>(now.st_size), changed.start, {}},
                    changed.end(), [&](Bytes chunk) {
-                     post_payload(recorder_, Type::FileData, std::move(chunk), after);
+                     recorder_.post_record({.type = Type::FileData}, std::move(chunk), after);
                    });
   }
 }

@@ -64,6 +64,7 @@ enum class Type : uint8_t {
   Preemption,
   Divergence,
   End,
+  Handover,
 };
 static_assert(static_cast<int>(Type::Signal) == static_cast<int>(broker::RecordType::Signal));
 

@@ -104,7 +104,8 @@ struct MappingNote {
   uint32_t slot = 0;
 };
 
-// The task's call has changed its process. Other tasks may run before its Result record comes.
+// The task's call has changed its process, or has written to a standard stream. Other tasks may run
+// before its Result record comes.
 struct RanNote {
   static constexpr Type kType = Type::Ran;
   auto fields() { return std::tie(result); }
@@ -189,6 +190,14 @@ struct DivergenceNote {
   uint32_t offenders = 0;  // One bit for each replica.
   uint8_t stops = 0;
   std::vector<Account> accounts;
+};
+
+// This replica leads from here on. A record that its predecessor has left in fragments is void.
+struct HandoverNote {
+  static constexpr Type kType = Type::Handover;
+  auto fields() { return std::tie(heir); }
+
+  uint32_t heir = 0;
 };
 
 struct EndNote {

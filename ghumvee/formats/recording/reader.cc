@@ -106,6 +106,10 @@ void Reader::follow_tasks(const FragmentHeader& header) {
   }
   if (header.type == Type::Program) tasks_[key] = {record_.tid, record_.pid};
   if (header.type == Type::Exit) tasks_.erase(key);
+  if (header.type == Type::Handover) {
+    unfinished_.clear();
+    unfinished_bytes_ = 0;
+  }
   if (header.type == Type::Clone) {
     const auto child = record_.note<CloneNote>();
     tasks_[{child.domain, child.task}] = {child.tid, child.pid};
@@ -116,7 +120,7 @@ const Record* Reader::next() {
   const std::optional<FragmentHeader> header = end_ ? std::nullopt : assemble();
   if (!header) return nullptr;
   const Type type = header->type;
-  if ((type > Type::Signal && type <= Type::Run) || type > Type::End ||
+  if ((type > Type::Signal && type <= Type::Run) || type > Type::Handover ||
       header->route > broker::Route::Deny) {
     blocks_.damaged("a record is of no known type");
   }

@@ -33,9 +33,18 @@ void Recorder::post(Job job) {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [this] { return is_ending_ || queued_bytes_ < kMostQueuedBytes; });
   if (is_ending_) return;
-  queued_bytes_ += sizeof(Queued) + job.bytes;
-  const uint64_t position = job.after ? job.after->head() : 0;
-  jobs_.push_back({std::move(job), position});
+  queued_bytes_ += sizeof(Job) + job.bytes;
+  if (job.after) job.position = job.takes_all ? job.after->head() : job.after->settled();
+  jobs_.push_back(std::move(job));
+}
+
+void Recorder::post_record(FragmentHeader header, Bytes payload, std::shared_ptr<Tap> after,
+                           bool takes_all) {
+  const size_t bytes = payload.size();
+  auto write = [header, payload = std::move(payload)](Encoder& encoder) {
+    encoder.add(header, payload);
+  };
+  post({std::move(after), std::move(write), bytes, takes_all});
 }
 
 void Recorder::ask_to_end(int status, const std::string& reason) {
@@ -67,19 +76,19 @@ void Recorder::hand_out(const std::shared_ptr<const Block>& block) {
 
 // The heads are read together with the jobs, so no record passes a note that came before it.
 double Recorder::copy_batch(std::unique_lock<std::mutex>& lock) {
-  const std::vector<Queued> jobs = std::exchange(jobs_, {});
+  const std::vector<Job> jobs = std::exchange(jobs_, {});
   std::vector<std::pair<std::shared_ptr<Tap>, uint64_t>> heads;
   heads.reserve(taps_.size());
   // Once it is ending, later records would lack their notes.
   for (const std::shared_ptr<Tap>& tap : taps_)
-    heads.emplace_back(tap, is_ending_ ? 0 : tap->head());
+    heads.emplace_back(tap, is_ending_ ? 0 : tap->settled());
   const size_t bytes = queued_bytes_;
   lock.unlock();
 
   double share = 0;
-  for (const auto& [job, position] : jobs) {
+  for (const Job& job : jobs) {
     if (job.after && std::ranges::count(taps_, job.after) == 0) taps_.push_back(job.after);
-    if (job.after) share += job.after->copy_to(position, encoder_);
+    if (job.after) share += job.after->copy_to(job.position, encoder_);
     if (job.write) job.write(encoder_);
     if (job.ends_stream) std::erase(taps_, job.after);
   }

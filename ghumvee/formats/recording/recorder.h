@@ -12,11 +12,14 @@ class Recorder {
  public:
   // One step of the thread's work. It may throw Error, which ends the recording.
   struct Job {
-    // What its stream holds by now goes first. A stream is not copied before a job has named it.
+    // What is settled in its stream by now goes first. A stream is not copied before a job has
+    // named it.
     std::shared_ptr<Tap> after{};
     std::function<void(Encoder&)> write{};
-    size_t bytes = 0;  // That it holds on to.
+    size_t bytes = 0;        // That it holds on to.
+    bool takes_all = false;  // So does what is not settled.
     bool ends_stream = false;
+    uint64_t position = 0;  // Of that stream, which `post` fills in.
   };
 
   // A block is closed after `longest_delay`, even if it is not full.
@@ -25,6 +28,8 @@ class Recorder {
 
   void start();
   void post(Job job);
+  void post_record(FragmentHeader header, Bytes payload, std::shared_ptr<Tap> after = {},
+                   bool takes_all = false);
   // Does the jobs that are left, and closes the sinks. `reason` is empty if the run is over.
   void end(int status, const std::string& reason);
   // The same, without waiting for the thread.
@@ -35,11 +40,6 @@ class Recorder {
   [[nodiscard]] std::string reason();
 
  private:
-  struct Queued {
-    Job job;
-    uint64_t position = 0;
-  };
-
   void work();
   void copy_until_the_end();
   double copy_batch(std::unique_lock<std::mutex>& lock);
@@ -47,7 +47,7 @@ class Recorder {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::vector<Queued> jobs_;
+  std::vector<Job> jobs_;
   size_t queued_bytes_ = 0;
   bool is_ending_ = false;
   int status_ = 0;

@@ -6,7 +6,8 @@
 
 namespace tandem::recording {
 
-Tap::Tap(uint32_t domain, broker::DomainState& state, uint64_t ring_bytes) : domain_(domain) {
+Tap::Tap(uint32_t domain, broker::DomainState& state, uint64_t ring_bytes, bool can_be_voided)
+    : domain_(domain), can_be_voided_(can_be_voided) {
   // With an old size of 0, mremap copies a shared mapping.
   void* copy = mremap(&state, 0, broker::kDomainStateBytes + ring_bytes, MREMAP_MAYMOVE);
   if (copy == MAP_FAILED) throw_errno("map the replication buffer");
@@ -18,6 +19,20 @@ Tap::Tap(uint32_t domain, broker::DomainState& state, uint64_t ring_bytes) : dom
 Tap::~Tap() {
   state_->recorded = 0;
   munmap(state_, broker::kDomainStateBytes + ring_.capacity);
+}
+
+uint64_t Tap::settled() const {
+  uint64_t position = head();
+  for (const uint32_t replica : broker::Bits{can_be_voided_ ? state_->followers.load() : 0})
+    position =
+        std::min(position, state_->follower.at(replica % broker::kMaxReplicas).cursor.load());
+  return position;
+}
+
+void Tap::leave_out(uint64_t from, uint64_t to, Encoder& encoder) {
+  if (cursor_ > from) throw Error("it holds calls of a leader that was then outvoted");
+  copy_to(from, encoder);
+  state_->recorded = (cursor_ = to) + 1;
 }
 
 double Tap::copy_to(uint64_t position, Encoder& encoder) {

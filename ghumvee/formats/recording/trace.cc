@@ -5,7 +5,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "broker/codec.h"
 #include "broker/names.h"
 #include "broker/results.h"
 #include "ghumvee/formats/report/divergence_text.h"
@@ -52,8 +51,7 @@ class Tracer {
     std::erase_if(entered_, [&](const auto& entry) {
       const Record& enter = entry.second.record;
       if (enter.pid != record.pid) return false;
-      const bool has_worked =
-          record.type == Type::Program && std::string_view(enter.row->name).starts_with("execve");
+      const bool has_worked = record.type == Type::Program && enter.row->act == broker::Act::Exec;
       const Record success;
       print_call(entry.second, has_worked ? &success : nullptr);
       return true;
@@ -62,21 +60,22 @@ class Tracer {
 
   void show_happening(const Record& record) {
     if (record.type == Type::Signal || record.type == Type::Fault) {
-      const std::string name = signal_text(unpacked<int32_t>(record.payload));
+      const std::string name = report::signal_name(unpacked<int32_t>(record.payload));
       print(record, "--- " + name + " ---", {{"type", "signal"}, {"signal", name}});
     } else if (record.type == Type::Death) {
       const int status = record.note<DeathNote>().status;
       if (WIFSIGNALED(status)) {
-        const std::string name = signal_text(WTERMSIG(status));
+        const std::string name = report::signal_name(WTERMSIG(status));
         return print(record, "+++ killed by " + name + " +++",
                      {{"type", "exit"}, {"signal", name}});
       }
       print(record, fmt::format("+++ exited with {} +++", WEXITSTATUS(status)),
             {{"type", "exit"}, {"status", WEXITSTATUS(status)}});
     } else if (record.type == Type::Divergence) {
-      if (const auto call = entered_.extract(record.tid)) print_call(call.mapped(), nullptr);
-      const std::string_view reason =
-          name_of(reader_.divergence_in(record.note<DivergenceNote>()).reason);
+      const auto note = record.note<DivergenceNote>();
+      if (note.stops != 0 && entered_.contains(record.tid))
+        print_call(entered_.extract(record.tid).mapped(), nullptr);
+      const std::string_view reason = name_of(reader_.divergence_in(note).reason);
       print(record, fmt::format("!!! divergence: {} !!!", reason),
             {{"type", "divergence"}, {"reason", reason}});
     }

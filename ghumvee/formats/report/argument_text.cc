@@ -1,12 +1,10 @@
-#include "ghumvee/formats/report/argument_text.h"
-
+// Prints an argument of a call as its row describes it.
 #include <fmt/core.h>
 #include <poll.h>
 
 #include <algorithm>
-#include <vector>
 
-#include "broker/window.h"
+#include "ghumvee/formats/report/comparison.h"
 #include "ghumvee/formats/report/text.h"
 #include "ghumvee/formats/report/value_text.h"
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "ghumvee/formats/report/argument_text.h"
 #include "ghumvee/formats/report/text.h"
 
 namespace tandem::report {

@@ -46,4 +46,8 @@ class Comparison {
   std::array<std::optional<Spot>, broker::kMaxArgs> spots_;
 };
 
+// Anything much longer than `width` columns becomes an excerpt round `spot`.
+std::string argument_text(const broker::EnteredCall& call, size_t arg, const Spot& spot,
+                          size_t width);
+
 }  // namespace tandem::report

@@ -5,7 +5,6 @@
 
 #include <cerrno>
 
-#include "ghumvee/formats/report/events.h"
 #include "ghumvee/formats/report/text.h"
 #include "ghumvee/platform/base/error.h"
 #include "ghumvee/platform/base/unix_address.h"

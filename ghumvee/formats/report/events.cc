@@ -1,5 +1,5 @@
-#include "ghumvee/formats/report/events.h"
-
+// The JSON that events and stats consist of; docs/events.md is its reference. Each function gives
+// one object on one line, in plain ASCII.
 #include <fmt/chrono.h>
 
 #include <algorithm>
@@ -10,6 +10,7 @@
 #include "broker/names.h"
 #include "ghumvee/formats/report/comparison.h"
 #include "ghumvee/formats/report/divergence_text.h"
+#include "ghumvee/formats/report/event_log.h"
 
 namespace tandem::report {
 namespace {

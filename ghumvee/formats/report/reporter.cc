@@ -9,7 +9,6 @@
 
 #include "ghumvee/formats/report/divergence_text.h"
 #include "ghumvee/formats/report/event_log.h"
-#include "ghumvee/formats/report/events.h"
 #include "ghumvee/formats/report/output.h"
 #include "ghumvee/formats/report/text.h"
 #include "ghumvee/formats/report/value_text.h"

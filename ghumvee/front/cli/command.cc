@@ -3,8 +3,7 @@
 #include <cstdio>
 #include <fstream>
 
-#include "ghumvee/formats/config/schema.h"
-#include "ghumvee/front/cli/manual.h"
+#include "ghumvee/formats/config/options.h"
 #include "ghumvee/platform/base/error.h"
 #include "policies/bad_input.h"
 #include "policies/schema.h"

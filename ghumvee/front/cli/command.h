@@ -1,4 +1,4 @@
-// What a command of the command line is. Parsing and help derive from it.
+// The commands of the command line. Parsing, help and the manual derive from them.
 #pragma once
 
 #include <cstdint>
@@ -62,5 +62,13 @@ Command doctor_command();
 
 // Writes to standard output. It returns 0, so that an action can end with `return print(text)`.
 int print(const std::string& text);
+
+// In roff, by name: "tandem", and "tandem-run" and the like for each command.
+std::map<std::string, std::string> man_pages(const Command& tandem);
+
+std::string bash_completion(const Command& tandem);
+
+// Takes the words after the command's own name. Reports any failure, and returns the exit status.
+int execute(std::vector<std::string> words);
 
 }  // namespace tandem::cli

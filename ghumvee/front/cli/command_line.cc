@@ -1,4 +1,4 @@
-#include "ghumvee/front/cli/command_line.h"
+// The `tandem` command.
 
 #include <fmt/core.h>
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ghumvee/front/cli/manual.h"
+#include "ghumvee/front/cli/command.h"
 #include "policies/presets.h"
 
 namespace tandem::cli {

@@ -1,12 +1,10 @@
 // tandem status and tandem ctl.
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include <nlohmann/json.hpp>
 #include <thread>
 
 #include "ghumvee/features/operations/control_client.h"
-#include "ghumvee/features/operations/status_text.h"
 #include "ghumvee/formats/report/text.h"
 #include "ghumvee/front/cli/command.h"
 #include "ghumvee/platform/base/error.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <sstream>
 
-#include "ghumvee/front/cli/manual.h"
+#include "ghumvee/front/cli/command.h"
 #include "ghumvee/platform/base/version.h"
 
 namespace tandem::cli {

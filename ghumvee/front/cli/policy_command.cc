@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include "ghumvee/front/cli/command.h"
-#include "policies/explain.h"
 #include "policies/learn.h"
 #include "policies/presets.h"
 #include "policies/reader.h"

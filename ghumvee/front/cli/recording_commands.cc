@@ -4,7 +4,7 @@
 
 #include "ghumvee/features/replay/replay.h"
 #include "ghumvee/formats/config/command.h"
-#include "ghumvee/formats/recording/proposal.h"
+#include "ghumvee/formats/recording/diff.h"
 #include "ghumvee/formats/report/output.h"
 #include "ghumvee/front/cli/command.h"
 #include "policies/rules/reader.h"

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "ghumvee/front/cli/command.h"
-#include "policies/rules/built_in.h"
 #include "policies/rules/reader.h"
 
 namespace tandem::cli {

@@ -1,14 +1,16 @@
-#include "ghumvee/front/monitor/deaths.h"
-
+// The end of tracees, and with them of tasks and processes.
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "ghumvee/core/lockstep/accounts.h"
-#include "ghumvee/core/tasks/parallel.h"
 #include "ghumvee/core/tasks/signal_arrival.h"
 #include "ghumvee/core/tasks/thread_words.h"
-#include "ghumvee/features/recovery/evidence.h"
+#include "ghumvee/features/journal/journal.h"
+#include "ghumvee/features/recovery/belongings.h"
+#include "ghumvee/features/recovery/incident.h"
+#include "ghumvee/formats/report/value_text.h"
+#include "ghumvee/front/monitor/stops.h"
 #include "ghumvee/platform/base/read_file.h"
 
 namespace tandem::monitor {
@@ -27,9 +29,9 @@ bool is_over(const World& world, uint32_t dead_replicas) {
 void handle_leader_end(World& world, Process& process, int status) {
   if (process.life.is_exiting() && WIFSIGNALED(status) && world.options.recovery.replaces_leader())
     status = process.life.agreed_status();
-  process.keeper.reset();
+  recovery::belongings_of(process).keeper.reset();
   process.life.note_leaders_end(status);
-  world.journal.note_death(process, status);
+  journal::Journal::of(world).note_death(process, status);
   if (process.pid == world.first_process) {
     world.status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
   }
@@ -48,6 +50,14 @@ void handle_leader_end(World& world, Process& process, int status) {
   }
 }
 
+bool is_drained(const Process& process) {
+  return (!process.domain || process.domain->followers_have_reached(*process.drain_to)) &&
+         std::ranges::all_of(process.tasks, [](const Task& task) {
+           return !task.own_stream ||
+                  task.own_stream->followers_have_reached(task.own_stream->head());
+         });
+}
+
 void kill_followers(World& world, Process& process) {
   process.drain_to.reset();
   const bool shares_memory = process.space && process.space->layout.has_shared_memory();
@@ -57,16 +67,15 @@ void kill_followers(World& world, Process& process) {
     }
   }
   for (const space::Replica& replica : world.replicas) {
-    const pid_t pid = raw(process.real_pids.at(replica.index));
-    const uint32_t bit = 1U << replica.index;
-    if (pid == 0) process.dead_replicas |= bit;  // It was never started.
-    if ((world.live_replicas() & ~process.dead_replicas & bit) != 0) kill(pid, SIGKILL);
+    const bool has_started = raw(process.real_pids.at(replica.index)) != 0;
+    if (!has_started) process.dead_replicas |= 1U << replica.index;
   }
+  process.kill_in(world.live_replicas());
 }
 
 tasks::VisiblePid parent_of(const World& world, tasks::VisiblePid pid) {
   const std::string status = fmt::format("/proc/{}/status", raw(world.pids.real(pid)));
-  return world.pids.visible(tasks::RealPid{read_field(status, "PPid").value_or(0)});
+  return world.pids.visible(tasks::RealPid(read_field(status, "PPid").value_or(0)));
 }
 
 void forget(World& world, Process& process) {
@@ -92,14 +101,6 @@ void forget(World& world, Process& process) {
 
 }  // namespace
 
-void handle_lost_keeper(World& world, tasks::RealPid tid) {
-  for (auto& [pid, process] : world.processes) {
-    if (!process.keeper || process.keeper->pid() != tid) continue;
-    process.keeper.reset();
-    process.has_lost_keeper = true;
-  }
-}
-
 bool handle_fall(World& world, tasks::TwinRef ref, tracee::Stop stop) {
   Task& task = *ref.task;
   Twin& twin = *ref.twin;
@@ -118,7 +119,7 @@ bool handle_fall(World& world, tasks::TwinRef ref, tracee::Stop stop) {
   if (stop.is_death() && twin.tracee.tid() == twin.process)
     process.dead_replicas |= lockstep::bit_of(twin);
   if (twin.replica.leads()) tasks::keep_result(twin);
-  if (!twin.replica.leads() || !world.succession)
+  if (!twin.replica.leads() || !world.is_between_leaders())
     lockstep::fail(world, task, twin, report::Reason::Crash, "was killed by SIGKILL");
   if (!twin.replica.leads()) recovery::release_unless_evidence(world, stop.tid);
   task.poke();
@@ -145,7 +146,7 @@ void handle_death(World& world, tasks::TwinRef ref, int status) {
     return;
   lockstep::fail(world, task, *ref.twin,
                  WIFSIGNALED(status) ? report::Reason::Crash : report::Reason::Exit,
-                 WIFSIGNALED(status) ? "was killed by " + lockstep::signal_name(WTERMSIG(status))
+                 WIFSIGNALED(status) ? "was killed by " + report::signal_name(WTERMSIG(status))
                                      : fmt::format("exited with status {}", WEXITSTATUS(status)));
 }
 
@@ -153,11 +154,7 @@ bool settle_deaths(World& world) {
   bool is_draining = false;
   std::vector<Process*> ended;
   for (auto& [pid, process] : world.processes) {
-    if (process.drain_to &&
-        (!process.domain || process.domain->followers_have_reached(*process.drain_to)) &&
-        tasks::are_lanes_checked(process)) {
-      kill_followers(world, process);
-    }
+    if (process.drain_to && is_drained(process)) kill_followers(world, process);
     is_draining = is_draining || process.drain_to;
     if (!is_over(world, process.dead_replicas)) continue;
     if (world.let_go(process)) {

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include "ghumvee/features/recovery/belongings.h"
+
 namespace tandem::monitor {
 namespace {
 
@@ -31,8 +33,8 @@ bool Forwarding::forward(const signalfd_siginfo& signal) {
         has_first ? pid == world_.first_process : is_alive(pid) && !is_alive(process.parent);
     if (!is_target || (reached_group && getpgid(raw(world_.pids.real(pid))) == getpgrp())) continue;
     const sigval value{.sival_ptr = reinterpret_cast<void*>(signal.ssi_ptr)};
-    world_.send_signal(process, number,
-                       signal.ssi_code == SI_QUEUE ? std::optional(value) : std::nullopt);
+    recovery::send_signal(world_, process, number,
+                          signal.ssi_code == SI_QUEUE ? std::optional(value) : std::nullopt);
   }
   return true;
 }

@@ -6,13 +6,14 @@
 #include <unistd.h>
 
 #include <cstring>
-#include <filesystem>
 
 #include "broker/filter.h"
-#include "ghumvee/core/lockstep/accounts.h"
-#include "ghumvee/core/space/ipmon_image.h"
-#include "ghumvee/features/delivery/launch.h"
+#include "ghumvee/core/lockstep/divergence.h"
+#include "ghumvee/core/space/hidden_region.h"
+#include "ghumvee/features/delivery/couriers.h"
+#include "ghumvee/formats/report/value_text.h"
 #include "ghumvee/platform/base/programs.h"
+#include "ghumvee/platform/base/read_file.h"
 #include "ghumvee/platform/tracee/descriptors.h"
 
 namespace tandem::monitor {
@@ -22,17 +23,11 @@ using tasks::RealPid;
 
 using tasks::World;
 
-constexpr long kTraceOptions = PTRACE_O_EXITKILL | PTRACE_O_TRACESECCOMP | PTRACE_O_TRACESYSGOOD |
-                               PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
-                               PTRACE_O_TRACEEXEC;
-
 // A child that cannot exec exits with the errno, plus this if it was the filter that failed.
 constexpr int kFilterFailed = 128;
 
 [[noreturn]] void become_replica(const World& world, const space::Replica& replica, int socket,
                                  const Inheritance& inheritance) {
-  char traced = 0;
-  if (read(socket, &traced, 1) != 1) _exit(EPERM);
   if (!replica.leads()) {
     // Out of reach of the terminal and of the program's signals to its group.
     setpgid(0, 0);
@@ -65,30 +60,15 @@ RealPid spawn(World& world, space::Replica& replica, const Inheritance& inherita
           "create a socket pair");
   replica.lending_socket = UniqueFd(ends[0]);
   const UniqueFd childs_end(ends[1]);
-  const pid_t pid = checked(fork(), "start a replica");
-  if (pid == 0) {
-    close(ends[0]);
-    become_replica(world, replica, ends[1], inheritance);
-  }
   const config::RecoveryOptions& recovery = world.options.recovery;
-  const bool holds_the_dying = recovery.replaces_leader() || !recovery.core_folder.empty();
-  if (ptrace(PTRACE_SEIZE, pid, nullptr,
-             kTraceOptions | (holds_the_dying ? PTRACE_O_TRACEEXIT : 0)) != 0) {
-    const int error = errno;
-    kill(pid, SIGKILL);
-    throw Error(
-        fmt::format("cannot trace a replica: {}. Is tandem itself being traced, or is ptrace "
-                    "switched off (kernel.yama.ptrace_scope)?",
-                    std::strerror(error)));
-  }
-  checked(write(ends[0], "t", 1), "start a replica");
-  return RealPid{pid};
+  return tracee::spawn([&] { become_replica(world, replica, ends[1], inheritance); },
+                       recovery.replaces_leader() || !recovery.core_folder.empty());
 }
 
 [[noreturn]] void explain_failure(const World& world, const space::Replica& replica, int status) {
   if (WIFSIGNALED(status)) {
     throw Error(fmt::format("a replica was killed by {} as it started",
-                            lockstep::signal_name(WTERMSIG(status))));
+                            report::signal_name(WTERMSIG(status))));
   }
   const int code = WEXITSTATUS(status);
   if (code > kFilterFailed) {
@@ -150,13 +130,9 @@ tasks::Task& launch(World& world, const Inheritance& inheritance) {
 }
 
 void drop_inherited_descriptors() {
-  std::vector<int> inherited;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
-    const int fd = std::stoi(entry.path().filename());
-    if (fd != STDERR_FILENO && fcntl(fd, F_GETFD) == 0) inherited.push_back(fd);
-  }
   const UniqueFd null(open("/dev/null", O_RDWR | O_CLOEXEC));
-  for (const int fd : inherited) {
+  for (const int fd : descriptors_in("/proc/self/fd")) {
+    if (fd == STDERR_FILENO || fcntl(fd, F_GETFD) != 0) continue;
     if (fd > STDERR_FILENO || dup2(null.get(), fd) < 0) close(fd);
   }
 }

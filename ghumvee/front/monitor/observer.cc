@@ -96,7 +96,7 @@ Observer::Observer(tasks::World& world, size_t index)
   const pid_t pid = checked(fork(), "start an observer");
   if (pid == 0) become_observer(std::move(build), stream.get(), findings_.get());
   setpgid(pid, pid);
-  world.observer_groups.push_back(pid);
+  group_ = pid;
   process_ =
       UniqueFd(static_cast<int>(checked(syscall(SYS_pidfd_open, pid, 0), "start an observer")));
 }

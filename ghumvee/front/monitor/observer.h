@@ -12,10 +12,10 @@ class Observer {
   // `index` counts from 1. Throws Error if its program is not there.
   Observer(tasks::World& world, size_t index);
   ~Observer() { kill(); }
-  Observer(const Observer&) = delete;
-  Observer& operator=(const Observer&) = delete;
 
   [[nodiscard]] const std::shared_ptr<recording::Sink>& sink() const { return sink_; }
+  // Its processes form a group, which the first of them leads.
+  [[nodiscard]] pid_t group() const { return group_; }
   // Reports what it has found, and drops it if it lags too far.
   void look();
   // After the end of the recording.
@@ -31,6 +31,7 @@ class Observer {
   tasks::World& world_;
   size_t index_;
   std::string name_;
+  pid_t group_ = 0;
   std::shared_ptr<recording::Sink> sink_;
   UniqueFd process_;  // A pidfd, until it has ended.
   // Lines of JSON in a file, since a pipe could fill up while ghumvee waits for the observer.

@@ -1,7 +1,8 @@
-#include "ghumvee/front/monitor/preemption.h"
-
+// Last resorts for a program that runs on and on without a call.
 #include "ghumvee/core/lockstep/signal_delivery.h"
 #include "ghumvee/core/tasks/signal_arrival.h"
+#include "ghumvee/features/journal/journal.h"
+#include "ghumvee/front/monitor/watchdog.h"
 
 namespace tandem::monitor {
 
@@ -31,7 +32,7 @@ void preempt_for_signal(tasks::World& world, Task& task) {
   }
   const tasks::Domain& domain = *task.stream();
   if (paused.size() == task.crew.size() && domain.followers_have_reached(domain.head())) {
-    world.journal.note(task, recording::PreemptionNote{});
+    journal::Journal::of(world).note(task, recording::PreemptionNote{});
     return lockstep::deliver_pending(world, task);
   }
   for (Twin* twin : paused) twin->tracee.resume();

@@ -31,19 +31,6 @@ UniqueFd create_privately(const std::string& path) {
   return file;
 }
 
-recording::RunNote description_of(tasks::World& world) {
-  recording::RunNote run;
-  for (const broker::Row& row : broker::rows())
-    run.calls.push_back(recording::name_in_recording(row));
-  run.command = world.options.command;
-  run.policy = world.options.policy.name;
-  for (const space::Replica& replica : world.replicas) run.windows.push_back(replica.window);
-  run.unix_ms = std::chrono::system_clock::now().time_since_epoch() / 1ms;
-  run.first_ms = world.clock.now_ms();
-  run.rendezvous_ms = world.options.rendezvous_timeout.count();
-  return run;
-}
-
 }  // namespace
 
 Recording::Recording(tasks::World& world) : world_(world) {
@@ -56,7 +43,7 @@ Recording::Recording(tasks::World& world) : world_(world) {
                              Sink::Limits{options.limit_bytes, kFileQueueBytes, kPatienceWithDisk});
 }
 
-Recording::~Recording() { world_.journal.abandon("tandem failed"); }
+Recording::~Recording() { journal_.abandon("tandem failed"); }
 
 void Recording::start() {
   std::vector<std::shared_ptr<Sink>> sinks;
@@ -64,13 +51,24 @@ void Recording::start() {
   for (const Observer& observer : observers_) sinks.push_back(observer.sink());
   if (sinks.empty()) return;
   recorder_.emplace(sinks, kLongestDelay);
-  world_.journal.open(*recorder_, description_of(world_), world_.options.policy.lead.buffer_bytes);
+  journal_.open(world_, *recorder_);
   recorder_->start();
+}
+
+std::vector<pid_t> Recording::observer_groups() const {
+  std::vector<pid_t> groups;
+  std::ranges::transform(observers_, std::back_inserter(groups), &Observer::group);
+  return groups;
+}
+
+bool Recording::owns(tracee::RealPid pid) const {
+  return !observers_.empty() &&
+         std::ranges::count(observers_, getpgid(raw(pid)), &Observer::group) != 0;
 }
 
 void Recording::look() {
   if (!recorder_) return;
-  if (recorder_->has_ended()) world_.journal.abandon({});
+  if (recorder_->has_ended()) journal_.abandon({});
   for (Observer& observer : observers_) observer.look();
   look_at_file();
 }
@@ -96,7 +94,7 @@ void Recording::look_at_file() {
 
 void Recording::finish(int status) {
   if (!recorder_) return observers_.clear();
-  world_.journal.close(status);
+  journal_.close(status);
   const auto deadline = std::chrono::steady_clock::now() + kLastPatienceWithObservers;
   for (Observer& observer : observers_) observer.await_end(deadline);
   recorder_->end(status, {});

@@ -6,10 +6,12 @@
 
 #include "ghumvee/core/lockstep/rendezvous.h"
 #include "ghumvee/core/tasks/startup.h"
-#include "ghumvee/core/tasks/unlikeness.h"
-#include "ghumvee/features/recovery/evidence.h"
+#include "ghumvee/features/parallel/parallel_threads.h"
+#include "ghumvee/features/recovery/arbiter.h"
+#include "ghumvee/features/recovery/belongings.h"
+#include "ghumvee/features/recovery/incident.h"
 #include "ghumvee/features/recovery/succession.h"
-#include "ghumvee/front/monitor/deaths.h"
+#include "ghumvee/features/variants/consultation.h"
 #include "ghumvee/front/monitor/stops.h"
 
 namespace tandem::monitor {
@@ -30,19 +32,25 @@ UniqueFd open_pid_file(const std::string& path) {
 
 ReplicaSet::ReplicaSet(operations::Service& service)
     : service_(service), world_(service.options, service.reporter) {
-  const config::RunOptions& options = world_.options;
+  const auto attach = [this](std::unique_ptr<tasks::Feature> feature) {
+    if (feature) world_.features.push_back(features_.emplace_back(std::move(feature)).get());
+  };
   // Continuity comes before the couriers, since it reads the leader's registers and the launch of a
-  // courier overwrites them.
-  if (options.recovery.replaces_leader()) world_.features.push_back(&continuity_);
+  // courier overwrites them. Those that may answer a call come before those that record it.
+  attach(recovery::continuity(world_));
   world_.features.push_back(&couriers_);
-  if (options.policy.temporal.threshold != 0) world_.features.push_back(&exemptions_);
-  if (tasks::unlikeness_for(options, true).consults) world_.features.push_back(&consultations_);
-  service_.begin_set(world_);
+  attach(lockstep::temporal_exemptions(world_));
+  attach(variants::consultations(world_));
+  attach(parallel::parallel_threads(world_));
+  attach(journal::transfers(world_));
+  world_.features.insert(world_.features.end(), {&journal::Journal::of(world_), &recording_});
+  attach(recovery::arbiter(world_));
+  service_.begin_set(world_, recording_.observer_groups());
 }
 
 ReplicaSet::~ReplicaSet() {
   world_.kill_all();
-  couriers_.finish();
+  world_.tell(&tasks::Feature::on_end);
   recording_.finish(ending_.status);
   world_.reaper.reap_all();
   world_.processes.clear();
@@ -112,7 +120,7 @@ void ReplicaSet::handle_stops() {
     handle_stop(world_, forwarding_, *stop);
     if (stop->is_death() || world_.live_replicas() != settled_replicas_) settle();
   }
-  if (world_.succession) {
+  if (world_.is_between_leaders()) {
     recovery::advance_succession(world_);
     settle();
   }
@@ -121,7 +129,6 @@ void ReplicaSet::handle_stops() {
   const auto delay = left == 0 ? 0ms : is_in_a_hurry ? 1ms : operations::kLookInterval;
   service_.loop.wake_within(delay, [this] {
     watchdog_.look();
-    recording_.look();
     recovery::report_incidents(world_);
     settle();
     service_.look();
@@ -133,7 +140,7 @@ void ReplicaSet::handle_stops() {
 void ReplicaSet::settle() {
   if (std::exchange(settled_replicas_, world_.live_replicas()) != world_.live_replicas())
     world_.poke_all();
-  for (tasks::Feature* feature : world_.features) feature->look();
+  world_.tell(&tasks::Feature::look);
   is_draining_ = settle_deaths(world_);
 }
 

@@ -1,11 +1,8 @@
 // One set of replicas, from their launch to their end.
 #pragma once
 
-#include "ghumvee/core/lockstep/temporal.h"
 #include "ghumvee/features/delivery/couriers.h"
 #include "ghumvee/features/operations/service.h"
-#include "ghumvee/features/recovery/continuity.h"
-#include "ghumvee/features/variants/consultation.h"
 #include "ghumvee/front/monitor/forwarding.h"
 #include "ghumvee/front/monitor/launch.h"
 #include "ghumvee/front/monitor/recording.h"
@@ -23,8 +20,6 @@ class ReplicaSet {
   explicit ReplicaSet(operations::Service& service);
   // Leaves no replica behind.
   ~ReplicaSet();
-  ReplicaSet(const ReplicaSet&) = delete;
-  ReplicaSet& operator=(const ReplicaSet&) = delete;
 
   // Throws Error.
   Ending run(const Inheritance& inheritance);
@@ -39,11 +34,9 @@ class ReplicaSet {
 
   operations::Service& service_;
   tasks::World world_;
-  delivery::Couriers couriers_{world_, service_.loop};
-  lockstep::TemporalExemptions exemptions_{world_};
-  recovery::Continuity continuity_{world_};
-  variants::Consultations consultations_{world_};
   Recording recording_{world_};
+  delivery::Couriers couriers_{world_, service_.loop};
+  std::vector<std::unique_ptr<tasks::Feature>> features_;
   Forwarding forwarding_{world_};
   Watchdog watchdog_{world_};
   uint32_t settled_replicas_ = world_.live_replicas();

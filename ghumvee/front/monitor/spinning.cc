@@ -1,13 +1,13 @@
-#include "ghumvee/front/monitor/spinning.h"
+// A task that spins until another acts, with no call and no `pause`, would keep the turn for ever.
 
 #include <algorithm>
 #include <set>
 
 #include "ghumvee/core/lockstep/signal_delivery.h"
 #include "ghumvee/core/tasks/signal_arrival.h"
-#include "ghumvee/front/monitor/preemption.h"
+#include "ghumvee/features/journal/journal.h"
+#include "ghumvee/front/monitor/watchdog.h"
 #include "ghumvee/platform/image/instruction.h"
-#include "ghumvee/platform/image/operands.h"
 
 namespace tandem::monitor {
 namespace {
@@ -104,7 +104,7 @@ void interrupt_spinning(tasks::World& world, Task& task) {
     const Place place = place_of(task.leader());
     if (std::ranges::all_of(task.crew,
                             [&](Twin* twin) { return stepper.spins_at(*twin, place); })) {
-      world.journal.abandon("a thread that spins without `pause` was made to yield");
+      journal::Journal::of(world).abandon("a thread that spins without `pause` was made to yield");
       tasks::start_yield(task);
     }
   }

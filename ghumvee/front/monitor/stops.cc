@@ -5,12 +5,14 @@
 #include <algorithm>
 
 #include "ghumvee/core/lockstep/accounts.h"
-#include "ghumvee/core/lockstep/procfs.h"
+#include "ghumvee/core/lockstep/guards.h"
 #include "ghumvee/core/lockstep/signal_delivery.h"
-#include "ghumvee/core/space/ipmon_image.h"
+#include "ghumvee/core/space/hidden_region.h"
 #include "ghumvee/core/tasks/signal_arrival.h"
-#include "ghumvee/features/recovery/evidence.h"
-#include "ghumvee/front/monitor/deaths.h"
+#include "ghumvee/features/journal/journal.h"
+#include "ghumvee/features/recovery/belongings.h"
+#include "ghumvee/features/recovery/incident.h"
+#include "ghumvee/formats/report/value_text.h"
 #include "ghumvee/platform/image/cpuid.h"
 
 namespace tandem::monitor {
@@ -31,8 +33,8 @@ class StopHandler {
         tracee_(twin_.tracee) {}
 
   void handle(tracee::Stop stop) {
-    if (task_.process.keeper && twin_.replica.leads() && !tracee_.is_calling() &&
-        (stop.is_pause() || stop.is_signal())) {
+    if ((stop.is_pause() || stop.is_signal()) && twin_.replica.leads() && !tracee_.is_calling() &&
+        has_keeper()) {
       tasks::keep_result(twin_);
     }
     if (tracee_.is_calling()) {
@@ -51,6 +53,10 @@ class StopHandler {
   }
 
  private:
+  [[nodiscard]] bool has_keeper() const {
+    return recovery::belongings_of(task_.process).keeper != nullptr;
+  }
+
   void arrive(Arrival arrival) {
     task_.arrivals.at(twin_.replica.index) = arrival;
     task_.poke();
@@ -124,7 +130,7 @@ class StopHandler {
     } else if (state.request == broker::Request::Mismatch && !twin_.replica.leads()) {
       task_.arrivals.at(twin_.replica.index) = Arrival::Mismatch;
       lockstep::diverge_at_record(world_, task_, twin_);
-    } else if (state.request == broker::Request::TakeOver && world_.succession) {
+    } else if (state.request == broker::Request::TakeOver && world_.is_between_leaders()) {
       arrive(Arrival::TakeOver);
     } else if (std::ranges::none_of(world_.features, [&](tasks::Feature* feature) {
                  return feature->on_request(task_, twin_, state.request);
@@ -149,17 +155,18 @@ class StopHandler {
     // It has been killed, and may be at its exit stop by now.
     if (info.si_signo != signal || info.si_code == (PTRACE_EVENT_EXIT << 8 | SIGTRAP)) {
       if (twin_.replica.leads() && (tasks::kFaultSignals & tracee::set_of(signal)) == 0)
-        task_.process.expect_signal(signal, task_.tid());
+        recovery::expect_signal(task_.process, signal, task_.tid());
       return;
     }
-    if (twin_.replica.leads()) task_.process.signals_on_their_way.erase(signal);
+    if (twin_.replica.leads())
+      recovery::belongings_of(task_.process).signals_on_their_way.erase(signal);
     const bool is_fault_signal = (tasks::kFaultSignals & tracee::set_of(signal)) != 0;
     if (is_fault_signal && info.si_code > 0) return on_fault(signal);
     // A follower gets its signals from the stream. But whoever stops or crashes a replica means it.
     const bool is_crash = is_fault_signal || signal == SIGABRT;
     if (is_crash && (!twin_.replica.leads() || is_aimed_at_leader_alone(info))) {
       return lockstep::fail(world_, task_, twin_, report::Reason::Crash,
-                            "was sent " + lockstep::signal_name(signal));
+                            "was sent " + report::signal_name(signal));
     }
     if (!twin_.replica.leads()) return tracee_.resume(signal == SIGSTOP ? signal : 0);
     if (!forwarding_.admit(info)) {
@@ -172,7 +179,7 @@ class StopHandler {
   }
 
   [[nodiscard]] bool is_aimed_at_leader_alone(const siginfo_t& info) const {
-    return task_.process.keeper && task_.crew.size() > 1 && !world_.succession &&
+    return has_keeper() && task_.crew.size() > 1 && !world_.is_between_leaders() &&
            info.si_pid != getpid() && !world_.find(tracee::RealPid{info.si_pid});
   }
 
@@ -187,7 +194,7 @@ class StopHandler {
     if (at || broker::kHiddenZone.contains(address)) {
       return violation(
           world_, task_, twin_,
-          fmt::format("got {} in IP-MON at +{:#x}", lockstep::signal_name(signal), at.value_or(0)));
+          fmt::format("got {} in IP-MON at +{:#x}", report::signal_name(signal), at.value_or(0)));
     }
     const image::Trap* trap =
         task_.process.space->of(twin_).patcher.trap_at(twin_.portable(address - 1));
@@ -199,14 +206,11 @@ class StopHandler {
     Registers& registers = tracee_.edit_registers();
     registers.rip = twin_.local(trap.resume);
     if (trap.action == image::Trap::Action::Cpuid) {
-      const image::CpuidAnswer answer = image::replicated_cpuid(registers.rax, registers.rcx);
-      world_.journal.note_cpuid(task_, {static_cast<uint32_t>(registers.rax),
-                                        image::subleaf_of(registers.rax, registers.rcx),
-                                        {answer.eax, answer.ebx, answer.ecx, answer.edx}});
-      registers.rax = answer.eax;
-      registers.rbx = answer.ebx;
-      registers.rcx = answer.ecx;
-      registers.rdx = answer.edx;
+      const auto leaf = static_cast<uint32_t>(registers.rax);
+      const auto answer = image::replicated_cpuid(leaf, registers.rcx).words();
+      journal::Journal::of(world_).note_cpuid(
+          task_, {leaf, image::subleaf_of(leaf, registers.rcx), answer});
+      std::tie(registers.rax, registers.rbx, registers.rcx, registers.rdx) = std::tuple_cat(answer);
     }
     go_on_after(SIGTRAP);
   }
@@ -244,7 +248,6 @@ void handle_stop(tasks::World& world, Forwarding& forwarding, tracee::Stop stop)
   if (tasks::Feature* feature = ref ? nullptr : world.owner_of(stop.tid))
     return feature->on_stop(stop);
   if (ref && (stop.is_exit() || stop.is_death()) && handle_fall(world, *ref, stop)) return;
-  if (!ref && (stop.is_exit() || stop.is_death())) handle_lost_keeper(world, stop.tid);
   if (stop.is_exit()) return recovery::release_unless_evidence(world, stop.tid);
   if (!ref) return world.reaper.set_aside(stop);
   ref->twin->tracee.note(stop);

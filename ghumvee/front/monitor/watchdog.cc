@@ -6,9 +6,7 @@
 #include <bit>
 
 #include "ghumvee/core/lockstep/divergence.h"
-#include "ghumvee/core/tasks/lanes.h"
-#include "ghumvee/front/monitor/preemption.h"
-#include "ghumvee/front/monitor/spinning.h"
+#include "ghumvee/features/recovery/incident.h"
 
 namespace tandem::monitor {
 namespace {
@@ -36,7 +34,8 @@ bool is_running(const Task& task) {
 }  // namespace
 
 bool Watchdog::is_in_a_hurry() const {
-  if (world_.succession || !world_.incidents.empty()) return true;
+  if (world_.is_between_leaders() || !recovery::incidents_of(world_).unreported.empty())
+    return true;
   return std::ranges::any_of(world_.processes, [](const auto& entry) {
     return std::ranges::any_of(entry.second.tasks, [](const Task& task) {
       return std::ranges::any_of(task.crew, [&](Twin* twin) {
@@ -56,7 +55,6 @@ void Watchdog::look() {
   bool is_cloning = false;
   std::erase_if(domains_, [](const auto& entry) { return entry.first.expired(); });
   for (auto& [pid, process] : world_.processes) {
-    if (process.domain && process.domain->lanes) process.domain->lanes->pass_orphans();
     for (Task& task : process.tasks) {
       if (task.stream()) domains_.try_emplace(task.stream());
       is_cloning = is_cloning || (task.waiter && std::ranges::any_of(task.crew, [](Twin* twin) {
@@ -72,7 +70,7 @@ void Watchdog::look() {
 void Watchdog::watch_task(Task& task, Duration elapsed) {
   watch_crash(task);
   watch_ballot(task);
-  if (!is_running(task) || world_.succession) return;
+  if (!is_running(task) || world_.is_between_leaders()) return;
   const Domain& domain = *task.stream();
 
   // While a follower has records to check, its lag is judged with the domain.
@@ -101,7 +99,7 @@ void Watchdog::watch_task(Task& task, Duration elapsed) {
 void Watchdog::watch_crash(Task& task) {
   const Domain& domain = *task.stream();
   const bool leader_crashed =
-      task.arrival_of(task.leader()) == Arrival::Fault && !world_.succession;
+      task.arrival_of(task.leader()) == Arrival::Fault && !world_.is_between_leaders();
   lockstep::Offenders offenders = 0;
   for (const Twin* follower : task.followers()) {
     const uint32_t replica = follower->replica.index;
@@ -131,7 +129,7 @@ void Watchdog::watch_domain(Domain& domain, DomainWatch& watch, Duration elapsed
     }
   }
   Task* holder = watch.still > 0ms ? task_of(domain, domain.turn_holder()) : nullptr;
-  if (holder != nullptr && is_running(*holder) && !world_.succession) {
+  if (holder != nullptr && is_running(*holder) && !world_.is_between_leaders()) {
     watch_turn(*holder, watch, elapsed);
   } else {
     watch.stalled = 0ms;
@@ -152,7 +150,7 @@ void Watchdog::watch_follower(Domain& domain, uint32_t replica, FollowerWatch& w
     task = task_of(domain, record->header.task);
     // The task that it waits for is judged instead.
     if (task != nullptr && waits_for_another_lane(*task, replica)) return;
-  } else if (domain.awaits_call(replica) && !world_.succession) {
+  } else if (domain.awaits_call(replica) && !world_.is_between_leaders()) {
     task = task_of(domain, domain.turn_holder());
     if (task != nullptr && !(is_running(*task) && is_in_program(*task))) task = nullptr;
   } else if (state.rest == broker::Rest::Working) {
@@ -180,10 +178,9 @@ void Watchdog::watch_turn(Task& holder, DomainWatch& watch, Duration elapsed) {
   world_.reporter.alert(
       "stalled",
       fmt::format("stalled: thread {} has made no call for {} ms while another thread waits for "
-                  "its turn. This is "
-                  "no divergence. If it is computing, raise --stall-timeout. If it spins until "
-                  "another thread "
-                  "acts, the loop needs a `pause` instruction or a call such as sched_yield",
+                  "its turn. This is no divergence. If it is computing, raise --stall-timeout. If "
+                  "it spins until another thread acts, the loop needs a `pause` instruction or a "
+                  "call such as sched_yield",
                   raw(holder.tid()), world_.options.stall_timeout.count()));
   throw tasks::Stopped{kOwnError};
 }
@@ -202,7 +199,7 @@ bool Watchdog::waits_for_another_lane(const Task& task, uint32_t replica) const 
     return other.stream()->state().follower.at(replica).rest == broker::Rest::Queued;
   };
   const auto can_go_on = [&](const Task& other) {
-    const tasks::Domain* lane = other.lane.get();
+    const tasks::Domain* lane = other.own_stream.get();
     return lane != nullptr && other.process.domain == task.process.domain && !is_queued(other) &&
            lane->cursor(replica) < lane->head();
   };

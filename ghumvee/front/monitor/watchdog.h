@@ -47,4 +47,14 @@ class Watchdog {
   std::map<std::shared_ptr<tasks::Domain>::weak_type, DomainWatch, std::owner_less<>> domains_;
 };
 
+// True if the twin is now stopped in the program's code. Otherwise it goes on as usual.
+bool pause_in_program(tasks::World& world, tasks::Task& task, tasks::Twin& twin);
+
+// Delivers the held signal wherever each replica happens to be between the same two calls.
+void preempt_for_signal(tasks::World& world, tasks::Task& task);
+
+// If all twins go round one short loop that changes nothing, it does not matter how often each
+// has. They are then brought to the same place in it, and yield there.
+void interrupt_spinning(tasks::World& world, tasks::Task& task);
+
 }  // namespace tandem::monitor

@@ -1,6 +1,8 @@
 // Failures that end tandem, and the exit statuses that report them.
 #pragma once
 
+#include <cerrno>
+#include <cstring>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -25,7 +27,10 @@ class Error : public std::runtime_error {
 };
 
 // Throws an Error that reads "cannot <action>: <what errno says>".
-[[noreturn]] void throw_errno(std::string_view action);
+[[noreturn]] inline void throw_errno(std::string_view action) {
+  const std::string cause = std::strerror(errno);
+  throw Error("cannot " + std::string(action) + ": " + cause);
+}
 
 template <typename Result>
 Result checked(Result result, std::string_view action) {

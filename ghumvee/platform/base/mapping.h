@@ -25,8 +25,6 @@ class Mapping {
     std::swap(bytes_, other.bytes_);
     return *this;
   }
-  Mapping(const Mapping&) = delete;
-  Mapping& operator=(const Mapping&) = delete;
   ~Mapping() {
     if (!bytes_.empty()) munmap(bytes_.data(), bytes_.size());
   }

@@ -5,6 +5,7 @@
 #include <array>
 #include <cerrno>
 #include <climits>
+#include <filesystem>
 
 #include "ghumvee/platform/base/error.h"
 
@@ -41,11 +42,22 @@ std::string read_link(const std::string& path) {
   return {target.data(), static_cast<size_t>(size < 0 ? 0 : size)};
 }
 
-std::optional<int> read_field(const std::string& path, const std::string& name) {
+std::set<int> descriptors_in(const std::string& folder) {
+  std::set<int> fds;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error); entry != end(entry);
+       entry.increment(error))
+    fds.insert(std::stoi(entry->path().filename()));
+  errno = error.value();
+  throw_if_exhausted("list descriptors");
+  return fds;
+}
+
+std::optional<int64_t> read_field(const std::string& path, const std::string& name, int base) {
   const std::string text = read_file(path);
   const size_t line = text.find("\n" + name + ":");
   if (line == std::string::npos) return std::nullopt;
-  return std::atoi(&text[text.find(':', line) + 1]);
+  return std::strtoull(&text[text.find(':', line) + 1], nullptr, base);
 }
 
 }  // namespace tandem

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -20,8 +21,12 @@ UniqueFd try_to_open(const std::string& path, int flags);
 std::string read_all(int fd);
 std::string read_file(const std::string& path);
 std::string read_link(const std::string& path);
+// The descriptors in a folder such as /proc/PID/fd.
+std::set<int> descriptors_in(const std::string& folder);
+// The link that leads to one of ghumvee's own descriptors.
+inline std::string link_to(int fd) { return "/proc/self/fd/" + std::to_string(fd); }
 
 // The number on a line `name:` of a file of procfs, other than its first line.
-std::optional<int> read_field(const std::string& path, const std::string& name);
+std::optional<int64_t> read_field(const std::string& path, const std::string& name, int base = 10);
 
 }  // namespace tandem

@@ -5,7 +5,7 @@
 
 #include "ghumvee/platform/image/gadgets.h"
 #include "ghumvee/platform/image/planner.h"
-#include "ghumvee/platform/image/site_writer.h"
+#include "ghumvee/platform/image/site.h"
 
 namespace tandem::image {
 namespace {

@@ -3,7 +3,6 @@
 #include <cpuid.h>
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <utility>
 

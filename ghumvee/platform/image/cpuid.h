@@ -1,10 +1,13 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 namespace tandem::image {
 
 struct CpuidAnswer {
+  [[nodiscard]] std::array<uint32_t, 4> words() const { return {eax, ebx, ecx, edx}; }
+
   uint32_t eax = 0;
   uint32_t ebx = 0;
   uint32_t ecx = 0;

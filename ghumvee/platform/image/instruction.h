@@ -1,8 +1,11 @@
 // What rewriting needs to know about one x86-64 instruction.
 #pragma once
 
+#include <sys/user.h>
+
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "ghumvee/platform/image/bytes.h"
 
@@ -70,5 +73,10 @@ struct Instruction {
 
 // The instruction at the start of `bytes`, if they hold one.
 std::optional<Instruction> decode(ByteView bytes, uint64_t address);
+
+// The addresses that the instruction in `bytes` names, when it runs with these registers. Null if
+// they cannot be told.
+std::optional<std::vector<uint64_t>> memory_operands(ByteView bytes,
+                                                     const user_regs_struct& registers);
 
 }  // namespace tandem::image

@@ -1,9 +1,9 @@
-#include "ghumvee/platform/image/operands.h"
-
 #include <capstone/capstone.h>
 
 #include <map>
 #include <span>
+
+#include "ghumvee/platform/image/instruction.h"
 
 namespace tandem::image {
 namespace {

@@ -7,6 +7,8 @@
 
 #include "broker/order.h"
 #include "broker/window.h"
+#include "ghumvee/platform/image/code.h"
+#include "ghumvee/platform/image/code_file.h"
 #include "ghumvee/platform/image/detour.h"
 #include "ghumvee/platform/image/instruction.h"
 
@@ -38,5 +40,9 @@ inline Site site_of(const Instruction& instruction) {
   site.instructions = {instruction};
   return site;
 }
+
+// `bias` is added to the file's addresses. The stubs of `rewrite` start at `stub_address`.
+void add_site(Rewrite& rewrite, const Site& site, const Code& code, uint64_t bias,
+              uint64_t stub_address);
 
 }  // namespace tandem::image

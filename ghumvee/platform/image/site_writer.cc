@@ -1,8 +1,8 @@
-#include "ghumvee/platform/image/site_writer.h"
-
+// Turns one site into a stub and the patches that lead to it, and forms no key gadget if it can.
 #include <algorithm>
 
 #include "ghumvee/platform/image/gadgets.h"
+#include "ghumvee/platform/image/site.h"
 #include "ghumvee/platform/image/stub_writer.h"
 
 namespace tandem::image {

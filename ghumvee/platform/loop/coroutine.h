@@ -47,8 +47,6 @@ class [[nodiscard]] Co {
     std::swap(handle_, other.handle_);
     return *this;
   }
-  Co(const Co&) = delete;
-  Co& operator=(const Co&) = delete;
   ~Co() {
     if (handle_) handle_.destroy();
   }

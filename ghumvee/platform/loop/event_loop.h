@@ -36,4 +36,16 @@ class EventLoop {
   std::unique_ptr<State> state_;
 };
 
+// Calls a handler whenever a descriptor is readable, for as long as it lives. The descriptor must
+// outlive it.
+class ReadableWatch {
+ public:
+  ReadableWatch(EventLoop& loop, int fd, std::function<void()> handler);
+  ~ReadableWatch();
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
 }  // namespace tandem::loop

@@ -17,6 +17,7 @@ constexpr uint64_t kStackSegment = 0x2b;
 
 void Tracee::start_call(uint64_t number, const broker::Arguments& arguments) {
   Registers call = edit_registers();
+  notice_exit_stop();
   set_arguments(call, arguments);
   // A call that has not run yet can be swapped for this one, which saves a stop.
   if (at_call_entry_) {
@@ -92,7 +93,10 @@ void Tracee::keep_registers_of_call() { registers_ = after_call_; }
 
 int64_t Tracee::finish_call() {
   while (calling_) {
-    if (const std::optional<Stop> stop = wait()) {
+    if (call_event_ != 0) {
+      child_ = static_cast<RealPid>(event_message());
+      continue_call();
+    } else if (const std::optional<Stop> stop = wait()) {
       advance_call(*stop);
     } else {
       end_call();
@@ -106,20 +110,13 @@ int64_t Tracee::call(uint64_t number, const broker::Arguments& arguments) {
   return finish_call();
 }
 
-RealPid Tracee::clone(uint64_t flags) {
+RealPid Tracee::clone(const broker::Arguments& arguments) {
   const SignalSet mask = signal_mask();
   set_signal_mask(kAllSignals);  // A pending signal would make the call fail.
-  start_call(SYS_clone, {flags});
-  while (calling_ && call_event_ == 0) {
-    const std::optional<Stop> stop = wait();
-    if (!stop) break;
-    advance_call(*stop);
-  }
-  const auto child = static_cast<RealPid>(call_event_ != 0 ? event_message() : 0);
-  if (call_event_ != 0) continue_call();
-  finish_call();
+  child_ = {};
+  call(SYS_clone, arguments);
   set_signal_mask(mask);
-  return child;
+  return child_;
 }
 
 // The kernel hands out signals on the way to the injected call, which itself does nothing.

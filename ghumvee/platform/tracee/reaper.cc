@@ -27,11 +27,22 @@ bool has_ended(RealPid tid) {
 
 }  // namespace
 
+// A kill can take a stop away between the look and the wait.
+pid_t Reaper::wait_after_look(int& status, int flags) const {
+  for (;;) {
+    siginfo_t next{};
+    const int error = waitid(P_ALL, 0, &next, WEXITED | WNOWAIT | __WALL | flags);
+    if (error != 0 || next.si_pid == 0) return error;
+    if (next.si_code == CLD_KILLED) before_reaping(RealPid{next.si_pid});
+    if (const pid_t tid = waitpid(next.si_pid, &status, __WALL | WNOHANG); tid > 0) return tid;
+  }
+}
+
 std::optional<Stop> Reaper::wait_any(int flags) {
   int status = 0;
   pid_t tid = 0;
   do {
-    tid = waitpid(-1, &status, __WALL | flags);
+    tid = before_reaping ? wait_after_look(status, flags) : waitpid(-1, &status, __WALL | flags);
   } while (tid < 0 && errno == EINTR);
   if (tid <= 0) return std::nullopt;
   const Stop stop{RealPid{tid}, status};
@@ -89,7 +100,9 @@ void Reaper::release(RealPid tid) {
 }
 
 void Reaper::look_for_silent_exit(RealPid tid) {
-  if (has_ended(tid)) kept_.push_back({tid, W_STOPCODE(PTRACE_EVENT_EXIT << 8 | SIGTRAP)});
+  if (!has_ended(tid)) return;
+  if (before_reaping) before_reaping(tid);
+  kept_.push_back({tid, W_STOPCODE(PTRACE_EVENT_EXIT << 8 | SIGTRAP)});
 }
 
 void Reaper::kill_and_reap(RealPid tid) {

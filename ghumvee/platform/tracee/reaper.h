@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <optional>
 #include <set>
 
@@ -37,8 +38,13 @@ class Reaper {
   // Kills whatever still stops, until no child or tracee is left.
   void reap_all();
 
+  // If set, it is told of each tracee that a signal has ended without an exit stop, or after one,
+  // while procfs still shows it.
+  std::function<void(RealPid)> before_reaping;
+
  private:
   std::optional<Stop> wait_any(int flags);
+  pid_t wait_after_look(int& status, int flags) const;
   std::optional<Stop> look_for_a_while();
   void finish(Stop stop);
 

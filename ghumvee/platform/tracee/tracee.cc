@@ -3,6 +3,7 @@
 
 #include <cpuid.h>
 #include <elf.h>
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <linux/audit.h>
 #include <sys/syscall.h>
@@ -13,11 +14,37 @@
 #include <cstring>
 #include <tuple>
 #include <utility>
-#include <vector>
 
 #include "ghumvee/platform/base/error.h"
+#include "ghumvee/platform/base/read_file.h"
 
 namespace tandem::tracee {
+
+RealPid spawn(const std::function<void()>& become, bool stops_at_exit) {
+  constexpr long kOptions = PTRACE_O_EXITKILL | PTRACE_O_TRACESECCOMP | PTRACE_O_TRACESYSGOOD |
+                            PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
+                            PTRACE_O_TRACEEXEC;
+  std::array<int, 2> ends{};
+  checked(pipe2(ends.data(), O_CLOEXEC), "create a pipe");
+  const UniqueFd childs_end(ends[0]);
+  const UniqueFd own_end(ends[1]);
+  const pid_t pid = checked(fork(), "start a replica");
+  char traced = 0;
+  if (pid == 0) {
+    close(own_end.get());
+    if (read(childs_end.get(), &traced, 1) == 1) become();
+    _exit(EPERM);
+  }
+  if (ptrace(PTRACE_SEIZE, pid, nullptr, kOptions | (stops_at_exit ? PTRACE_O_TRACEEXIT : 0)) !=
+      0) {
+    throw Error(
+        fmt::format("cannot trace a replica: {}. Is tandem itself being traced, or is ptrace "
+                    "switched off (kernel.yama.ptrace_scope)?",
+                    std::strerror(errno)));
+  }
+  checked(write(own_end.get(), &traced, 1), "start a replica");
+  return RealPid{pid};
+}
 
 broker::Arguments arguments_in(const Registers& registers) {
   return {registers.rdi, registers.rsi, registers.rdx, registers.r10, registers.r8, registers.r9};
@@ -34,6 +61,14 @@ std::vector<siginfo_t> pending_signals(RealPid tid, bool of_process) {
   for (siginfo_t info{}; ptrace(PTRACE_PEEKSIGINFO, raw(tid), &next, &info) == 1; ++next.off)
     signals.push_back(info);
   return signals;
+}
+
+SignalSet signals_in_status(RealPid tid, const std::string& field) {
+  return read_field(fmt::format("/proc/{}/status", raw(tid)), field, 16).value_or(0);
+}
+
+std::string Tracee::descriptor_path(uint64_t fd) const {
+  return fmt::format("/proc/{}/fd/{}", raw(tid_), static_cast<int>(fd));
 }
 
 std::string Tracee::proc_path(std::string_view name) const {
@@ -147,7 +182,13 @@ std::optional<uint32_t> Tracee::key_rights() {
   return rights;
 }
 
+// The reaper may have collected that stop while it waited for another tracee. A resume that is
+// meant for the stop before would release this one, and with it the evidence and its pending
+// signals.
+void Tracee::notice_exit_stop() { gone_ = gone_ || reaper_->holds(tid_); }
+
 void Tracee::restart(int how, int signal) {
+  notice_exit_stop();
   if (!calling_ && std::exchange(registers_changed_, false))
     request(PTRACE_SETREGS, 0, &*registers_);
   last_restart_ = how;
@@ -164,6 +205,25 @@ void Tracee::resume_as_before(int signal) { restart(last_restart_, signal); }
 void Tracee::step(int signal) { restart(PTRACE_SINGLESTEP, signal); }
 void Tracee::stay_stopped() { request(PTRACE_LISTEN); }
 void Tracee::interrupt() { request(PTRACE_INTERRUPT); }
+
+bool Tracee::stop_for_signal(RealPid process) {
+  edit_registers().orig_rax = kNoCall;
+  set_signal_mask(~set_of(kCarrier));
+  tgkill(raw(process), raw(tid_), kCarrier);
+  resume();
+  return wait_past_pauses().has_value();
+}
+
+std::optional<Stop> Tracee::enter_handler(int signal, SignalSet mask, SignalSet mask_after) {
+  set_signal_mask(mask & ~set_of(signal));
+  step(signal);
+  const std::optional<Stop> stop = wait_past_pauses();
+  if (stop && stop->signal() == SIGTRAP) {
+    edit_registers().orig_rax = kNoCall;
+    memory().store(registers().rdx + offsetof(ucontext_t, uc_sigmask), mask_after);
+  }
+  return stop;
+}
 
 void Tracee::return_from_call(int64_t result) {
   const bool is_as_wanted =

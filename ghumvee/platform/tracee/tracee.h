@@ -6,6 +6,7 @@
 
 #include <sys/user.h>
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,10 +22,20 @@ inline constexpr uint64_t kNoCall =
     ~uint64_t{0};  // In orig_rax: the kernel skips, and never restarts.
 inline constexpr uint64_t kSyscallBytes = 2;
 
+// Sent to get a tracee to a signal-delivery stop, where it is swapped for the real signal. Sending
+// that one could merge with, or queue behind, another of its kind.
+inline constexpr int kCarrier = SIGSTKFLT;
+
+// Forks a child, which is traced by the time that it calls `become`. That must not return. With
+// `stops_at_exit`, it and its descendants stop before they die.
+RealPid spawn(const std::function<void()>& become, bool stops_at_exit = false);
+
 broker::Arguments arguments_in(const Registers& registers);
 void set_arguments(Registers& registers, const broker::Arguments& arguments);
 // Of a stopped tracee: its own, or those for its whole process.
 std::vector<siginfo_t> pending_signals(RealPid tid, bool of_process);
+// A field of /proc/PID/status, such as SigCgt. A zombie has these too.
+SignalSet signals_in_status(RealPid tid, const std::string& field);
 
 class Tracee {
  public:
@@ -34,6 +45,7 @@ class Tracee {
   void rename(RealPid tid) { tid_ = tid; }  // As exec does to a second thread.
   [[nodiscard]] RemoteMemory memory() const { return RemoteMemory(tid_); }
   [[nodiscard]] std::string proc_path(std::string_view name) const;
+  [[nodiscard]] std::string descriptor_path(uint64_t fd) const;
   // For a tracee that should be stopped.
   bool is_gone();
   [[nodiscard]] bool is_known_gone() const { return gone_; }
@@ -67,6 +79,13 @@ class Tracee {
   // Resumes after the call at which it stopped, which does not run if it has not yet.
   void return_from_call(int64_t result);
 
+  // Brings it to a signal-delivery stop, at which any signal can be given. False if it has died.
+  bool stop_for_signal(RealPid process);
+  // From such a stop to the handler's first instruction, where it stops with SIGTRAP. Another stop
+  // means that the frame does not fit on the stack. `mask` is in force while the frame is built,
+  // and `mask_after` when the handler has returned.
+  std::optional<Stop> enter_handler(int signal, SignalSet mask, SignalSet mask_after);
+
   // Injected calls run from the `syscall` instruction at this address.
   void inject_at(uint64_t address) { injection_site_ = address; }
   // `start_call`, then `advance_call` with each stop until it gives true: the call has returned,
@@ -84,13 +103,14 @@ class Tracee {
   int64_t finish_call();
   int64_t call(uint64_t number, const broker::Arguments& arguments);
   // Returns the child, which will stop before it runs, or 0.
-  RealPid clone(uint64_t flags);
+  RealPid clone(const broker::Arguments& arguments);
   // Dequeues a pending signal that is in `wanted` and not blocked.
   std::optional<siginfo_t> take_pending_signal(SignalSet wanted);
 
  private:
   long request(int what, uint64_t address = 0, const void* data = nullptr);
   void restart(int how, int signal);
+  void notice_exit_stop();
   void put_off_signal(int signal);
   void end_call();
 
@@ -107,6 +127,7 @@ class Tracee {
   uint64_t injection_site_ = 0;
   bool calling_ = false;
   int call_event_ = 0;
+  RealPid child_{};  // Of the latest call that was made in a blocking form.
   Registers after_call_{};
   std::optional<SignalSet> mask_before_call_;
   SignalSet wanted_signals_ = 0;

@@ -12,7 +12,7 @@
 #include <string>
 
 #include "broker/call_table.h"
-#include "broker/canonical.h"
+#include "broker/capturer.h"
 
 namespace tandem::broker {
 namespace {

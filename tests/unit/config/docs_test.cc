@@ -2,7 +2,6 @@
 #include <filesystem>
 #include <sstream>
 
-#include "ghumvee/formats/config/modes.h"
 #include "ghumvee/formats/config/options.h"
 #include "ghumvee/formats/config/resolve.h"
 #include "policies/presets.h"

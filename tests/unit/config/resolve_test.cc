@@ -86,7 +86,14 @@ TEST_F(Config, FlagsWin) {
   EXPECT_EQ(run.command, Words{"./b"});
   EXPECT_EQ(run.replicas, 1);
   EXPECT_EQ(run.events_file, "mine");
-  EXPECT_EQ(run.policy.name, "fast");
+    EXPECT_EQ(run.policy.name, "fast");
+}
+
+TEST_F(Config, AFlagReplacesAWholeList) {
+  Request both = request("version: 1\ncommand: [a]\nobserver: [b, c]");
+  EXPECT_EQ(resolve(both).recording.observers.size(), 2U);
+  both.flags = {{"observer", {"d"}}};
+  EXPECT_EQ(resolve(both).recording.observers.size(), 1U);
 }
 
 TEST_F(Config, MistakesNameLineAndCause) {

@@ -6,8 +6,8 @@
 #include <valijson/schema_parser.hpp>
 #include <valijson/validator.hpp>
 
+#include "ghumvee/formats/config/options.h"
 #include "ghumvee/formats/config/resolve.h"
-#include "ghumvee/formats/config/schema.h"
 #include "policies/schema.h"
 #include "tests/unit/policies/support.h"
 

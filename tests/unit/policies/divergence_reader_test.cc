@@ -1,4 +1,4 @@
-#include "policies/rules/built_in.h"
+#include "policies/rules/reader.h"
 #include "policies/text_file.h"
 #include "tests/unit/policies/divergence_support.h"
 

@@ -1,6 +1,5 @@
 #include <sstream>
 
-#include "policies/explain.h"
 #include "policies/learn.h"
 #include "policies/show.h"
 #include "tests/unit/policies/support.h"

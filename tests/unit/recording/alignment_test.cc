@@ -1,10 +1,10 @@
-#include "ghumvee/formats/recording/alignment.h"
-
 #include <gtest/gtest.h>
 
 #include <algorithm>
 #include <random>
 #include <ranges>
+
+#include "ghumvee/formats/recording/diff.h"
 
 namespace tandem::recording {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "ghumvee/formats/report/divergence_text.h"
-#include "ghumvee/formats/report/events.h"
+#include "ghumvee/formats/report/event_log.h"
 #include "tests/unit/report/accounts.h"
 
 namespace tandem::report {
