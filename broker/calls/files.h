@@ -77,8 +77,9 @@ inline constexpr auto kLookups = std::to_array({
     call(NAMED(SYS_listxattr), Lookup, {path(), out_bytes(2), size()}),
     call(NAMED(SYS_llistxattr), Lookup, {path(), out_bytes(2), size()}),
     call(NAMED(SYS_flistxattr), Lookup, {fd(), out_bytes(2), size()}),
+    // Not WithinFile: newer kernels also ask whether the caller owns the file or may write to it.
+    call(451, "cachestat", Lookup, {fd(), in<uint64_t[2]>(), out<uint64_t[5]>(), flags()}),
     refuse(NAMED(SYS_ustat), Lookup, ENOSYS, kObsolete),
-    refuse(451, "cachestat", Lookup, ENOSYS, kHasOlderTwin),
     refuse(464, "getxattrat", Lookup, ENOSYS, kHasOlderTwin),
     refuse(465, "listxattrat", Lookup, ENOSYS, kHasOlderTwin),
     refuse(468, "file_getattr", Lookup, ENOSYS, kHasOlderTwin),
