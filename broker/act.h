@@ -87,12 +87,15 @@ enum class Trait : uint16_t {
   ReachesGroups = 1U << 1U,     // Its pid may stand for a group, or for all processes.
   BorrowsMemory = 1U << 2U,     // Its child runs in the caller's memory, whatever the arguments.
   CopiesDescriptor = 1U << 3U,  // It returns a new number for its first argument.
-  MovesOffset = 1U << 4U,       // It may, though it is a lookup or has an offset of its own.
-  WithinFile = 1U << 5U,        // It needs nothing of the caller but its first argument's file.
-  WithinPaths = 1U << 6U,       // It changes only what its paths name, and makes no link.
-  WithinProcess = 1U << 7U,     // It changes nothing outside the calling process.
-  ThreadState = 1U << 8U,       // It is about the caller's signal handling or thread-local words.
-  Setting = 1U << 9U,           // It reads or changes a setting of the process.
+  MovesOffset = 1U << 4U,       // It may move the file offset, though it is a lookup or has one.
+  // The next two let ghumvee make the call itself, with its own rights, on a variant's private
+  // files.
+  WithinFile = 1U << 5U,   // It needs nothing of the caller but its first argument's file.
+  WithinPaths = 1U << 6U,  // It changes only what its paths name, and makes no link.
+  // The last three let a rule, or an observer, treat the call as one replica's own business.
+  WithinProcess = 1U << 7U,  // It changes nothing outside the calling process.
+  ThreadState = 1U << 8U,    // It is about the caller's signal handling or thread-local words.
+  Setting = 1U << 9U,        // It reads or changes a setting of the process.
 };
 
 }  // namespace tandem::broker

@@ -54,9 +54,9 @@ inline constexpr auto kCredentials = std::to_array({
     refuse(NAMED(SYS_landlock_create_ruleset), Credentials, ENOSYS, kNoSandbox),
     refuse(NAMED(SYS_landlock_add_rule), Credentials, ENOSYS, kNoSandbox),
     refuse(NAMED(SYS_landlock_restrict_self), Credentials, ENOSYS, kNoSandbox),
-    refuse(459, "lsm_get_self_attr", Info, ENOSYS, kHasOlderTwin),
-    refuse(460, "lsm_set_self_attr", Credentials, ENOSYS, kHasOlderTwin),
-    refuse(461, "lsm_list_modules", Info, ENOSYS, kHasOlderTwin),
+    refuse(459, "lsm_get_self_attr", Info, ENOSYS, kHasOlderForm),
+    refuse(460, "lsm_set_self_attr", Credentials, ENOSYS, kHasOlderForm),
+    refuse(461, "lsm_list_modules", Info, ENOSYS, kHasOlderForm),
 });
 
 inline constexpr Row kSetrlimit =

@@ -80,9 +80,9 @@ inline constexpr auto kLookups = std::to_array({
     // Not WithinFile: newer kernels also ask whether the caller owns the file or may write to it.
     call(451, "cachestat", Lookup, {fd(), in<uint64_t[2]>(), out<uint64_t[5]>(), flags()}),
     refuse(NAMED(SYS_ustat), Lookup, ENOSYS, kObsolete),
-    refuse(464, "getxattrat", Lookup, ENOSYS, kHasOlderTwin),
-    refuse(465, "listxattrat", Lookup, ENOSYS, kHasOlderTwin),
-    refuse(468, "file_getattr", Lookup, ENOSYS, kHasOlderTwin),
+    refuse(464, "getxattrat", Lookup, ENOSYS, kHasOlderForm),
+    refuse(465, "listxattrat", Lookup, ENOSYS, kHasOlderForm),
+    refuse(468, "file_getattr", Lookup, ENOSYS, kHasOlderForm),
 });
 
 inline constexpr auto kFileChanges = std::to_array({
@@ -131,9 +131,9 @@ inline constexpr auto kFileChanges = std::to_array({
     call(NAMED(SYS_removexattr), Filesystem, {path(), attribute_name()}),
     call(NAMED(SYS_lremovexattr), Filesystem, {path(), attribute_name()}),
     call(NAMED(SYS_fremovexattr), Filesystem, {fd(), attribute_name()}),
-    refuse(463, "setxattrat", Filesystem, ENOSYS, kHasOlderTwin),
-    refuse(466, "removexattrat", Filesystem, ENOSYS, kHasOlderTwin),
-    refuse(469, "file_setattr", Filesystem, ENOSYS, kHasOlderTwin),
+    refuse(463, "setxattrat", Filesystem, ENOSYS, kHasOlderForm),
+    refuse(466, "removexattrat", Filesystem, ENOSYS, kHasOlderForm),
+    refuse(469, "file_setattr", Filesystem, ENOSYS, kHasOlderForm),
 });
 
 }  // namespace tandem::broker::calls

@@ -64,6 +64,6 @@ inline constexpr const char* kNestedPointers = "its argument holds further point
 inline constexpr const char* kUnknownSize = "no argument gives the size of its buffer";
 inline constexpr const char* kUnknownOperation = "the table does not describe this operation";
 inline constexpr const char* kObsolete = "obsolete, or never implemented";
-inline constexpr const char* kHasOlderTwin = "programs fall back to an older call";
+inline constexpr const char* kHasOlderForm = "programs fall back to an older call";
 
 }  // namespace tandem::broker::calls

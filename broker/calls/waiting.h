@@ -86,9 +86,9 @@ inline constexpr auto kWaits = std::to_array({
     refuse_futex(NAMED(FUTEX_CMP_REQUEUE_PI)),
     refuse(NAMED(SYS_futex), Wait, ENOSYS, kUnknownOperation),
     refuse(NAMED(SYS_futex_waitv), Wait, ENOSYS, kNestedPointers),
-    refuse(454, "futex_wake", Wait, ENOSYS, kHasOlderTwin),
-    refuse(455, "futex_wait", Wait, ENOSYS, kHasOlderTwin),
-    refuse(456, "futex_requeue", Wait, ENOSYS, kHasOlderTwin),
+    refuse(454, "futex_wake", Wait, ENOSYS, kHasOlderForm),
+    refuse(455, "futex_wait", Wait, ENOSYS, kHasOlderForm),
+    refuse(456, "futex_requeue", Wait, ENOSYS, kHasOlderForm),
 
     call(NAMED(SYS_nanosleep), Wait, {timeout(), time_left()}, Always).with(Act::Sleep),
     clock_nanosleep_row(unused()).when(1, TIMER_ABSTIME, "absolute", TIMER_ABSTIME),

@@ -158,7 +158,7 @@ class LeadersCall {
     return result;
   }
 
-  // The kernel would have gone on with a write that the courier has left half done.
+  // Whether the kernel would have gone on with a write that the courier has left half done.
   bool would_have_waited() {
     const broker::Label& label = parcel_->label;
     if (label.action == broker::Action::Send && (label.words[0] & MSG_DONTWAIT) != 0) return false;

@@ -209,7 +209,7 @@ Verdict Matcher::make(Move move, bool has_asked_leader) {
       const auto same = std::ranges::find_if(going_on, [&attempt](const Attempt& other) {
         return other.rule == attempt.rule && other.step == attempt.step;
       });
-      // The later one has kept the newer calls.
+      // Of two attempts at one step the later stays, since its kept results are the fresher.
       (same == going_on.end() ? going_on.emplace_back() : *same) = attempt;
     });
   };
@@ -232,7 +232,7 @@ Verdict Matcher::verdict_for(Move move) {
       size_of_write(*leader_) == size_of_write(*follower_)) {
     return {Action::Agree};
   }
-  // The leader's count would make no sense to the follower.
+  // The leader's count would not fit the follower's write, which gets a result of its own.
   unlike_sizes_ = {size_of_write(*leader_), size_of_write(*follower_)};
   awaited_ = Awaited::OfUnlikeWrite;
   return {Action::Skip};

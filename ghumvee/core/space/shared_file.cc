@@ -40,7 +40,8 @@ std::optional<SharedFile> SharedFile::create(const Crew& crew, const HiddenRegio
   UniqueFd own = tracee::copy_descriptor(leader.process, leader.tracee.tid(), leader_fd);
   if (!own && leader.tracee.is_gone()) return std::nullopt;
   if (!own) throw_errno("take a descriptor from the leader with pidfd_getfd");
-  // Another thread of a hostile leader could have given the number to a file of its choice.
+  // Another thread of a hostile leader could have given the number to a file of its choice. Sealing
+  // fails for any such file, so it comes first.
   checked(fcntl(own.get(), F_ADD_SEALS, F_SEAL_SHRINK), "seal the replicas' shared memory");
   checked(ftruncate(own.get(), static_cast<off_t>(bytes)), "size the replicas' shared memory");
   checked(fcntl(own.get(), F_ADD_SEALS, F_SEAL_GROW), "seal the replicas' shared memory");

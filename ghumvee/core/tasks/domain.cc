@@ -132,7 +132,7 @@ void Domain::append_for_all(broker::RecordHeader header, std::span<const std::by
     payload = payload.subspan(header.size);
     position += broker::record_bytes(header.size);
   } while (!payload.empty());
-  // Cursors first, so that no waiting task of a follower sees a record to hand on.
+  // Cursors first, so that no waiting task of a follower sees a record and wakes its owner.
   move_followers_to(position);
   state().tail = position;
   state().head = position;

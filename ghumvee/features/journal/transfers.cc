@@ -80,7 +80,7 @@ class Transfers final : public tasks::Feature {
     const UniqueFd file =
         lockstep::copy_leader_fd(world_, task, call.row->word(Role::Target, call.compared));
     if (!file) return;
-    // fallocate can punch a hole.
+    // fallocate's arguments are a mode, an offset and a length. Any mode but 0 may change bytes.
     const broker::Span allocated{call.compared[2], call.compared[1] == 0 ? 0 : call.compared[3]};
     journal_.note_file_change(task, file.get(),
                               call.row->act == broker::Act::Allocate

@@ -29,7 +29,7 @@ Lanes::Lanes(int memory_fd, uint64_t ring_bytes, report::Stats& stats)
       start_(memory_->bytes().data()),
       ring_bytes_(lanes::ring_bytes(ring_bytes)),
       stats_(stats) {
-  // A core file of ghumvee would fill all of it.
+  // A core file of ghumvee would make the kernel allocate every page of it.
   madvise(memory_->bytes().data(), memory_->bytes().size(), MADV_DONTDUMP);
 }
 

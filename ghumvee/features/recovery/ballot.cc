@@ -37,7 +37,8 @@ class Ballot {
         place_ = std::min(place_, domain_.cursor(follower->replica.index));
     }
     for (Twin* twin : task.crew) votes_.at(twin->replica.index) = vote_of(*twin);
-    // While none has come there, they may all be computing.
+    // Once one has reached the place of the vote, the late ones have failed. Before that, they may
+    // all be computing.
     if (!is_overdue || largest_party() == 0) return;
     for (Vote& vote : votes_) vote.kind = std::max(vote.kind, Vote::Kind::Failed);
   }

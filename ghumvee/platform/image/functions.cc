@@ -87,7 +87,7 @@ void add_from_eh_frame(const ElfFile& file, std::vector<Function>& functions) {
     const auto found = commons.find(entry.fde.CIE_pointer);
     if (found == commons.end()) continue;
     const auto [encoding, has_landing_pads, is_signal_frame] = found->second;
-    // A signal trampoline's entry starts a byte early, and unwinders know it by its exact code.
+    // A signal trampoline's unwind range starts a byte early, and unwinders know its exact code.
     if (is_signal_frame || encoded_bytes(encoding) == 0) continue;
     const size_t at = entry.fde.start - table.data();
     const uint64_t base = (encoding & 0x70) == DW_EH_PE_pcrel ? where.start + at : 0;

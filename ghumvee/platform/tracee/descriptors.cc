@@ -49,8 +49,8 @@ int64_t lend(int lending_socket, std::span<const int> fds, Tracee& follower, uin
   std::memcpy(sent.control.data(), &header, sizeof header);
   if (sendmsg(lending_socket, &sent.message, MSG_DONTWAIT | MSG_NOSIGNAL) < 0) return -errno;
 
-  // A process that was killed may have left its letter behind.
   const uint64_t flags = MSG_DONTWAIT | (closes_on_exec ? MSG_CMSG_CLOEXEC : 0);
+  // A process that was killed may have left its letter behind, which the serial number tells.
   for (;;) {
     follower.memory().store(mailbox, Letter<kCapacity>{}.lying_at(mailbox, fds.size()));
     const int64_t result = follower.call(SYS_recvmsg, {borrowing_fd, mailbox, flags});
