@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "broker/call_table.h"
-#include "ghumvee/formats/recording/calls.h"
+#include "ghumvee/formats/recording/call_text.h"
 #include "ghumvee/formats/recording/encoder.h"
 #include "ghumvee/formats/recording/trace.h"
 #include "ghumvee/formats/report/divergence_text.h"

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <charconv>
 #include <filesystem>
+#include <set>
 #include <sstream>
 
 #include "broker/results.h"
@@ -69,6 +70,22 @@ Access judge(const World& world, const Twin& leader, uint64_t fd) {
   return {is_refused, renderer_for(name)};
 }
 
+// Asking the kernel costs a tenth of a lockstep call. So a "no" is kept until some call may have
+// changed what a number means, provided that the policy lets ghumvee see all those calls.
+bool transfers_with_procfs(AgreedCall& call) {
+  struct PlainFiles : std::set<std::pair<tasks::VisiblePid, uint64_t>> {};
+  auto& known = call.process.domain->attached.of<PlainFiles>();
+  const broker::Row& row = call.row();
+  if (!row.is(Trait::WithinFile) || row.effect != broker::Effect::None) known.clear();
+  if (row.call_class != broker::Class::Read && row.call_class != broker::Class::Write) return false;
+  if (known.contains({call.process.pid, call.arg(0)})) return false;
+  const broker::FdKinds kinds = kinds_of(call.task, call.agreed());
+  if ((kinds & bit_of(broker::FdKind::Proc)) != 0) return true;
+  if (kinds != 0 && row.is(Trait::WithinFile) && call.world.options.shows_every_close)
+    known.emplace(call.process.pid, call.arg(0));
+  return false;
+}
+
 int64_t refuse(World& world) {
   world.reporter.warning("procfs-refused",
                          "the program was refused a file that shows or changes the "
@@ -123,10 +140,7 @@ int64_t judge_opened_file(World& world, Twin& leader, uint64_t fd) {
 // Judged again here, because a descriptor may also be inherited or received.
 Outcome serve_procfs(AgreedCall& call) {
   const broker::Row& row = call.row();
-  const bool transfers =
-      row.call_class == broker::Class::Read || row.call_class == broker::Class::Write;
-  if (!transfers || (kinds_of(call.task, call.agreed()) & bit_of(broker::FdKind::Proc)) == 0)
-    return std::nullopt;
+  if (!transfers_with_procfs(call)) return std::nullopt;
   const bool is_plain_read = row.call_class == broker::Class::Read && row.is(Trait::WithinFile);
   for (const size_t position : row.positions_of(broker::Kind::Fd)) {
     const Access access = judge(call.world, call.task.leader(), call.arg(position));

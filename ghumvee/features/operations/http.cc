@@ -1,6 +1,6 @@
-#include "ghumvee/features/operations/http.h"
-
 #include <utility>  // Asio 1.74 uses std::exchange without it.
+
+#include "ghumvee/features/operations/metrics.h"
 
 // clang-format off
 #include <boost/beast/http/empty_body.hpp>

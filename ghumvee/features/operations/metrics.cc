@@ -8,7 +8,6 @@
 #include <cstring>
 
 #include "broker/names.h"
-#include "ghumvee/features/operations/http.h"
 #include "ghumvee/features/operations/snapshot.h"
 #include "ghumvee/formats/report/event_log.h"
 #include "ghumvee/formats/report/text.h"

@@ -6,9 +6,9 @@
 #include <algorithm>
 
 #include "broker/results.h"
-#include "ghumvee/features/replay/importance.h"
+#include "ghumvee/features/replay/own_calls.h"
 #include "ghumvee/features/replay/restore.h"
-#include "ghumvee/formats/recording/calls.h"
+#include "ghumvee/formats/recording/call_text.h"
 
 namespace tandem::replay {
 namespace {

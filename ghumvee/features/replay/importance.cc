@@ -1,6 +1,5 @@
-#include "ghumvee/features/replay/importance.h"
-
 #include "ghumvee/core/tasks/signal_actions.h"
+#include "ghumvee/features/replay/own_calls.h"
 
 namespace tandem::replay {
 

@@ -10,9 +10,8 @@
 #include <filesystem>
 
 #include "broker/results.h"
-#include "ghumvee/features/replay/importance.h"
 #include "ghumvee/features/replay/restore.h"
-#include "ghumvee/formats/recording/calls.h"
+#include "ghumvee/formats/recording/call_text.h"
 #include "ghumvee/platform/base/read_file.h"
 
 namespace tandem::replay {

@@ -2,8 +2,10 @@
 // None of them changes anything outside its process.
 #pragma once
 
+#include <csignal>
 #include <ctime>
 
+#include "broker/questions.h"
 #include "ghumvee/features/replay/build.h"
 #include "ghumvee/formats/recording/format.h"
 #include "policies/rules/call.h"
@@ -56,5 +58,22 @@ class RecordedTime {
  private:
   std::array<std::optional<timespec>, 2> latest_;  // The wall clock, and the steady one.
 };
+
+// How much it matters that an unlike build makes a call as the recorded one did.
+using broker::Act;
+using broker::Trait;
+
+enum class Importance : uint8_t {
+  Own,       // It concerns only the caller's memory or signal handling, and is never compared.
+  Question,  // About the time or the process, or a wait. Either side may ask more.
+  Lookup,    // About a file, or a setting that harms nobody. Likewise.
+  Effect,    // Both must make it, in the same order.
+};
+
+// Reading and closing a file that was opened read-only is a lookup too, but a row cannot tell that.
+Importance importance_of(const broker::Row& row);
+
+// An instruction has raised it.
+bool is_fault(const siginfo_t& info);
 
 }  // namespace tandem::replay

@@ -4,8 +4,6 @@
 namespace tandem::replay {
 namespace {
 
-using broker::Act;
-
 constexpr long kNanosecondsInMicrosecond = 1000;
 
 std::optional<size_t> kind_of_clock(const rules::Call& call) {

@@ -9,7 +9,7 @@
 #include "broker/gate.h"
 #include "broker/results.h"
 #include "ghumvee/core/lockstep/accounts.h"
-#include "ghumvee/features/replay/importance.h"
+#include "ghumvee/features/replay/own_calls.h"
 #include "ghumvee/platform/base/read_file.h"
 #include "ghumvee/platform/image/cpuid.h"
 

@@ -4,7 +4,6 @@
 #include "broker/codec.h"
 #include "broker/results.h"
 #include "ghumvee/formats/recording/call_text.h"
-#include "ghumvee/formats/recording/calls.h"
 
 namespace tandem::replay {
 namespace {

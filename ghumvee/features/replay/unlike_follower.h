@@ -7,7 +7,6 @@
 #include <deque>
 
 #include "ghumvee/features/replay/follower.h"
-#include "ghumvee/features/replay/importance.h"
 #include "ghumvee/features/replay/own_calls.h"
 #include "policies/rules/matcher.h"
 

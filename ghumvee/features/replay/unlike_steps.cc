@@ -6,7 +6,7 @@
 
 #include "broker/codec.h"
 #include "ghumvee/features/replay/unlike_follower.h"
-#include "ghumvee/formats/recording/calls.h"
+#include "ghumvee/formats/recording/call_text.h"
 #include "ghumvee/formats/report/value_text.h"
 
 namespace tandem::replay {

@@ -49,6 +49,14 @@ void hold_leader_at_output(policies::Policy& policy) {
 
 }  // namespace
 
+bool keeps_closes_in_lockstep(const policies::Policy& policy) {
+  return std::ranges::all_of(broker::rows(), [&policy](const broker::Row& row) {
+    const broker::RowRoutes& routes = policy.routes.at(index_of(row));
+    return !closes_descriptors(row) ||
+           (routes.temporal == 0 && std::ranges::min(routes.by_kind) >= Route::Lockstep);
+  });
+}
+
 void raise_needed_routes(const RunOptions& run, policies::Policy& policy) {
   const bool asks_for_paths = run.variants.rules.asks_for_paths(rules::Role::Voter);
   for (const broker::Row& row : broker::rows()) {

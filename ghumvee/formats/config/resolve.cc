@@ -55,6 +55,7 @@ RunOptions resolve(const Request& request) {
   }
   check_modes(run);
   raise_needed_routes(run, run.policy);
+  run.shows_every_close = keeps_closes_in_lockstep(run.policy);
   if (const Node* command = config.find("command")) run.command = read_command(*command);
   if (!request.command.empty()) run.command = request.command;
   if (run.command.empty()) {

@@ -24,6 +24,7 @@ RunOptions resolve(const Request& request);
 // Some options need ghumvee to see certain calls, whatever the policy says. This makes those routes
 // stricter.
 void raise_needed_routes(const RunOptions& run, policies::Policy& policy);
+bool keeps_closes_in_lockstep(const policies::Policy& policy);
 
 // Throws BadInput with the two modes and the reason.
 void check_modes(const RunOptions& run);

@@ -122,6 +122,7 @@ struct RunOptions {
   std::vector<std::string> command;
   int replicas = 2;
   policies::Policy policy;
+  bool shows_every_close = false;  // No descriptor is closed or replaced outside lockstep.
   // How long a replica may keep the others waiting, and a task the turn.
   std::chrono::milliseconds rendezvous_timeout{10'000};
   std::chrono::milliseconds stall_timeout{30'000};

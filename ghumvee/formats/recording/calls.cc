@@ -1,6 +1,7 @@
-#include "ghumvee/formats/recording/calls.h"
-
+// Recorded calls, for comparing across runs and builds.
 #include <algorithm>
+
+#include "ghumvee/formats/recording/call_text.h"
 
 namespace tandem::recording {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "broker/call_table.h"
 #include "broker/results.h"
-#include "ghumvee/formats/recording/calls.h"
+#include "ghumvee/formats/recording/call_text.h"
 #include "ghumvee/formats/report/output.h"
 
 namespace tandem::recording {

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "ghumvee/formats/recording/calls.h"
+#include "ghumvee/formats/recording/call_text.h"
 #include "ghumvee/formats/recording/diff.h"
 #include "ghumvee/formats/report/text.h"
 #include "policies/rules/proposal.h"

@@ -41,7 +41,7 @@ class Encoding {
   [[nodiscard]] std::optional<Instruction> as_key_opener(uint64_t address) const;
 
   // The jumps, and the plain instructions that make up nearly all compiled code. Capstone formats
-  // every instruction as text, and would double the time that a short program takes.
+  // every instruction as text, and would add a third to the time that a short program takes.
   [[nodiscard]] std::optional<Instruction> as_common(uint64_t address) const;
 
   // Capstone 4 lacks much of AVX-512 and what came later. Those groups are regular enough to be
