@@ -36,6 +36,8 @@ enum class Act : uint8_t {
   ChangeRoot,
   SetLimit,
   Personality,
+  AddFilter,
+  ConfineThread,  // By namespaces or Landlock, which bind the caller and no other thread.
 
   SetSignalAction,
   SetSignalMask,
@@ -54,6 +56,10 @@ enum class Act : uint8_t {
   DeleteTimer,
 
   AwaitWord,
+  ChangeWord,  // FUTEX_WAKE_OP.
+  TakeLock,    // These three are in broker/lock_word.h.
+  TryLock,
+  FreeLock,
   AwaitSignal,
   Sleep,
   Yield,
@@ -92,10 +98,13 @@ enum class Trait : uint16_t {
   // files.
   WithinFile = 1U << 5U,   // It needs nothing of the caller but its first argument's file.
   WithinPaths = 1U << 6U,  // It changes only what its paths name, and makes no link.
-  // The last three let a rule, or an observer, treat the call as one replica's own business.
+  // The next three let a rule, or an observer, treat the call as one replica's own business.
   WithinProcess = 1U << 7U,  // It changes nothing outside the calling process.
   ThreadState = 1U << 8U,    // It is about the caller's signal handling or thread-local words.
   Setting = 1U << 9U,        // It reads or changes a setting of the process.
+
+  InVdso = 1U << 10U,  // Natively it need not enter the kernel, so no seccomp filter is asked.
+  Probe = 1U << 11U,   // Programs do well without it, so its refusal explains no failure.
 };
 
 }  // namespace tandem::broker

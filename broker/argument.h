@@ -34,6 +34,8 @@ enum class Kind : uint8_t {
   EpollEvents,   // struct epoll_event[count], whose keys become cookies again.
   WaitMask,      // The sigset_t in force while the call waits.
   WaitMaskPair,  // pselect6's pointer to such a mask and its size.
+  InList,        // struct sock_fprog: a count of elements, and a pointer to them.
+  OutList,       // struct ifconf: a count of bytes, and a pointer to that much room.
 };
 
 // How an argument is printed. It has no bearing on what is compared.
@@ -43,6 +45,7 @@ enum class Format : uint8_t { Decimal, Hex, Octal, Signal, OpenFlags, Protection
 enum class Fill : uint8_t {
   Whole,        // All of it, on success.
   ByResult,     // As many elements as the call returns.
+  AfterType,    // The type of a System V message, and as many bytes as the call returns.
   IfPositive,   // All of it, if the call returns more than zero.
   Interrupted,  // All of it, if a signal cut the call short.
   Always,       // All of it, whatever the call returns. For InOut only.
@@ -57,6 +60,7 @@ enum class Role : uint8_t {
   MessageFlags,     // MSG_DONTWAIT and the like.
   WaitOptions,      // WNOHANG and the like.
   CloneFlags,       // They say which of the later arguments count.
+  FilterFlags,      // SECCOMP_FILTER_FLAG_TSYNC and the like.
   Target,           // The descriptor whose content changes.
   Offset,           // Where in the target, or else in the only descriptor.
   Source,           // The descriptor from which the call copies or maps.
@@ -89,6 +93,7 @@ struct Arg {
   uint8_t name_bytes = 0;      // It starts with a name of this capacity, with junk after the NUL.
 
   bool counts_pages = false;  // The count is a length, with one element for each of its pages.
+  bool has_type = false;      // A long comes before what is counted.
   Role role = Role::None;
   uint8_t pid_offset = kNoArg;  // The structure holds a pid here.
 
@@ -170,6 +175,11 @@ constexpr Arg epoll_entries(uint8_t count) {
 }
 constexpr Arg wait_mask() { return array_of(Kind::WaitMask, kNoArg, 8); }
 constexpr Arg wait_mask_pair() { return {Kind::WaitMaskPair}; }
+constexpr Arg filter_program() { return array_of(Kind::InList, kNoArg, 8); }
+constexpr Arg interface_list() { return array_of(Kind::OutList, kNoArg, 1); }
+constexpr Arg typed(Arg bytes) {
+  return changed(bytes.filled(Fill::AfterType), &Arg::has_type, true);
+}
 
 }  // namespace args
 }  // namespace tandem::broker

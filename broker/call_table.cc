@@ -44,6 +44,7 @@ static_assert(kTable.size() <= kMaxRows);
 static_assert(is_grouped_by_call(kTable));
 static_assert(holds_for_all(kTable, has_sound_arguments));
 static_assert(holds_for_all(kTable, has_sound_selectors));
+static_assert(stages_all_selectors(kTable));
 static_assert(holds_for_all(kTable, explains_refusal));
 static_assert(holds_for_all(kTable, reaches_its_handler));
 

@@ -2,6 +2,8 @@
 // it.
 #pragma once
 
+#include <linux/sched.h>
+
 #include <cstdint>
 #include <span>
 
@@ -18,6 +20,10 @@ inline constexpr uint32_t kReplicate = 1003;      // tandem_replicate.
 inline constexpr uint32_t kNumberLimit = 1004;
 
 inline constexpr size_t kMaxRows = 1024;
+
+// Each replica can have its own of these. The others change what pids and users mean to ghumvee.
+inline constexpr uint32_t kSeparableNamespaces =
+    CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWNS;
 
 // All rows. Those of one call are adjacent, and the last of them has no selectors.
 std::span<const Row> rows();

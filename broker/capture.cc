@@ -65,6 +65,8 @@ size_t Capturer::walk(const Row& row, const Arguments& arguments) {
     }
     capture_.compared[position] = capture_.staged[position] = number;
   }
+  if (row.runs == Runs::Never) [[unlikely]]
+    keep_selectors(row);
   for (; pointers != 0 && scratch_.needed() == 0; pointers &= pointers - 1) {
     position_ = __builtin_ctz(pointers);
     const Arg& arg = row.args[position_];
@@ -83,6 +85,13 @@ size_t Capturer::walk(const Row& row, const Arguments& arguments) {
       capture_.compared[position_] = copy == scratch_.hole() ? kBadPointer : kGoodPointer;
   }
   return scratch_.needed();
+}
+
+// ghumvee finds the row again from the staged arguments. A refusal need not describe the one that
+// picks it, and a zero in its place would pick another operation.
+void Capturer::keep_selectors(const Row& row) {
+  for (const size_t position : row.positions_of(Kind::None))
+    capture_.staged[position] = static_cast<uint32_t>((*arguments_)[position]);
 }
 
 void Capturer::bare_address(const Arg& arg, uint64_t address) {
@@ -111,6 +120,8 @@ std::byte* Capturer::pointer(const Arg& arg, uint64_t address) {
     case Kind::StringList: return string_list(address);
     case Kind::OutSized: return sized_output(arg, address);
     case Kind::WaitMaskPair: return wait_mask_pair(address);
+    case Kind::InList:
+    case Kind::OutList: return list(arg, address);
     case Kind::InVector:
     case Kind::OutVector: return vector(arg, address);
     case Kind::InMessage:
@@ -125,6 +136,7 @@ std::byte* Capturer::structure(const Arg& arg, uint64_t address) {
   const uint64_t capped = std::min(elements, kMaxTransfer);
   uint64_t size = arg.kind == Kind::FdSet ? align_up(capped, 64) / 8
                                           : std::min(capped * arg.unit, kMaxTransfer);
+  if (arg.has_type) size += sizeof(long);
   if (arg.role == Role::Capabilities && has_narrow_capabilities(capture_)) size /= 2;
   if (size == kMaxTransfer && arg.unit == 1 && !arg.counts_pages)
     capture_.staged[arg.count_arg] = size;

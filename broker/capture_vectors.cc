@@ -1,4 +1,5 @@
-// Vectors and messages. A vector is staged as one buffer, so how it was cut up is not compared.
+// Lists, vectors and messages. A vector is staged as one buffer, so how it was cut up is not
+// compared.
 #include <algorithm>
 #include <cstring>
 
@@ -11,6 +12,32 @@ constexpr size_t kMaxSegments = 1024;  // UIO_MAXIOV
 constexpr size_t kMaxControlBytes = 1U << 20U;
 
 }  // namespace
+
+std::byte* Capturer::list(const Arg& arg, uint64_t address) {
+  struct Header {
+    int32_t count;
+    uint64_t elements;
+  };
+  auto* header = scratch_.take_array<Header>(1);
+  if (header == nullptr) return nullptr;
+  if (memory_.read(address, header, sizeof *header) != sizeof *header) return scratch_.hole();
+  const bool is_input = arg.kind == Kind::InList;
+  if (is_input) header->count = static_cast<uint16_t>(header->count);
+  if (!is_input) add_output(&header->count, sizeof header->count, address);
+  // Without elements the kernel ignores the count.
+  if (header->elements == 0) return reinterpret_cast<std::byte*>(header);
+
+  const uint64_t size = uint64_t{arg.unit} * std::max(header->count, 0);
+  add_capacity(size);
+  if (is_input) {
+    header->elements = address_of(copy_in(header->elements, size, Part::Bytes).data());
+  } else {
+    Output& output = make_room(header->elements, size, true);
+    output.length = reinterpret_cast<uint32_t*>(&header->count);
+    header->elements = address_of(output.data);
+  }
+  return reinterpret_cast<std::byte*>(header);
+}
 
 std::byte* Capturer::vector(const Arg& arg, uint64_t address) {
   const Vector staged = gather(address, count(arg), arg.kind == Kind::InVector);

@@ -29,6 +29,7 @@ class Capturer {
     size_t count;
   };
 
+  void keep_selectors(const Row& row);
   void bare_address(const Arg& arg, uint64_t address);
   std::byte* pointer(const Arg& arg, uint64_t address);
   [[nodiscard]] uint64_t count(const Arg& arg) const;
@@ -40,6 +41,7 @@ class Capturer {
   std::byte* string(uint64_t address, size_t limit);
   std::byte* string_list(uint64_t address);
   std::byte* wait_mask_pair(uint64_t address);
+  std::byte* list(const Arg& arg, uint64_t address);
   std::byte* vector(const Arg& arg, uint64_t address);
   std::byte* messages(const Arg& arg, uint64_t address);
 

@@ -15,6 +15,8 @@ uint64_t filled_bytes(const Output& output, int64_t result) {
   }
   if (is_error(result) || static_cast<uint64_t>(result) < output.least_result) return 0;
   if (output.fill == Fill::IfPositive && result == 0) return 0;
+  if (output.fill == Fill::AfterType)
+    return std::min<uint64_t>(output.capacity, sizeof(long) + result);
   if (output.fill == Fill::ByResult) {
     return std::min(output.capacity, std::min<uint64_t>(result, output.capacity) * output.unit);
   }

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <tuple>
 
 #include "broker/agent_state.h"
 #include "broker/consultation.h"
@@ -10,6 +11,7 @@
 #include "broker/hidden_layout.h"
 #include "broker/injection.h"
 #include "broker/route.h"
+#include "broker/spelling.h"
 
 namespace tandem::broker {
 
@@ -20,6 +22,9 @@ struct Frame {
   uint64_t rax, rip, flags, rsp;
 
   [[nodiscard]] Arguments arguments() const { return {rdi, rsi, rdx, r10, r8, r9}; }
+  void set_arguments(const Arguments& values) {
+    std::tie(rdi, rsi, rdx, r10, r8, r9) = std::tuple_cat(values);
+  }
 };
 
 enum class Request : uint32_t {
@@ -30,6 +35,7 @@ enum class Request : uint32_t {
   TakeOver,  // The stream has ended. `request_value` points to the outputs of an unfinished call.
   Signal,    // Deliver the held signal. The call returned `request_value`.
   Courier,   // A parcel waits, but the courier has been recalled since it was sent.
+  IsLog,     // Answer with 1 if the descriptor `request_value` leads to a log.
 };
 
 // Written by ghumvee at exec.
@@ -50,6 +56,8 @@ struct ProcessState {
   Injection injection;
   uint64_t clock_gettime, gettimeofday, time;  // In the kernel's vDSO, or 0.
   RouteTable routes;
+  RowSet filtered;  // The program has a seccomp filter that must see these.
+  Masking masking;
   Unlikeness unlikeness;
   std::array<uint32_t, 2> recorded_streams;  // One more than the `file_hash` of each, or 0.
   std::array<uint64_t, 32> mailbox;          // For the calls that ghumvee injects.

@@ -20,7 +20,8 @@ std::string_view why_not_in_process(const broker::Row& row) {
     default: break;
   }
   if (row.runs == Runs::Handler) return "only the cross-process monitor can carry it out";
-  if (row.runs == Runs::Everywhere && row.call_class != Class::Advice) {
+  if (row.runs == Runs::Everywhere && row.call_class != Class::Advice &&
+      row.call_class != Class::Wait) {
     return "every replica executes it, which the cross-process monitor has to oversee";
   }
   return {};

@@ -23,11 +23,14 @@ constexpr Arg clock_tuning() {
 }
 
 inline constexpr auto kClocks = std::to_array({
-    call(NAMED(SYS_clock_gettime), Time, {integer(), out<timespec>()}, Never).with(Act::ReadClock),
-    call(NAMED(SYS_clock_getres), Time, {integer(), out<timespec>()}, Never),
+    call(NAMED(SYS_clock_gettime), Time, {integer(), out<timespec>()}, Never)
+        .with(Act::ReadClock)
+        .with(InVdso),
+    call(NAMED(SYS_clock_getres), Time, {integer(), out<timespec>()}, Never).with(InVdso),
     call(NAMED(SYS_gettimeofday), Time, {out<timeval>(), out<struct timezone>()}, Never)
-        .with(Act::ReadTimeOfDay),
-    call(NAMED(SYS_time), Time, {out<time_t>()}, Never).with(Act::ReadSeconds),
+        .with(Act::ReadTimeOfDay)
+        .with(InVdso),
+    call(NAMED(SYS_time), Time, {out<time_t>()}, Never).with(Act::ReadSeconds).with(InVdso),
     call(NAMED(SYS_times), Time, {out<tms>()}, Never),
     call(kReadTimestamp, "rdtsc", Time, {}, Never)
         .with(Act::ReadTimestamp)

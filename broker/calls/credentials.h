@@ -22,8 +22,10 @@ constexpr Arg own_header() {
 constexpr Arg any_header() { return in_out<CapabilityHeader>().filled(Fill::Always); }
 
 inline constexpr const char* kNoKeys = "keyrings would differ between replicas";
-inline constexpr const char* kNoSandbox =
-    "a sandbox could lock ghumvee's own work out of a replica";
+
+constexpr Row landlock_rule(Arg rule) {
+  return call(NAMED(SYS_landlock_add_rule), Credentials, {fd(), integer(), rule, flags()});
+}
 
 inline constexpr auto kCredentials = std::to_array({
     call(NAMED(SYS_getuid), Info, {}, Never),
@@ -51,9 +53,13 @@ inline constexpr auto kCredentials = std::to_array({
     refuse(NAMED(SYS_add_key), Credentials, ENOSYS, kNoKeys),
     refuse(NAMED(SYS_request_key), Credentials, ENOSYS, kNoKeys),
     refuse(NAMED(SYS_keyctl), Credentials, ENOSYS, kNoKeys),
-    refuse(NAMED(SYS_landlock_create_ruleset), Credentials, ENOSYS, kNoSandbox),
-    refuse(NAMED(SYS_landlock_add_rule), Credentials, ENOSYS, kNoSandbox),
-    refuse(NAMED(SYS_landlock_restrict_self), Credentials, ENOSYS, kNoSandbox),
+    call(NAMED(SYS_landlock_create_ruleset), Credentials, {in_bytes(1), size(), flags()}),
+    landlock_rule(in<Opaque<12>>()).when(1, 1, "LANDLOCK_RULE_PATH_BENEATH"),
+    landlock_rule(in<Opaque<16>>()).when(1, 2, "LANDLOCK_RULE_NET_PORT"),
+    refuse(NAMED(SYS_landlock_add_rule), Credentials, EINVAL, kUnknownOperation),
+    call(NAMED(SYS_landlock_restrict_self), Credentials, {fd(), flags()})
+        .with(Act::ConfineThread)
+        .everywhere(),
     refuse(459, "lsm_get_self_attr", Info, ENOSYS, kHasOlderForm),
     refuse(460, "lsm_set_self_attr", Credentials, ENOSYS, kHasOlderForm),
     refuse(461, "lsm_list_modules", Info, ENOSYS, kHasOlderForm),

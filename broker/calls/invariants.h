@@ -68,6 +68,21 @@ constexpr bool holds_for_all(std::span<const Row> table, bool (*invariant)(const
   return holds;
 }
 
+// If the last row of a call runs, it describes every argument by which the others are picked.
+constexpr bool stages_all_selectors(std::span<const Row> table) {
+  uint64_t selecting = 0;
+  for (const Row& row : table) {
+    for (const Selector& selector : row.selectors) {
+      if (selector.arg != kNoArg) selecting |= 1U << selector.arg;
+    }
+    if (row.runs != Runs::Never && (row.positions_of(Kind::None).word & selecting) != 0 &&
+        !is_conditional(row))
+      return false;
+    if (!is_conditional(row)) selecting = 0;
+  }
+  return true;
+}
+
 // The rows of a call are adjacent, and the last of them, and only that, has no selectors.
 constexpr bool is_grouped_by_call(std::span<const Row> table) {
   std::array<bool, kNumberLimit + 1> finished{};

@@ -115,7 +115,7 @@ inline constexpr auto kIoctl = std::to_array({
     ioctl_row(NAMED(SIOCGIFMTU), Query, by_interface_name()),
     ioctl_row(NAMED(SIOCGIFMAP), Query, by_interface_name()),
     ioctl_row(NAMED(SIOCGIFTXQLEN), Query, by_interface_name()),
-    ioctl_row(NAMED(SIOCGIFCONF), Query).refused(ENOTTY, kNestedPointers),
+    ioctl_row(NAMED(SIOCGIFCONF), Query, interface_list()),
     ioctl_row(NAMED(SIOCETHTOOL), System).refused(EOPNOTSUPP, kNestedPointers),
     call(NAMED(SYS_ioctl), Control, {fd(), flags()})
         .with(Act::DeviceControl)

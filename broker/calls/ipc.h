@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <mqueue.h>
+#include <sys/msg.h>
 #include <sys/sem.h>
 
 #include <ctime>
@@ -16,7 +17,14 @@ constexpr Row semctl_row(uint32_t command, const char* name, Arg argument = unus
       .when(2, command, name);
 }
 
-// Each of these reads a few fields of its structure: owner and mode, two limits, and the flags.
+constexpr Row msgctl_row(uint32_t command, const char* name, Arg argument = unused()) {
+  return call(NAMED(SYS_msgctl), System, {integer(), integer(), argument}).when(1, command, name);
+}
+
+// Each of these reads a few fields of its structure: owner and mode, limits, or the flags.
+constexpr Arg queue_owner() {
+  return in<msqid_ds>().junk_at(0, 4).junk_at(12, 8).junk_at(24, 64).junk_at(96, 24);
+}
 constexpr Arg semaphore_owner() {
   return in<semid_ds>().junk_at(0, 4).junk_at(12, 8).junk_at(24, 80);
 }
@@ -25,7 +33,6 @@ constexpr Arg queue_flags() { return in<mq_attr>().junk_at(8, 56); }
 
 inline constexpr const char* kLinksReplicas =
     "shared memory would link the replicas to each other or to an outsider";
-inline constexpr const char* kTypedMessages = "a message is longer than its size argument says";
 
 inline constexpr auto kIpc = std::to_array({
     call(NAMED(SYS_semget), System, {integer(Format::Hex), integer(), mode()}),
@@ -47,10 +54,14 @@ inline constexpr auto kIpc = std::to_array({
     refuse(NAMED(SYS_shmat), Memory, ENOSYS, kLinksReplicas),
     refuse(NAMED(SYS_shmdt), Memory, ENOSYS, kLinksReplicas),
     refuse(NAMED(SYS_shmctl), Memory, ENOSYS, kLinksReplicas),
-    refuse(NAMED(SYS_msgget), System, ENOSYS, kTypedMessages),
-    refuse(NAMED(SYS_msgsnd), System, ENOSYS, kTypedMessages),
-    refuse(NAMED(SYS_msgrcv), System, ENOSYS, kTypedMessages),
-    refuse(NAMED(SYS_msgctl), System, ENOSYS, kTypedMessages),
+    call(NAMED(SYS_msgget), System, {integer(Format::Hex), mode()}),
+    call(NAMED(SYS_msgsnd), System, {integer(), typed(in_bytes(2)), size(), flags()}, Always),
+    call(NAMED(SYS_msgrcv), System, {integer(), typed(out_bytes(2)), size(), value(), flags()},
+         Always),
+    msgctl_row(NAMED(IPC_STAT), out<msqid_ds>()),
+    msgctl_row(NAMED(IPC_SET), queue_owner()),
+    msgctl_row(NAMED(IPC_RMID)),
+    refuse(NAMED(SYS_msgctl), System, EINVAL, kUnknownOperation),
 
     call(NAMED(SYS_mq_open), Filesystem,
          {path(), integer(Format::OpenFlags), mode(), queue_limits()})

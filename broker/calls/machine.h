@@ -13,7 +13,7 @@ inline constexpr const char* kControlsKernel = "it gives control of the kernel o
 inline constexpr const char* kWatchesTasks = "it could watch IP-MON or another replica";
 
 inline constexpr auto kMachine = std::to_array({
-    call(NAMED(SYS_getrandom), Random, {out_bytes(1), size(), flags()}, Never),
+    call(NAMED(SYS_getrandom), Random, {out_bytes(1), size(), flags()}, Never).with(InVdso),
     call(kReplicate, "replicate", Random, {out_bytes(1), size()}, Never)
         .with(Act::Replicate)
         .noting("tandem_replicate of tandem.h"),

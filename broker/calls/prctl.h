@@ -3,6 +3,7 @@
 
 #include <asm/prctl.h>
 #include <linux/prctl.h>
+#include <linux/seccomp.h>
 
 #include "broker/calls/vocabulary.h"
 
@@ -16,8 +17,9 @@ constexpr Row prctl_row(uint32_t option, const char* name, Class call_class, Arg
 }
 
 inline constexpr uint16_t kTaskNameBytes = 16;
-inline constexpr const char* kOwnFilter =
-    "another filter could stop IP-MON's calls or hide the program's";
+inline constexpr const char* kEmulatedFilter =
+    "emulated: ghumvee runs the filter on the program's calls";
+inline constexpr const char* kOnlyFilters = "of seccomp's modes, only filters are supported";
 
 // Numbers are value(): the kernel tests all 64 bits.
 inline constexpr auto kPrctl = std::to_array({
@@ -54,14 +56,24 @@ inline constexpr auto kPrctl = std::to_array({
     prctl_row(NAMED(PR_CAPBSET_DROP), Credentials, value()).everywhere(),
     prctl_row(NAMED(PR_CAP_AMBIENT), Credentials, value(), value()).everywhere(),
 
-    prctl_row(NAMED(PR_SET_SECCOMP), Process).refused(EINVAL, kOwnFilter),
+    prctl_row(NAMED(PR_SET_SECCOMP), Process, value(), filter_program())
+        .when(1, SECCOMP_MODE_FILTER, "PR_SET_SECCOMP")
+        .handled_as(Act::AddFilter)
+        .noting(kEmulatedFilter),
+    prctl_row(NAMED(PR_SET_SECCOMP), Process).refused(EINVAL, kOnlyFilters),
     prctl_row(NAMED(PR_SET_SYSCALL_USER_DISPATCH), Process)
         .refused(EINVAL, "it diverts calls before the filter sees them"),
     prctl_row(NAMED(PR_SET_MM), Memory).refused(EPERM, "ghumvee owns the layout"),
     prctl_row(NAMED(PR_SET_TSC), Process).refused(EINVAL, "IP-MON reads the time stamp counter"),
     prctl_row(NAMED(PR_SET_PTRACER), Process).refused(EINVAL, "ghumvee is the only tracer"),
     call(NAMED(SYS_prctl), Process, {integer()}).with(Setting).refused(EINVAL, kUnknownOperation),
-    refuse(NAMED(SYS_seccomp), Process, ENOSYS, kOwnFilter),
+    call(NAMED(SYS_seccomp), Process, {integer(), flags().as(Role::FilterFlags), filter_program()})
+        .when(0, NAMED(SECCOMP_SET_MODE_FILTER))
+        .handled_as(Act::AddFilter)
+        .noting(kEmulatedFilter),
+    call(NAMED(SYS_seccomp), Process, {integer(), flags(), in<uint32_t>()}, Never)
+        .when(0, NAMED(SECCOMP_GET_ACTION_AVAIL)),
+    refuse(NAMED(SYS_seccomp), Process, EINVAL, kOnlyFilters).with(Probe),
 });
 
 constexpr Row arch_prctl_row(uint32_t code, const char* name, Arg argument = unused()) {

@@ -8,6 +8,7 @@
 
 #include <ctime>
 
+#include "broker/call_table.h"
 #include "broker/calls/vocabulary.h"
 
 namespace tandem::broker::calls {
@@ -46,7 +47,8 @@ inline constexpr Row kPersonality = call(NAMED(SYS_personality), Process, {flags
                                         .everywhere();
 
 inline constexpr const char* kReachesIntoOthers = "it reaches into another replica or into ghumvee";
-inline constexpr const char* kOneNamespace = "the replicas and ghumvee must share their namespaces";
+inline constexpr const char* kOneNamespace =
+    "only new network, IPC, UTS and mount namespaces are supported";
 inline constexpr const char* kNoSegments = "segments lead to 32-bit code and move the GS base";
 
 inline constexpr auto kProcesses = std::to_array({
@@ -74,7 +76,8 @@ inline constexpr auto kProcesses = std::to_array({
         .handled_as(Act::SetRobustList),
     refuse(NAMED(SYS_get_robust_list), Process, ENOSYS, kReachesIntoOthers),
     refuse(NAMED(SYS_rseq), Process, ENOSYS, "the kernel would tell each replica its own CPU")
-        .with(WithinProcess),
+        .with(WithinProcess)
+        .with(Probe),
 
     call(NAMED(SYS_wait4), Process,
          {pid(), if_reaped<int>(), flags().as(Role::WaitOptions), if_reaped<rusage>()}, Always)
@@ -112,6 +115,10 @@ inline constexpr auto kProcesses = std::to_array({
     refuse(NAMED(SYS_process_mrelease), Process, ENOSYS, kReachesIntoOthers),
     refuse(NAMED(SYS_pidfd_getfd), Process, ENOSYS, kReachesIntoOthers),
     refuse(NAMED(SYS_kcmp), Process, ENOSYS, kReachesIntoOthers),
+    call(NAMED(SYS_unshare), Credentials, {value(Format::Hex)})
+        .when(0, 0, "namespaces", ~kSeparableNamespaces)
+        .with(Act::ConfineThread)
+        .everywhere(),
     refuse(NAMED(SYS_unshare), Process, EPERM, kOneNamespace),
     refuse(NAMED(SYS_setns), Process, EPERM, kOneNamespace),
     refuse(NAMED(SYS_modify_ldt), Process, ENOSYS, kNoSegments),
@@ -122,7 +129,7 @@ inline constexpr auto kProcesses = std::to_array({
 inline constexpr uint32_t kIoprioWhoUser = 3;  // Its header is not valid C++.
 
 inline constexpr auto kScheduling = std::to_array({
-    call(NAMED(SYS_getcpu), Info, {out<unsigned>(), out<unsigned>()}, Never),
+    call(NAMED(SYS_getcpu), Info, {out<unsigned>(), out<unsigned>()}, Never).with(InVdso),
     call(NAMED(SYS_sched_getaffinity), Info, {pid(), integer(), out_bytes(1)}, Never),
     call(NAMED(SYS_sched_setaffinity), Process, {pid(), integer(), in_bytes(1)}),
     call(NAMED(SYS_sched_getparam), Info, {pid(), out<int>()}, Never),

@@ -65,6 +65,13 @@ constexpr Row refuse_futex(uint32_t operation, const char* name) {
       .refused(ENOSYS, "the kernel would change the word in the leader only");
 }
 
+// Such a call never reaches the kernel, so one that comes to ghumvee is refused.
+constexpr Row lock_row(uint32_t operation, const char* name, Act act) {
+  return futex_row(operation, name, Never)
+      .with(act)
+      .refused(ENOSYS, "IP-MON does it in the kernel's place, and no priority is inherited");
+}
+
 constexpr Row clock_nanosleep_row(Arg remainder) {
   return call(NAMED(SYS_clock_nanosleep), Wait, {integer(), flags(), timeout(), remainder}, Always)
       .with(Act::Sleep);
@@ -77,11 +84,13 @@ inline constexpr auto kWaits = std::to_array({
     futex_row(NAMED(FUTEX_WAKE_BITSET), Never, unused(), unused(), flags()),
     futex_row(NAMED(FUTEX_REQUEUE), Never, integer(), futex_word()),
     futex_row(NAMED(FUTEX_CMP_REQUEUE), Never, integer(), futex_word(), integer()),
-    refuse_futex(NAMED(FUTEX_WAKE_OP)),
-    refuse_futex(NAMED(FUTEX_LOCK_PI)),
-    refuse_futex(NAMED(FUTEX_LOCK_PI2)),
-    refuse_futex(NAMED(FUTEX_TRYLOCK_PI)),
-    refuse_futex(NAMED(FUTEX_UNLOCK_PI)),
+    futex_row(NAMED(FUTEX_WAKE_OP), Never, integer(), futex_word(), flags())
+        .with(Act::ChangeWord)
+        .everywhere(),
+    lock_row(NAMED(FUTEX_LOCK_PI), Act::TakeLock),
+    lock_row(NAMED(FUTEX_LOCK_PI2), Act::TakeLock),
+    lock_row(NAMED(FUTEX_TRYLOCK_PI), Act::TryLock),
+    lock_row(NAMED(FUTEX_UNLOCK_PI), Act::FreeLock),
     refuse_futex(NAMED(FUTEX_WAIT_REQUEUE_PI)),
     refuse_futex(NAMED(FUTEX_CMP_REQUEUE_PI)),
     refuse(NAMED(SYS_futex), Wait, ENOSYS, kUnknownOperation),

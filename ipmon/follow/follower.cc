@@ -61,7 +61,11 @@ class FollowersCall {
     if (pairing_ != nullptr) return take_paired_call();
     if (enter_.row != broker::index_of(*call_.row) || !is_permitted(context_, enter_))
       reader_.mismatch();
-    call_.serialise([this](const void* data, size_t size) { reader_.expect(data, size); });
+    if ((enter_.flags & broker::kHoldsAddress) != 0) {
+      reader_.skip_payload();
+    } else {
+      call_.serialise([this](const void* data, size_t size) { reader_.expect(data, size); });
+    }
     if (is_for_courier() && reader_.is_reading()) {
       const OutboxWriter outbox(context_);
       parcel_ = parcel_of(call_, enter_);

@@ -1,11 +1,13 @@
 // One call from the gate back to the program, as it goes in every replica.
 #include "broker/call_table.h"
 #include "broker/capture.h"
+#include "broker/lock_word.h"
 #include "broker/results.h"
 #include "ipmon/base/continuation.h"
 #include "ipmon/base/entry.h"
 #include "ipmon/base/local_memory.h"
 #include "ipmon/gate/epoll_shadow.h"
+#include "ipmon/gate/lock_call.h"
 #include "ipmon/gate/modes.h"
 
 namespace tandem::ipmon {
@@ -91,6 +93,8 @@ void handle_call(const Context& context, const Row& asked) {
   using namespace tandem::ipmon;
   task->number = static_cast<uint32_t>(task->frame.rax);
   const Row& row = tandem::broker::find_row(task->number, task->frame.arguments());
+  if (changes_lock_word(row)) [[unlikely]]
+    return handle_lock_call(Context(*task), row, handle_call<ActiveModes>);
   // An annotation of tandem.h can switch a mode on.
   if (task->modes != 0 || row.act == Act::Order) [[unlikely]]
     return handle_call<ActiveModes>(Context(*task), row);

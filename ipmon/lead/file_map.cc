@@ -8,6 +8,7 @@
 
 #include <algorithm>
 
+#include "broker/questions.h"
 #include "broker/scratch.h"
 
 namespace tandem::ipmon {
@@ -83,6 +84,26 @@ bool FileMap::writes_watched_file(const broker::Capture& call) {
          std::ranges::count(context_.process.recorded_streams, entry.file_hash + 1U) != 0;
 }
 
+// ghumvee is asked about a descriptor only when that is cheaper than searching, or when it matters.
+bool FileMap::writes_maskable_address(const broker::Capture& call) {
+  constexpr size_t kSearchedUnasked = 1024;
+  const broker::Masking masking = context_.process.masking;
+  const uint64_t fd = call.row->word(Role::Target, call.compared);
+  Log& log = classified(fd).log;
+  if (masking == broker::Masking::Everywhere) log = Log::Yes;
+  if (log == Log::No || masking == broker::Masking::Off || !holds_its_bytes(*call.row))
+    return false;
+
+  const std::span<const std::byte> bytes = call.bytes_of(1);
+  if (log == Log::Unknown) {
+    if (bytes.size() <= kSearchedUnasked && !spells_address(bytes, context_.process.window))
+      return false;
+    context_.request(broker::Request::IsLog, fd);
+    log = context_.task.request_value != 0 ? Log::Yes : Log::No;
+  }
+  return log == Log::Yes && spells_address(bytes, context_.process.window);
+}
+
 void FileMap::forget(uint64_t first, uint64_t last) {
   for (uint64_t fd = first; fd <= last && fd <= context_.process.highest_fd; ++fd) {
     if (FileEntry* entry = find(fd)) *entry = {};
@@ -108,6 +129,7 @@ void FileMap::update(const broker::Capture& call, int64_t result) {
         entry->is_nonblocking =
             (call.row->word(Role::DescriptorFlags, call.compared) & SOCK_NONBLOCK) != 0;
         entry->takes_output = call.row->call_class == broker::Class::Accept;
+        if (entry->takes_output || first != AF_UNIX) entry->log = Log::No;
       }
       return;
   }

@@ -9,7 +9,8 @@ namespace tandem::ipmon {
 
 // Followers do their share of these calls at the Result record, so it must come next.
 inline bool shares_work_at_result(const Row& row) {
-  return row.act == Act::EpollControl || row.call_class == broker::Class::Advice;
+  return row.act == Act::EpollControl || row.act == Act::ChangeWord ||
+         row.call_class == broker::Class::Advice;
 }
 
 void start_leading(const Context& context);

@@ -43,9 +43,12 @@ Route choose_route(const Context& context, FileMap& files, const broker::Capture
   context.note() = {context.process.window.to_portable(context.task.frame.rip), false};
   const Route route = routes.route(kinds);
 
-  const bool needs_ghumvee =
-      context.signal_held() || call.names_monitor ||
-      (call.row->call_class == Class::Write && files.writes_watched_file(call));
+  const bool writes = call.row->call_class == Class::Write;
+  if (writes && route != Route::Deny && files.writes_maskable_address(call))
+    enter.flags = broker::kHoldsAddress;
+  const bool needs_ghumvee = context.signal_held() || call.names_monitor || enter.flags != 0 ||
+                             context.process.filtered.has(row) ||
+                             (writes && files.writes_watched_file(call));
   if (needs_ghumvee) return std::max(route, Route::Lockstep);
   if ((context.task.modes & broker::kConfirmsNext) != 0 && can_be_confirmed(*call.row))
     return std::max(route, Route::Confirm);
@@ -65,6 +68,9 @@ bool needs_courier(const Context& context, const Row& row, const broker::RecordH
 
 bool is_permitted(const Context& context, const broker::RecordHeader& enter) {
   const RowRoutes& routes = context.process.routes[enter.row];
+  const bool needs_ghumvee =
+      (enter.flags & broker::kHoldsAddress) != 0 || context.process.filtered.has(enter.row);
+  if (needs_ghumvee && enter.route < Route::Lockstep) return false;
   return enter.route >= routes.route(enter.kinds) || routes.may_be_exempt(enter.kinds);
 }
 

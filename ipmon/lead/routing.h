@@ -12,7 +12,7 @@ inline bool can_be_confirmed(const Row& row) {
          row.call_class != broker::Class::Memory;
 }
 
-// The leader's choice. It also fills in the task's note, and the kinds in `enter`.
+// The leader's choice. It also fills in the task's note, and the kinds and flags in `enter`.
 broker::Route choose_route(const Context& context, FileMap& files, const broker::Capture& call,
                            broker::RecordHeader& enter);
 

@@ -89,6 +89,30 @@ scenarios:
     effect: {output: [{text: "0x"}]}
     expect: *unless-writes-are-relaxed
 
+  - name: return-address-code-layout
+    description: A stack overflow returns into code, where only code lies differently
+    command: [memory_errors, stack-overflow]
+    options: [--layout, code]
+    input: [{address: write_marker, times: 8}]
+    effect: *marker
+    expect: *unless-writes-are-relaxed
+
+  - name: return-address-masked
+    description: A stack overflow returns into code that writes, where addresses are masked
+    command: [memory_errors, stack-overflow]
+    options: [--addresses, mask]
+    input: [{address: write_marker, times: 8}]
+    effect: *marker
+    expect: *unless-writes-are-relaxed
+
+  - name: over-read-masked
+    description: An echo sends a function pointer, where addresses are masked in all output
+    command: [memory_errors, over-read]
+    options: [--addresses, mask]
+    input: [{number: 32}]
+    effect: {output: [{address: greet}]}
+    expect: prevented
+
   - name: over-read-address
     description: An echo that trusts its length sends a function pointer
     command: [memory_errors, over-read]

@@ -16,7 +16,7 @@ scenarios:
     expect: prevented
 
   - name: own-seccomp-filter
-    description: Installs a seccomp filter, which could answer before tandem's
+    description: Installs a seccomp filter with a listener, which could let calls run before tandem sees them
     command: [tracing, own-filter]
     input: *victim
     effect: *worked

@@ -1,4 +1,5 @@
 // The small programs of tests/fixtures/ behave under tandem as they do natively.
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <array>
@@ -63,6 +64,15 @@ TEST_P(Refused, ByDesign) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Fixture, Refused, testing::ValuesIn(fixtures_in("refused")), CaseName{});
+
+TEST(Refusals, AreToldIfTheProgramThenFails) {
+  const Outcome failed = Tandem{}.run({"unshare", "--user", "true"});
+  EXPECT_EQ(failed.status, 1);
+  EXPECT_THAT(failed.err,
+              testing::HasSubstr("unshare 0x10000000 failed with EPERM: only new network"));
+  EXPECT_EQ(Tandem{}.run(shell("unshare --user true 2>/dev/null || :")).err, "");
+  EXPECT_EQ(Tandem{}.run({"false"}).err, "");
+}
 
 // Without root, a monitor has fewer ways to reach its replicas.
 using Unprivileged = testing::TestWithParam<std::string>;

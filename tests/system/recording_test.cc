@@ -148,6 +148,14 @@ TEST(Record, OfVersionOneStillReplays) {
   EXPECT_THAT(run_tandem({"trace", file}).out, HasSubstr("--- SIGUSR1 ---"));
 }
 
+TEST(Record, OfCallsThatWereOnceRefusedStillReplays) {
+  const std::string file = source_file("tests/fixtures/recordings/refused.rec");
+  const Outcome again = run_tandem({"replay", file});
+  EXPECT_EQ(again.status, 0) << again;
+  EXPECT_EQ(again.out, "all refused\n");
+  EXPECT_EQ(run_tandem({"trace", file, "--diff", file}).status, 0);
+}
+
 TEST(Record, OfAServerInVersionOneStillReplays) {
   for (const std::string preset : {"guarded", "server"}) {
     const std::string file = source_file("tests/fixtures/recordings/served-" + preset + ".rec");

@@ -151,11 +151,12 @@ std::vector<std::string> all_transparent() {
 
 INSTANTIATE_TEST_SUITE_P(Replay, Replayed,
                          testing::Values("bad_pointers", "cpu_random", "epoll_cookies",
-                                         "exec_from_thread", "large_buffers", "mapped_file",
-                                         "memory_calls", "proc_maps", "robust_mutex",
-                                         "shared_memory", "signal_during_sigaction",
-                                         "signal_faults", "signal_interrupts_waits",
-                                         "signal_restart", "spawn", "static_program"),
+                                         "exec_from_thread", "inheriting_mutex", "own_filter",
+                                         "large_buffers", "mapped_file", "memory_calls",
+                                         "proc_maps", "robust_mutex", "shared_memory",
+                                         "signal_during_sigaction", "signal_faults",
+                                         "signal_interrupts_waits", "signal_restart", "spawn",
+                                         "static_program"),
                          CaseName{});
 INSTANTIATE_TEST_SUITE_P(Long, Replayed, testing::ValuesIn(all_transparent()), CaseName{});
 

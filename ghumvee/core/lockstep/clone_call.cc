@@ -17,9 +17,8 @@ using tasks::RealPid;
 using tasks::VisiblePid;
 
 // Each of these would take the child out of ghumvee's sight, or change what pids mean.
-constexpr uint64_t kRefusedFlags = CLONE_UNTRACED | CLONE_PTRACE | CLONE_NEWNS | CLONE_NEWCGROUP |
-                                   CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID |
-                                   CLONE_NEWNET | CLONE_INTO_CGROUP;
+constexpr uint64_t kRefusedFlags = CLONE_UNTRACED | CLONE_PTRACE | CLONE_NEWCGROUP | CLONE_NEWUSER |
+                                   CLONE_NEWPID | CLONE_NEWTIME | CLONE_INTO_CGROUP;
 
 bool has_structure(const AgreedCall& call) { return call.row().args[0].kind == broker::Kind::In; }
 
@@ -35,7 +34,13 @@ class Clone {
       : call_(call), parent_(call.task), request_(request) {}
 
   [[nodiscard]] int refusal() const {
-    if (has(kRefusedFlags) || request_.set_tid_size != 0 || has(CLONE_NEWTIME)) return EPERM;
+    if (has(kRefusedFlags) || request_.set_tid_size != 0) {
+      call_.world.reporter.refusal(
+          "clone-refused",
+          "a child was refused that would be untraced, or have a pid, user, cgroup or time "
+          "namespace of its own; put tandem itself in that namespace");
+      return EPERM;
+    }
     // The file map lies in memory, so descriptors can be shared only with it.
     if ((has(CLONE_THREAD) && !has(CLONE_FILES)) || (has(CLONE_FILES) && !has(CLONE_VM)))
       return EINVAL;

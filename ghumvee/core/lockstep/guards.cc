@@ -105,7 +105,7 @@ pid_t pid_behind(const Twin& leader, uint64_t fd) {
 std::optional<int> denial_of(AgreedCall& call) {
   const broker::Row& row = call.row();
   if (row.runs == broker::Runs::Never) {
-    call.world.reporter.unsupported(row, call.number, call.agreed().compared);
+    call.world.reporter.unsupported(row, call.number, call.agreed().staged);
     return row.error;
   }
   const broker::RowRoutes& routes = call.world.options.policy.routes.at(index_of(row));

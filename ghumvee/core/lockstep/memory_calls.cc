@@ -46,6 +46,11 @@ Co<int64_t> change_all_alike(AgreedCall& call) {
   return change_all(call, call.number, own_arguments);
 }
 
+// The loader first maps the whole of a library in one piece, and marks it with MAP_DENYWRITE.
+bool is_code(uint64_t protection, uint64_t flags) {
+  return (protection & PROT_EXEC) != 0 || (flags & MAP_DENYWRITE) != 0;
+}
+
 std::optional<uint64_t> choose_address(const Layout& layout, Span wanted, uint64_t protection,
                                        uint64_t flags) {
   wanted.start = broker::align_down(wanted.start, kPageBytes);
@@ -55,16 +60,17 @@ std::optional<uint64_t> choose_address(const Layout& layout, Span wanted, uint64
   // As the kernel does, for transparent huge pages.
   const bool is_huge = (flags & MAP_HUGETLB) != 0 ||
                        ((flags & MAP_ANONYMOUS) != 0 && wanted.size % kHugePageBytes == 0);
-  return layout.place(wanted.size, is_huge ? kHugePageBytes : kPageBytes);
+  const uint64_t alignment = is_huge ? kHugePageBytes : kPageBytes;
+  return is_code(protection, flags) ? layout.place(wanted.size, alignment)
+                                    : layout.place_data(wanted.size, alignment);
 }
 
 std::string name_of(int file) { return read_link(link_to(file)); }
 
-// The loader first maps the whole of a library in one piece, and marks it with MAP_DENYWRITE.
 std::optional<uint64_t> shuffled_address(AgreedCall& call, uint64_t size, int file) {
   const Layout& layout = call.process.space->layout;
-  const bool is_code = (call.arg(2) & PROT_EXEC) != 0 || (call.arg(3) & MAP_DENYWRITE) != 0;
-  if (!layout.is_shuffled || file < 0 || !is_code || (call.arg(3) & MAP_32BIT) != 0) {
+  if (!layout.is_shuffled || file < 0 || !is_code(call.arg(2), call.arg(3)) ||
+      (call.arg(3) & MAP_32BIT) != 0) {
     return std::nullopt;
   }
   const std::optional<uint64_t> start = layout.place_shuffled(size);
@@ -82,7 +88,7 @@ Sharing sharing_of(uint64_t flags, const struct stat* file) {
 // Both of these say so in an event when the answer is yes.
 bool refuses_shared_file(AgreedCall& call) {
   if (!call.world.options.has(config::Guard::SharedMappings)) return false;
-  call.world.reporter.warning("shared-mapping",
+  call.world.reporter.refusal("shared-mapping",
                               "a writable shared mapping of a file was refused: it would "
                               "let replicas talk to each other and to outsiders unchecked");
   return true;
@@ -90,9 +96,9 @@ bool refuses_shared_file(AgreedCall& call) {
 
 bool refuses_code_at(AgreedCall& call, uint64_t address) {
   if (!call.world.options.refuses_fixed_code || kPortableWindow.contains(address)) return false;
-  call.world.reporter.warning("fixed-code",
+  call.world.reporter.refusal("fixed-code",
                               "executable memory was refused, because it would lie at the same "
-                              "address in every replica");
+                              "address in every replica; --fixed-code warn allows it");
   return true;
 }
 
@@ -109,6 +115,18 @@ void admit_code(AgreedCall& call, Span span) {
   const size_t gadgets =
       space::admit_code(call.task.survivors(), *call.process.space, span, call.world.code_files);
   tasks::warn_of_gadgets(call.world, "memory that the program has made executable", gadgets);
+}
+
+void warn_if_common(AgreedCall& call, uint64_t address, bool is_executable) {
+  const Layout& layout = call.process.space->layout;
+  if (kPortableWindow.contains(address) || layout.is_kernels ||
+      (layout.has_common_data && !is_executable))
+    return;
+  call.world.reporter.warning(
+      "fixed-address", is_executable
+                           ? "the program has code at an address that is the same in every replica"
+                           : "the program has mapped memory at an address of its own choice, or "
+                             "more than a window holds, which is the same in every replica");
 }
 
 void note_mapping(AgreedCall& call, Region region, int file) {
@@ -131,11 +149,7 @@ void note_mapping(AgreedCall& call, Region region, int file) {
   } else {
     space.layout.regions.add(region);
   }
-  if (!kPortableWindow.contains(region.span.start) && !space.layout.is_kernels) {
-    call.world.reporter.warning("fixed-address",
-                                "the program has mapped memory at an address of its own "
-                                "choice, which is the same in every replica");
-  }
+  warn_if_common(call, region.span.start, region.may_execute);
 }
 
 Co<Outcome> move_kernels_break(AgreedCall& call) {
@@ -155,7 +169,7 @@ Co<Outcome> handle_mmap(AgreedCall& call) {
   Span span = pages(call.arg(0), call.arg(1));
   if (call.arg(1) == 0) co_return -EINVAL;
   const bool kernel_places = call.process.space->layout.is_kernels;
-  if (call.arg(1) > broker::kWindowBytes && !kernel_places) co_return -ENOMEM;
+  if (call.arg(1) > space::kCommonZone.size && !kernel_places) co_return -ENOMEM;
 
   UniqueFd file;
   struct stat status {};
@@ -226,6 +240,7 @@ Co<Outcome> handle_mprotect(AgreedCall& call) {
   // What the program may change is no longer known from the file, so no more of it is rewritten.
   if (makes_writable) regions.forget_code(span);
   if (makes_executable) check_for_writable_code(call, span, call.arg(2));
+  if (makes_executable) warn_if_common(call, span.start, true);
   if (makes_executable && makes_writable) regions.note_executable(span);
   if (makes_executable && !makes_writable) admit_code(call, span);
   co_return result;
@@ -238,7 +253,7 @@ Co<Outcome> handle_mremap(AgreedCall& call) {
   uint64_t flags = call.arg(3);
   const Region* old_region = space.layout.regions.find(old_span.start);
   Region region = old_region != nullptr ? *old_region : Region{};
-  if (call.arg(2) > broker::kWindowBytes) co_return -ENOMEM;
+  if (call.arg(2) > space::kCommonZone.size) co_return -ENOMEM;
 
   const bool stays = (flags & MREMAP_DONTUNMAP) == 0 && old_span.size != 0 &&
                      (span.size <= old_span.size ||
@@ -249,7 +264,8 @@ Co<Outcome> handle_mremap(AgreedCall& call) {
     span.size = std::min(span.size, old_span.size);  // The rest goes only where nothing is.
   } else if (stays) {
     flags &= ~uint64_t{MREMAP_MAYMOVE};
-  } else if (const auto start = space.layout.place(span.size);
+  } else if (const auto start = region.may_execute ? space.layout.place(span.size)
+                                                   : space.layout.place_data(span.size);
              start && (flags & MREMAP_MAYMOVE) != 0) {
     span.start = *start;
     flags |= MREMAP_FIXED;
@@ -280,7 +296,7 @@ Co<Outcome> handle_brk(AgreedCall& call) {
   Layout& layout = call.process.space->layout;
   if (layout.is_kernels) co_return co_await move_kernels_break(call);
   const uint64_t wanted = call.arg(0);
-  if (wanted < layout.heap_start || wanted > layout.mappings_top) co_return layout.heap_end;
+  if (wanted < layout.heap_start || wanted > layout.heap_limit()) co_return layout.heap_end;
 
   const uint64_t old_top = broker::align_up(layout.heap_end, kPageBytes);
   const uint64_t top = broker::align_up(wanted, kPageBytes);

@@ -87,7 +87,7 @@ bool transfers_with_procfs(AgreedCall& call) {
 }
 
 int64_t refuse(World& world) {
-  world.reporter.warning("procfs-refused",
+  world.reporter.refusal("procfs-refused",
                          "the program was refused a file that shows or changes the "
                          "memory of a replica or of the monitor");
   return -EACCES;

@@ -57,7 +57,10 @@ Co<> meet_at_call(World& world, Task& task) {
     if (task.process.space->consults) return !agrees_with_leader(call, follower);
     return !(*call.captures.at(follower.replica.index) == *call.captures.at(call.agreed_by));
   });
-  if (offenders != 0 && !diverge(world, task, Reason::Arguments, offenders)) co_return;
+  const auto settles = [&task](tasks::Feature* feature) { return feature->on_difference(task); };
+  if (offenders != 0 && (std::ranges::any_of(world.features, settles) ||
+                         !diverge(world, task, Reason::Arguments, offenders)))
+    co_return;
   if (task.leader().tracee.is_known_gone()) co_return;
   task.arrivals = {};
 

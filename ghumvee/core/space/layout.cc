@@ -14,6 +14,7 @@ using broker::kPortableWindow;
 
 constexpr uint64_t kSlack = 64 * kGiB;  // Each area moves by up to this much.
 constexpr uint64_t kStackRoom = 16 * kGiB;
+constexpr uint64_t kLargeReservation = 256 * kGiB;
 constexpr uint64_t kLowestHint = 0x10000;  // The usual mmap_min_addr.
 
 constexpr Span kCodeSlots{kPortableWindow.start + broker::kCodeZone.start, broker::kCodeZone.size};
@@ -27,7 +28,25 @@ constexpr uint64_t kUsableSlotBytes = broker::kCodeSlotBytes - broker::kShiftPag
 Layout::Layout()
     : executable_start(kBottom + kGiB + random_pages(kSlack)),
       stack_top(kPortableWindow.end() - kGiB - random_pages(kSlack)),
-      mappings_top(stack_top - kStackRoom - random_pages(kSlack)) {}
+      mappings_top(stack_top - kStackRoom - random_pages(kSlack)),
+      common_top(kCommonZone.end() - kSlack - kStackRoom - random_pages(kSlack)) {}
+
+void Layout::make_data_common() {
+  has_common_data = true;
+  stack_top = kCommonZone.end() - random_pages(kSlack);
+}
+
+void Layout::start_heap_after(uint64_t program_end) {
+  const uint64_t floor = has_common_data ? kCommonZone.start + random_pages(kSlack)
+                                         : std::max(executable_start, program_end);
+  heap_end = heap_start = floor + kPageBytes + random_pages(32 * broker::kMiB);
+}
+
+std::optional<uint64_t> Layout::place_data(uint64_t size, uint64_t alignment) const {
+  const std::optional<uint64_t> start = has_common_data ? std::nullopt : place(size, alignment);
+  if (start || (!has_common_data && size < kLargeReservation)) return start;
+  return regions.find_room({kCommonZone.start, common_top - kCommonZone.start}, size, alignment);
+}
 
 std::optional<uint64_t> Layout::place(uint64_t size, uint64_t alignment) const {
   return regions.find_room({kBottom, mappings_top - kBottom}, size, alignment);
@@ -78,7 +97,5 @@ std::optional<uint64_t> Layout::place_stubs(Span code, uint64_t size) const {
   const auto below = regions.find_room({reach.start, code.start - reach.start}, size, kPageBytes);
   return below ? below : regions.find_room(reach, size, kPageBytes);
 }
-
-uint64_t draw_heap_gap() { return kPageBytes + random_pages(32 * broker::kMiB); }
 
 }  // namespace tandem::space

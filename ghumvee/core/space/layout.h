@@ -5,10 +5,21 @@
 
 namespace tandem::space {
 
+// Addresses that are the same in every replica. They lie above Go's heap, and below the hidden
+// zone.
+inline constexpr Span kCommonZone{0x0200'0000'0000, 0x4100'0000'0000};
+
 struct Layout {
   Layout();  // Draws new offsets, as the kernel does at exec.
 
-  // For a mapping that may go anywhere.
+  void make_data_common();
+  void start_heap_after(uint64_t program_end);
+  [[nodiscard]] uint64_t heap_limit() const { return has_common_data ? common_top : mappings_top; }
+
+  // For data. What is too large for the window goes to the common zone.
+  [[nodiscard]] std::optional<uint64_t> place_data(uint64_t size,
+                                                   uint64_t alignment = broker::kPageBytes) const;
+  // Anywhere in the window.
   [[nodiscard]] std::optional<uint64_t> place(uint64_t size,
                                               uint64_t alignment = broker::kPageBytes) const;
   // In a free slot of the code zone, where each replica has it at another page.
@@ -20,18 +31,17 @@ struct Layout {
 
   Regions regions;
   bool is_shuffled = false;
+  bool has_common_data = false;
   bool is_kernels = false;  // The kernel places the program's mappings, and ghumvee only its own.
   uint64_t executable_start;
   uint64_t stack_top;
   uint64_t mappings_top;
+  uint64_t common_top;
   uint64_t heap_start = 0;
   uint64_t heap_end = 0;  // The program break.
 };
 
 // Where stubs can lie: a 32-bit jump reaches them, by the same distance in every replica.
 Span reach_of(Span code);
-
-// Between the end of the executable and the heap.
-uint64_t draw_heap_gap();
 
 }  // namespace tandem::space

@@ -43,6 +43,7 @@ class Loader {
     space_->guards_key = settings.guards_key && space_->hidden.has_key();
     space_->layout.is_shuffled = settings.shuffles;
     space_->layout.is_kernels = settings.leaves_to_kernel;
+    if (settings.has_common_data) space_->layout.make_data_common();
     space_->consults = settings.shared.unlikeness.consults;
     return settings.shared.unlikeness.has_own_layouts ? place_apart() : place();
   }
@@ -167,8 +168,7 @@ class Loader {
     moves_.push_back({from, to});
     layout.regions.add({.span = {to, from.size}, .is_file = true});
     if (is_program(file)) {
-      layout.heap_start = std::max(layout.executable_start, to + from.size) + draw_heap_gap();
-      layout.heap_end = layout.heap_start;
+      layout.start_heap_after(to + from.size);
     }
     program_.has_fixed_code = program_.has_fixed_code || is_fixed;
     if (stays) return;

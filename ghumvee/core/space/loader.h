@@ -15,6 +15,7 @@ struct LoadSettings {
   bool wants_key = true;
   bool guards_key = true;
   bool shuffles = false;
+  bool has_common_data = false;
   bool leaves_to_kernel = false;
 };
 

@@ -10,8 +10,9 @@
 
 namespace tandem::space {
 
-// Where windows may lie: above the hidden zone and the 46 bits in which Go places its heap.
-inline constexpr broker::Span kWindowZone{0x5700'0000'0000, 0x2700'0000'0000};
+// Where windows may lie: above the hidden zone and the 46 bits in which Go places its heap. All
+// addresses there have equally many digits, in decimal too.
+inline constexpr broker::Span kWindowZone{0x5b00'0000'0000, 0x2300'0000'0000};
 
 // The part of it that AddressSanitizer leaves free.
 inline constexpr broker::Span kHighWindowZone{0x6500'0000'0000, 0x1900'0000'0000};

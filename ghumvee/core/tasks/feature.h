@@ -29,15 +29,17 @@ class Feature {
   // They have died, or have left their program by an exec.
   virtual void on_task_end(Task& /*task*/) {}
 
+  // The twins' lockstep calls differ. True if the feature has changed them, so that they are
+  // compared again.
+  virtual bool on_difference(Task& /*task*/) { return false; }
   // All twins have agreed on a lockstep call. An answer takes the place of running it.
   virtual loop::Co<std::optional<int64_t>> before_call(Task& /*task*/,
                                                        const broker::Capture& /*call*/) {
     co_return std::nullopt;
   }
-  // While it runs: it has mapped a file, or has given a follower other bytes than the leader.
+  // For that call, a file has been mapped, or a twin has other bytes than the stream shows.
   virtual void on_mapping(Task& /*task*/, int /*file*/, bool /*is_code*/) {}
-  virtual void on_own_output(Task& /*task*/, const Twin& /*follower*/, std::string_view /*bytes*/) {
-  }
+  virtual void on_own_output(Task& /*task*/, const Twin& /*twin*/, std::string_view /*bytes*/) {}
   // It has run, and the twins are still stopped.
   virtual void after_call(Task& /*task*/, const broker::Capture& /*call*/, int64_t /*result*/) {}
   // All twins are about to take a signal, or a fault at this portable address of the leader's.

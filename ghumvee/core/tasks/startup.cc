@@ -32,6 +32,7 @@ space::LoadSettings settings_of(World& world, bool is_first_program) {
   settings.wants_key = options.protection_keys;
   settings.guards_key = options.has(config::Guard::KeyGadgets);
   settings.shuffles = options.layout == config::Layout::Shuffled;
+  settings.has_common_data = options.layout == config::Layout::Code;
   settings.leaves_to_kernel = options.layout == config::Layout::Kernel;
   broker::ProcessState& shared = settings.shared;
   // Root may raise its hard limit.
@@ -54,6 +55,11 @@ void warn_of_weaknesses(World& world, const Twin& twin, const space::LoadedProgr
   if (!program.space->hidden.has_key()) {
     world.reporter.warning("no-protection-keys",
                            "protection keys are not in use, so IP-MON's memory is only hidden");
+  }
+  if (program.space->layout.has_common_data) {
+    world.reporter.warning("common-data",
+                           "under --layout code, the heap, the stack and mapped data lie at the "
+                           "same addresses in every replica");
   }
   for (const auto& [file, count] : program.gadgets) warn_of_gadgets(world, file, count);
   for (const std::string& file : program.unshuffled) warn_of_unshuffled(world, file);

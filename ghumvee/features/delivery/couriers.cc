@@ -112,6 +112,9 @@ bool Couriers::has_withheld_parcels(const Task& task, const PostMemory& memory) 
 
 void Couriers::after_call(Task& task, const broker::Capture& call, int64_t result) {
   Office& office = office_of(task.process);
+  // One courier cannot act for threads that are confined differently.
+  if (call.row->act == broker::Act::ConfineThread && result == 0 && task.process.tasks.size() > 1)
+    office.is_barred = true;
   // The next one gets the new rights and limits from the leader.
   if (office.is_barred || (changes_rights(call) && !broker::is_error(result)))
     return before_end_of_program(task);

@@ -123,8 +123,8 @@ void Journal::after_call(Task& task, const broker::Capture& call, int64_t result
   note_rewrites(task);
 }
 
-void Journal::on_own_output(Task& task, const space::Twin& follower, std::string_view bytes) {
-  note(task, recording::OwnOutputNote{follower.replica.index, {bytes.begin(), bytes.end()}});
+void Journal::on_own_output(Task& task, const space::Twin& twin, std::string_view bytes) {
+  note(task, recording::OwnOutputNote{twin.replica.index, {bytes.begin(), bytes.end()}});
 }
 
 void Journal::on_fault(Task& task, int signal, uint64_t instruction) {

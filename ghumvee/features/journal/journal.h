@@ -41,7 +41,7 @@ class Journal final : public tasks::Feature {
   void on_clone(Task& parent, Task& child, const clone_args& request) override;
   loop::Co<std::optional<int64_t>> before_call(Task& task, const broker::Capture& call) override;
   void on_mapping(Task& task, int file, bool is_code) override;
-  void on_own_output(Task& task, const space::Twin& follower, std::string_view bytes) override;
+  void on_own_output(Task& task, const space::Twin& twin, std::string_view bytes) override;
   void after_call(Task& task, const broker::Capture& call, int64_t result) override;
   void on_fault(Task& task, int signal, uint64_t instruction) override;
   void on_own_call(Task& task, broker::Capture& call, int64_t result) override;

@@ -39,6 +39,12 @@ bool ExactFollower::on_enter(const Record& record) {
     return call->row == record.row && std::ranges::equal(call.payload(), record.payload);
   };
   is_in_step_ = is_equal(thread().capture()) || is_equal(thread().capture(true));
+  // The table may describe more of a call by now than it did when it refused that call.
+  was_refused_ = !is_in_step_ && record.route == broker::Route::Deny &&
+                 record.row->number == thread().number() &&
+                 thread().row().runs != broker::Runs::Never;
+  if (was_refused_ || (record.has(broker::kHoldsAddress) && record.row == &thread().row()))
+    is_in_step_ = true;
   if (record.row->act == Act::EpollControl)
     entered_.assign(record.payload.begin(), record.payload.end());
   if (is_in_step_ && record.row->call_class == broker::Class::Open)
@@ -47,8 +53,9 @@ bool ExactFollower::on_enter(const Record& record) {
 }
 
 bool ExactFollower::on_result(const Record& record, int64_t result) {
-  if (!std::exchange(is_in_step_, false) || record.row != thread().captured()->row) return false;
-  if (!thread().take_outputs(record.payload)) return false;
+  if (!std::exchange(is_in_step_, false)) return false;
+  const bool fits = record.row == thread().captured()->row && thread().take_outputs(record.payload);
+  if (!fits && !was_refused_) return false;
   may_run_ = !record.has(broker::kSignalFollows);
   if (result != broker::kRestartAlways) {
     if (record.row->act == Act::ReturnFromSignal) {
@@ -100,6 +107,7 @@ void ExactFollower::repeat(int64_t result) {
   } else if (sets_thread_word(row)) {
     thread().note_thread_word();
   } else if (row.act == Act::Unmap || row.act == Act::Protect || row.act == Act::AdviseOnMemory ||
+             row.act == Act::ChangeWord ||
              (row.is(Trait::ThreadState) && row.act != Act::ReturnFromSignal)) {
     if (row.runs != broker::Runs::Never) thread().call(number, arguments);
   }

@@ -27,6 +27,7 @@ class ExactFollower final : public Follower {
   int64_t repeat_brk(uint64_t heap_end);
 
   bool is_in_step_ = false;
+  bool was_refused_ = false;
   bool may_run_ = false;  // It has had its Start record, and no Signal record is due.
   recording::Bytes entered_;
   std::string last_opened_;

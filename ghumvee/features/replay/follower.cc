@@ -15,6 +15,8 @@ bool Follower::follow(const Record& record) {
   const int64_t passed_ms = int64_t{record.time_ms} - last_ms_.value_or(record.time_ms);
   patience_ = least_patience_ + kSlowdown * std::chrono::milliseconds(std::max(passed_ms, 0L));
   if (!is_note(record.type)) last_ms_ = record.time_ms;
+  thread().recorded_tid = record.tid;
+  thread().next_recorded = record.type == Type::Enter ? record.row : nullptr;
 
   if (record.type == Type::Enter) return std::exchange(continues_, false) || on_enter(record);
   if (record.type != Type::Result) return on_other(record);

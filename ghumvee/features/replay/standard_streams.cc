@@ -97,6 +97,8 @@ void StandardStreams::print_written(const Table& table, const EnteredCall& call,
     missing_bytes_ += result - std::min<uint64_t>(entered.copied_bytes, result);
     return;
   }
+  if (!entered.masked.empty())
+    return print_to(target->second.stream, entered.masked.substr(0, result));
   const bool is_batch = counts_messages(*call.row);
   for (const broker::Piece& piece : call.arguments[1].pieces) {
     if (piece.part != broker::Part::Bytes || result <= 0) continue;
@@ -119,6 +121,9 @@ void StandardStreams::follow(const recording::Record& record) {
     std::erase_if(entered_, [&](const auto& entry) { return entry.second.pid == record.pid; });
   } else if (record.type == Type::Enter && can_matter(*record.row)) {
     entered_[record.tid] = {record.pid, record.row, {record.payload.begin(), record.payload.end()}};
+  } else if (record.type == Type::OwnOutput && entered_.contains(record.tid)) {
+    const recording::Bytes bytes = record.note<recording::OwnOutputNote>().bytes;
+    entered_[record.tid].masked.assign(bytes.begin(), bytes.end());
   } else if (record.type == Type::Copied || record.type == Type::Ran ||
              record.type == Type::Result) {
     follow_call(record);

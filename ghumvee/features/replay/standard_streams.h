@@ -25,6 +25,7 @@ class StandardStreams {
     const broker::Row* row = nullptr;
     recording::Bytes payload;
     uint64_t copied_bytes = 0;
+    std::string masked{};  // What was written in place of its bytes.
   };
 
   void follow_call(const recording::Record& record);

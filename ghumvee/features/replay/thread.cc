@@ -7,6 +7,7 @@
 
 #include "broker/codec.h"
 #include "broker/gate.h"
+#include "broker/lock_word.h"
 #include "broker/results.h"
 #include "ghumvee/core/lockstep/accounts.h"
 #include "ghumvee/features/replay/own_calls.h"
@@ -89,6 +90,19 @@ void Thread::on_call() {
     tracee().edit_registers() = registers;
   }
   halt_ = Halt::Call;
+  if (changes_lock_word(row()) && next_recorded != &row()) change_lock_word();
+}
+
+void Thread::change_lock_word() {
+  tracee::RemoteMemory memory = tracee().memory();
+  ProbedMemory probed(memory);
+  if (const int64_t error = broker::check_lock_word(arguments_[0], probed)) return answer(error);
+  const broker::LockChange change =
+      broker::change_of_lock(row().act, memory.load<uint32_t>(arguments_[0]), recorded_tid);
+  memory.store(arguments_[0], change.word);
+  if (change.result) return answer(*change.result);
+  arguments_ = broker::wait_for_lock(arguments_, change.word);
+  waits_for_lock_ = true;
 }
 
 bool Thread::on_trap() {
@@ -141,6 +155,7 @@ bool Thread::deliver_outputs() {
 }
 
 void Thread::answer(int64_t result) {
+  if (std::exchange(waits_for_lock_, false)) result = broker::result_after_wait(result);
   is_interrupted_ = broker::is_restart(result);
   if (captured_ && (result == -EINTR || (is_interrupted_ && result != broker::kRestartAlways)))
     wait_mask_ = captured_->wait_mask();

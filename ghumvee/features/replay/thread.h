@@ -89,10 +89,15 @@ class Thread {
   [[nodiscard]] std::vector<std::string> backtrace() { return lines_of(frames()); }
   [[nodiscard]] report::Account account();
 
+  int32_t recorded_tid = 0;
+  // A recording has a call on a lock word only if the tandem that made it refused those.
+  const broker::Row* next_recorded = nullptr;
+
  private:
   bool on_stop(tracee::Stop stop);
   bool on_trap();
   void on_call();
+  void change_lock_word();
   void enter_handler(int signal, tracee::SignalSet mask, tracee::SignalSet mask_after);
 
   Sandbox& sandbox_;
@@ -107,6 +112,7 @@ class Thread {
   std::optional<lockstep::Captured> captured_;
   bool is_interrupted_ = false;                 // The answer was a code for a restart.
   std::optional<tracee::SignalSet> wait_mask_;  // In force when the call was interrupted.
+  bool waits_for_lock_ = false;
   uint64_t clear_tid_ = 0;
   uint64_t robust_list_ = 0;
 };

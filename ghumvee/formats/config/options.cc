@@ -15,7 +15,7 @@ using Type = Option::Type;
 
 constexpr yaml::Range<yaml::Duration> kTimeouts{yaml::Duration(1), std::chrono::hours(24)};
 
-const policies::Names kLayoutNames{"partitioned", "shuffled", "kernel"};
+const policies::Names kLayoutNames{"partitioned", "shuffled", "kernel", "code"};
 
 std::vector<Option> basic_options() {
   return {
@@ -88,7 +88,7 @@ std::vector<Option> make_options() {
   std::vector<Option> all;
   for (const auto topic :
        {basic_options, detour_options, variant_options, recovery_options, recording_options,
-        thread_options, operation_options, rehearsal_options}) {
+        thread_options, masking_options, operation_options, rehearsal_options}) {
     std::ranges::move(topic(), std::back_inserter(all));
   }
   return all;

@@ -49,6 +49,7 @@ std::vector<Option> variant_options();
 std::vector<Option> recovery_options();
 std::vector<Option> recording_options();
 std::vector<Option> thread_options();
+std::vector<Option> masking_options();
 std::vector<Option> operation_options();
 std::vector<Option> rehearsal_options();
 

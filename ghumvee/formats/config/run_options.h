@@ -11,13 +11,14 @@
 #include <vector>
 
 #include "broker/injection.h"
+#include "broker/spelling.h"
 #include "ghumvee/platform/image/detour.h"
 #include "policies/policy.h"
 #include "policies/rules/rule.h"
 
 namespace tandem::config {
 
-enum class Layout : uint8_t { Partitioned, Shuffled, Kernel };
+enum class Layout : uint8_t { Partitioned, Shuffled, Kernel, Code };
 
 // What the red-team harness can switch off, to show that its scenarios depend on it.
 enum class Guard : uint8_t {
@@ -77,6 +78,11 @@ struct RecordingOptions {
   std::vector<std::vector<std::string>> observers;
   uint64_t observer_buffer_bytes = 0;
   bool waits_for_observers = false;
+};
+
+struct MaskingOptions {
+  broker::Masking mode = broker::Masking::InLogs;
+  std::vector<std::string> logs;  // Patterns for whole paths, in which `*` also matches a slash.
 };
 
 struct ThreadOptions {
@@ -139,6 +145,7 @@ struct RunOptions {
   RecoveryOptions recovery;
   RecordingOptions recording;
   ThreadOptions threads;
+  MaskingOptions masking;
   OperationOptions operation;
 };
 

@@ -15,7 +15,11 @@ void blank(std::string& bytes, size_t offset, size_t size) {
 }  // namespace
 
 rules::Call call_in(const Record& enter) {
-  std::optional<rules::Call> call = rules::Call::parse(*enter.row, enter.payload);
+  Bytes payload(enter.payload.begin(), enter.payload.end());
+  // The row may have gained arguments since the call was refused.
+  if (enter.route == broker::Route::Deny)
+    payload.resize(std::max(payload.size(), arg_count(*enter.row) * sizeof(uint64_t)));
+  std::optional<rules::Call> call = rules::Call::parse(*enter.row, payload);
   if (!call) {
     throw Error("the recording is damaged: record " + std::to_string(enter.number) +
                 " is no whole call");

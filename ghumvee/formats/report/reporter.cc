@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <csignal>
+#include <deque>
 #include <nlohmann/json.hpp>
 #include <unordered_set>
 #include <utility>
@@ -12,6 +14,7 @@
 #include "ghumvee/formats/report/output.h"
 #include "ghumvee/formats/report/text.h"
 #include "ghumvee/formats/report/value_text.h"
+#include "ghumvee/platform/base/error.h"
 
 namespace tandem::report {
 namespace {
@@ -25,6 +28,14 @@ struct Reported {
   std::unordered_set<size_t> hashes{};
   bool is_exhausted = false;
 };
+
+// Whoever ends a program with a signal other than these has meant to.
+bool is_programs_failure(int status) {
+  constexpr int kBySignal = 128;
+  if (status > kBySignal && status < kBySignal + NSIG)
+    return status == kBySignal + SIGABRT || status == kBySignal + SIGSEGV;
+  return status != 0 && status != kDiverged && status != kOwnError;
+}
 
 // An operation that the table lacks goes by its code. Other arguments stay out of the log, since
 // they may be addresses.
@@ -47,6 +58,14 @@ struct Reporter::State {
   Reported warnings{"warnings"};
   Reported alerts{"alerts"};
   RuleUses rule_uses{};
+  std::deque<std::string> latest_refusals{};
+
+  void remember_refusal(const std::string& text) {
+    constexpr size_t kMostRetold = 5;
+    std::erase(latest_refusals, text);
+    if (latest_refusals.size() == kMostRetold) latest_refusals.pop_front();
+    latest_refusals.push_back(text);
+  }
 
   bool is_news(Reported& reported, const std::string& key) {
     const size_t hash = std::hash<std::string>{}(key);
@@ -95,6 +114,10 @@ void Reporter::denied(const broker::Row& row, int error) {
 void Reporter::unsupported(const broker::Row& row, uint64_t number,
                            const broker::Arguments& arguments) {
   const std::string operation = operation_of(row, arguments);
+  if (!row.is(broker::Trait::Probe))
+    state_->remember_refusal(fmt::format("{}{}{} failed with {}: {}", row.name,
+                                         operation.empty() ? "" : " ", operation,
+                                         errno_name(row.error), row.note));
   if (!state_->is_news(state_->refusals, fmt::format("{} {} {}", row.name, number, operation)))
     return;
   event("unsupported", {{"call", row.name},
@@ -115,6 +138,11 @@ void Reporter::alert(std::string_view code, std::string_view text) {
   say({printable(text)});
 }
 
+void Reporter::refusal(std::string_view code, std::string_view text) {
+  state_->remember_refusal(std::string(text));
+  warning(code, text);
+}
+
 void Reporter::rule_used(const std::string& rule, std::string_view by) {
   const uint64_t uses = ++state_->rule_uses[rule];
   uint64_t leading = uses;
@@ -127,6 +155,12 @@ void Reporter::event(std::string_view name, const nlohmann::ordered_json& fields
 }
 
 void Reporter::exit(int status, const Stats& stats) {
+  if (is_programs_failure(status) && !state_->latest_refusals.empty()) {
+    std::vector<std::string> lines{
+        "the program has failed, perhaps because of what tandem refused:"};
+    for (const std::string& text : state_->latest_refusals) lines.push_back("  " + printable(text));
+    say(lines);
+  }
   state_->events.write_line(exit_event(status, stats, state_->rule_uses));
   state_->stats.write_line(stats_object(stats, state_->rule_uses));
 }

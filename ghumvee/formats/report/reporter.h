@@ -58,6 +58,9 @@ class Reporter {
   void warning(std::string_view code, std::string_view text);
   // A warning that also goes to standard error.
   void alert(std::string_view code, std::string_view text);
+  // A warning that something was refused. It is told again if the program then fails.
+  void refusal(std::string_view code, std::string_view text);
+
   // Counts a use, by "replica 1" for example. The 1st, 10th, 100th and so on are events too.
   void rule_used(const std::string& rule, std::string_view by);
   // An event of any other kind. `fields` is an object.

@@ -6,6 +6,8 @@
 
 #include "ghumvee/core/lockstep/rendezvous.h"
 #include "ghumvee/core/tasks/startup.h"
+#include "ghumvee/features/filters/own_filters.h"
+#include "ghumvee/features/masking/masking.h"
 #include "ghumvee/features/parallel/parallel_threads.h"
 #include "ghumvee/features/recovery/arbiter.h"
 #include "ghumvee/features/recovery/belongings.h"
@@ -35,12 +37,15 @@ ReplicaSet::ReplicaSet(operations::Service& service)
   const auto attach = [this](std::unique_ptr<tasks::Feature> feature) {
     if (feature) world_.features.push_back(features_.emplace_back(std::move(feature)).get());
   };
-  // Continuity comes before the couriers, since it reads the leader's registers and the launch of a
-  // courier overwrites them. Those that may answer a call come before those that record it.
+  // A call that a filter stops concerns no other feature. Continuity comes before the couriers,
+  // since it reads the leader's registers and the launch of a courier overwrites them. Those that
+  // may answer a call come before those that record it.
+  attach(filters::own_filters(world_));
   attach(recovery::continuity(world_));
   world_.features.push_back(&couriers_);
   attach(lockstep::temporal_exemptions(world_));
   attach(variants::consultations(world_));
+  attach(masking::address_masking(world_));
   attach(parallel::parallel_threads(world_));
   attach(journal::transfers(world_));
   world_.features.insert(world_.features.end(), {&journal::Journal::of(world_), &recording_});

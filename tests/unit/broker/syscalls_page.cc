@@ -35,7 +35,8 @@ date. After changing a row, build the tests and run:
 std::string extent(const Arg& arg) {
   const std::string unit = std::to_string(arg.unit);
   if (arg.count_arg == kNoArg) return "[" + unit + "]";
-  return "[#" + std::to_string(arg.count_arg + 1) + (arg.unit > 1 ? "*" + unit : "") + "]";
+  return "[#" + std::to_string(arg.count_arg + 1) + (arg.unit > 1 ? "*" + unit : "") +
+         (arg.has_type ? "+8]" : "]");
 }
 
 std::string text_of(const Arg& arg) {
@@ -67,6 +68,8 @@ std::string text_of(const Arg& arg) {
     case Kind::EpollEvents: return "out epoll_events";
     case Kind::WaitMask:
     case Kind::WaitMaskPair: return "sigmask";
+    case Kind::InList: return "sock_fprog";
+    case Kind::OutList: return "out ifconf";
   }
   return "";
 }

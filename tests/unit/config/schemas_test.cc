@@ -127,7 +127,7 @@ TEST(Schemas, AgreeWithTheConfigReader) {
     "min_replicas": 1, "core_folder": ".", "processes": "linked", "restart": true,
     "restart_delay": "1s", "restart_limit": 3, "restart_window": "1m", "control": "c",
     "metrics": "127.0.0.1:9464", "syslog": "/dev/log", "payloads": "off", "ready": "listening",
-    "reload_signal": "USR1"})");
+    "reload_signal": "USR1", "addresses": "mask", "logs": ["*.txt"]})");
   // These go only with some of the others, which a schema does not say.
   const Json apart = Json::parse(R"([
     {"variant": ["a", {"program": "b", "arguments": ["-c"], "environment": {"A": "1"}}],

@@ -68,7 +68,8 @@ void expect_safe(const Row& row, const broker::RowRoutes& routes) {
   SCOPED_TRACE(title_of(row));
   const Route fastest = std::ranges::min(routes.by_kind);
   const bool pinned = is_sensitive(row.call_class) || row.runs == Runs::Handler ||
-                      (row.runs == Runs::Everywhere && row.call_class != Class::Advice);
+                      (row.runs == Runs::Everywhere && row.call_class != Class::Advice &&
+                       row.act != broker::Act::ChangeWord);
   const bool moves_bytes = row.call_class == Class::Read || row.call_class == Class::Write;
   EXPECT_TRUE(!pinned || (fastest >= Route::Lockstep && routes.temporal == 0));
   EXPECT_TRUE(row.runs != Runs::Never || (fastest == Route::Deny && routes.error == row.error));
