@@ -45,7 +45,7 @@ bool can_spare(const World& world, Offenders replicas) {
          std::popcount(world.live_replicas() & ~replicas) >= recovery.min_replicas;
 }
 
-void carry_out(World& world, Task& task, tasks::Parting parting) {
+void carry_out(World& world, Task& task, tasks::Parting& parting) {
   world.tell(&tasks::Feature::on_parting, task, parting);
   if (parting.decision.kind == Decision::Kind::Stop) throw tasks::Stopped{kDiverged};
   for (space::Replica& replica : world.replicas) {
@@ -66,7 +66,8 @@ void conclude(World& world, Task& task, Reason reason, Offenders offenders, Deci
   divergence.reason = refined(reason, divergence.accounts);
   divergence.leader = static_cast<int>(world.leader().index);
   divergence.may_be_race = world.may_have_races && reason != Reason::Violation;
-  carry_out(world, task, {decision, remark, offenders, std::move(divergence)});
+  tasks::Parting parting{decision, remark, offenders, std::move(divergence)};
+  carry_out(world, task, parting);
 }
 
 // A kill makes anything seem to differ.
@@ -112,8 +113,8 @@ void evict(World& world, uint32_t replica, const std::string& why) {
   if (std::popcount(world.live_replicas() & ~bit) < recovery.min_replicas)
     throw Error(fmt::format("that would leave fewer replicas than min_replicas, which is {}",
                             recovery.min_replicas));
-  carry_out(world, world.processes.begin()->second.tasks.front(),
-            {{Decision::Kind::Evict, bit}, why});
+  tasks::Parting parting{{Decision::Kind::Evict, bit}, why};
+  carry_out(world, world.processes.begin()->second.tasks.front(), parting);
 }
 
 }  // namespace tandem::lockstep

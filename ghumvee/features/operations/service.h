@@ -22,7 +22,7 @@ class Service {
   // Throws Error.
   explicit Service(config::RunOptions run_options);
 
-void begin_set(tasks::World& world, std::vector<pid_t> observers);
+  void begin_set(tasks::World& world, std::vector<pid_t> observers);
   // Call this when the replicas of the set are gone.
   void end_set();
   // Announces that the next set starts after `delay`.

@@ -1,5 +1,7 @@
 #include "ghumvee/features/parallel/parallel_threads.h"
 
+#include <algorithm>
+
 #include "ghumvee/core/space/shared_file.h"
 #include "ghumvee/features/parallel/lanes.h"
 

@@ -41,7 +41,7 @@ bool ExactFollower::on_enter(const Record& record) {
   is_in_step_ = is_equal(thread().capture()) || is_equal(thread().capture(true));
   // The table may describe more of a call by now than it did when it refused that call.
   was_refused_ = !is_in_step_ && record.route == broker::Route::Deny &&
-                 record.row->number == thread().number() &&
+                 std::string_view(record.row->name) == thread().row().name &&
                  thread().row().runs != broker::Runs::Never;
   if (was_refused_ || (record.has(broker::kHoldsAddress) && record.row == &thread().row()))
     is_in_step_ = true;

@@ -12,7 +12,7 @@ const policies::Names kMaskingNames{"stop", "mask-logs", "mask"};
 void store_logs(const policies::yaml::Node& value, RunOptions& run) {
   run.masking.logs.clear();
   for (const policies::yaml::Node& pattern : value.one_or_more()) {
-    const std::string text = pattern.text("a pattern such as /srv/**/*.txt");
+    const std::string& text = pattern.text("a pattern such as /srv/**/*.txt");
     const std::string path = policies::yaml::path(pattern);
     run.masking.logs.push_back(text.starts_with('*') ? text
                                : text.find('/') == std::string::npos

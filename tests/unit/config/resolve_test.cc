@@ -86,7 +86,7 @@ TEST_F(Config, FlagsWin) {
   EXPECT_EQ(run.command, Words{"./b"});
   EXPECT_EQ(run.replicas, 1);
   EXPECT_EQ(run.events_file, "mine");
-    EXPECT_EQ(run.policy.name, "fast");
+  EXPECT_EQ(run.policy.name, "fast");
 }
 
 TEST_F(Config, AFlagReplacesAWholeList) {
