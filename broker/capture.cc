@@ -89,7 +89,7 @@ size_t Capturer::walk(const Row& row, const Arguments& arguments) {
 
 // ghumvee finds the row again from the staged arguments. A refusal need not describe the one that
 // picks it, and a zero in its place would pick another operation.
-void Capturer::keep_selectors(const Row& row) {
+[[gnu::cold, gnu::noinline]] void Capturer::keep_selectors(const Row& row) {
   for (const size_t position : row.positions_of(Kind::None))
     capture_.staged[position] = static_cast<uint32_t>((*arguments_)[position]);
 }

@@ -13,7 +13,7 @@ constexpr size_t kMaxControlBytes = 1U << 20U;
 
 }  // namespace
 
-std::byte* Capturer::list(const Arg& arg, uint64_t address) {
+[[gnu::cold]] std::byte* Capturer::list(const Arg& arg, uint64_t address) {
   struct Header {
     int32_t count;
     uint64_t elements;

@@ -54,9 +54,10 @@ constexpr bool spells_address(std::span<const std::byte> bytes, Window window) {
       return true;
     end += digits == kHexadecimal.size ? 1 : kHexadecimal.size - digits;
   }
-  // A raw address ends with two zeros.
+  // A raw address ends with a byte that is not zero, and then two that are.
   for (size_t at = kRaw.size - 2; at < bytes.size(); at += 2) {
-    if (bytes[at] == std::byte{0} && (ends_at(kRaw, at + 1) || ends_at(kRaw, at + 2))) return true;
+    if (bytes[at] != std::byte{0} || (bytes[at - 1] | bytes[at - 2]) == std::byte{0}) continue;
+    if (ends_at(kRaw, at + 1) || ends_at(kRaw, at + 2)) return true;
   }
   return false;
 }

@@ -22,7 +22,8 @@ broker::LockChange change_word(const Context& context, Act act, uint64_t address
 
 }  // namespace
 
-void handle_lock_call(const Context& context, const Row& row, CallPath make_call) {
+[[gnu::noinline]] void handle_lock_call(const Context& context, const Row& row,
+                                        CallPath make_call) {
   broker::TaskState& task = context.task;
   const Arguments asked = task.frame.arguments();
   for (;;) {

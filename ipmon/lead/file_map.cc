@@ -84,24 +84,19 @@ bool FileMap::writes_watched_file(const broker::Capture& call) {
          std::ranges::count(context_.process.recorded_streams, entry.file_hash + 1U) != 0;
 }
 
-// ghumvee is asked about a descriptor only when that is cheaper than searching, or when it matters.
 bool FileMap::writes_maskable_address(const broker::Capture& call) {
-  constexpr size_t kSearchedUnasked = 1024;
   const broker::Masking masking = context_.process.masking;
   const uint64_t fd = call.row->word(Role::Target, call.compared);
-  Log& log = classified(fd).log;
+  FileEntry& entry = classified(fd);
+  if (masking == broker::Masking::Off || entry.kind == FdKind::None) return false;
+  Log& log = entry.log;
   if (masking == broker::Masking::Everywhere) log = Log::Yes;
-  if (log == Log::No || masking == broker::Masking::Off || !holds_its_bytes(*call.row))
-    return false;
-
-  const std::span<const std::byte> bytes = call.bytes_of(1);
   if (log == Log::Unknown) {
-    if (bytes.size() <= kSearchedUnasked && !spells_address(bytes, context_.process.window))
-      return false;
     context_.request(broker::Request::IsLog, fd);
     log = context_.task.request_value != 0 ? Log::Yes : Log::No;
   }
-  return log == Log::Yes && spells_address(bytes, context_.process.window);
+  return log == Log::Yes && holds_its_bytes(*call.row) &&
+         spells_address(call.bytes_of(1), context_.process.window);
 }
 
 void FileMap::forget(uint64_t first, uint64_t last) {

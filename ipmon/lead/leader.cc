@@ -80,16 +80,15 @@ class LeadersCall {
   }
 
   [[nodiscard]] ClockId file_map_lock() const {
-    const bool has_no_descriptor =
-        row_.call_class == broker::Class::Time || row_.call_class == broker::Class::Wait;
-    return !kHasModes || has_no_descriptor ? broker::clocks::kNone : broker::clocks::kFileMap;
+    return kHasModes && can_name_descriptors(row_) ? broker::clocks::kFileMap
+                                                   : broker::clocks::kNone;
   }
 
   void plan() {
     context_.task.was_woken = 0;
     writer_.bound_lead(header_.time_ms);
     const ClockHold hold(context_, file_map_lock());
-    promises_.await_closes_of(call_);
+    if (can_name_descriptors(row_)) promises_.await_closes_of(call_);
     if (row_.call_class == broker::Class::Network) OwnPorts(context_).before(call_);
     header_.route = choose_route(context_, files_, call_, header_);
     if (needs_courier(context_, row_, header_)) plan_for_courier();
@@ -189,7 +188,8 @@ class LeadersCall {
         : promises_.may_be_open()
             ? execute_beside_promises()
             : without_turn([this] { return execute_in_process(context_, call_); });
-    return result == broker::kRestartAlways ? result : note_result(result);
+    return result == broker::kRestartAlways || !can_name_descriptors(row_) ? result
+                                                                           : note_result(result);
   }
 
   // A task lets its batch leave before it waits. If it ran on, batches would grow, and so would the

@@ -39,7 +39,7 @@ Route choose_route(const Context& context, FileMap& files, const broker::Capture
   const uint16_t row = enter.row;
   const RowRoutes& routes = context.process.routes[row];
   const broker::FdKinds kinds = enter.kinds =
-      needs_kinds(*call.row, routes) ? files.kinds_of(call) : 0;
+      can_name_descriptors(*call.row) && needs_kinds(*call.row, routes) ? files.kinds_of(call) : 0;
   context.note() = {context.process.window.to_portable(context.task.frame.rip), false};
   const Route route = routes.route(kinds);
 

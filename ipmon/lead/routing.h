@@ -6,6 +6,11 @@
 
 namespace tandem::ipmon {
 
+// Clocks and waits are the most frequent calls, so they are spared the walk over their arguments.
+inline bool can_name_descriptors(const Row& row) {
+  return row.call_class != broker::Class::Time && row.call_class != broker::Class::Wait;
+}
+
 // tandem_confirm_next passes over the calls that libc makes on the way to the one that is meant.
 inline bool can_be_confirmed(const Row& row) {
   return row.call_class != broker::Class::Time && row.call_class != broker::Class::Wait &&

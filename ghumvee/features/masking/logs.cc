@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 #include <sys/socket.h>
+#include <sys/sysmacros.h>
 #include <sys/un.h>
 
 #include <algorithm>
@@ -46,9 +47,11 @@ bool Logs::include(tasks::Task& task, uint64_t fd) {
   struct stat status {};
   if (stat(link.c_str(), &status) != 0) return false;
   const Identity file{status.st_dev, status.st_ino};
-  // Standard output is no log, even where it shares a terminal with standard error.
+  // Standard output is no log where it shares a terminal with standard error, nor is each use of
+  // /dev/null where that is discarded.
+  const bool is_null_device = S_ISCHR(status.st_mode) && status.st_rdev == makedev(1, 3);
   const bool is_standard_error =
-      fd == STDERR_FILENO || (fd > STDERR_FILENO && file == standard_error_);
+      fd == STDERR_FILENO || (fd > STDERR_FILENO && file == standard_error_ && !is_null_device);
 
   // A server may put a client's connection in the place of standard error.
   if (S_ISSOCK(status.st_mode)) {
