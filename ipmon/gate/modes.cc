@@ -45,7 +45,7 @@ using broker::Fault;
 
 uint32_t standing_modes(const Context& context) {
   const bool has_any = context.task.has_lane || context.process.unlikeness.consults ||
-                       context.process.injection.count != 0;
+                       context.process.injection.fault != Fault::None;
   return has_any ? broker::kStandingModes : 0;
 }
 

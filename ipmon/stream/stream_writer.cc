@@ -104,23 +104,23 @@ void StreamWriter::await_followers(uint64_t position) {
   domain_.awaited.store(0);
 }
 
-bool StreamWriter::leads_by(uint32_t now_ms, uint32_t divisor) const {
+bool StreamWriter::leads_by(uint32_t now_ms, uint32_t halvings) const {
   if (domain_.tail == head()) return false;
   const broker::RecordHeader& oldest = *context_.ring.header_at(domain_.tail);
   const broker::LeadLimits& limits = context_.process.lead;
-  return domain_.sequence - oldest.sequence >= limits.records / divisor ||
+  return domain_.sequence - oldest.sequence >= limits.records >> halvings ||
          static_cast<int32_t>(now_ms - oldest.time_ms) >
-             static_cast<int32_t>(limits.milliseconds / divisor);
+             static_cast<int32_t>(limits.milliseconds >> halvings);
 }
 
 // The followers' cursors are read only when the last known tail is too old, since that is a miss
 // in the cache.
 void StreamWriter::bound_lead(uint32_t now_ms) {
-  if (!leads_by(now_ms, 2)) return;
+  if (!leads_by(now_ms, 1)) return;
   find_tail();
-  if (!leads_by(now_ms, 2)) return;
+  if (!leads_by(now_ms, 1)) return;
   urge_followers();
-  while (leads_by(now_ms, 1)) await_followers(domain_.tail + (head() - domain_.tail + 1) / 2);
+  while (leads_by(now_ms, 0)) await_followers(domain_.tail + (head() - domain_.tail + 1) / 2);
 }
 
 }  // namespace tandem::ipmon

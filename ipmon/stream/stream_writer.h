@@ -38,7 +38,7 @@ class StreamWriter {
   void await_recorder(uint64_t end);
   void ring_followers(broker::Rest at_least);
   uint64_t find_tail();
-  [[nodiscard]] bool leads_by(uint32_t now_ms, uint32_t divisor) const;
+  [[nodiscard]] bool leads_by(uint32_t now_ms, uint32_t halvings) const;
 
   const Context& context_;
   broker::DomainState& domain_;
