@@ -142,6 +142,10 @@ void Legacy::restore_signals(const Heir& heir) const {
       tgkill(pid, tid, info.si_signo);
     }
   }
+  // An heir that has been killed meanwhile has not taken them all, so the next one must.
+  if (!heir.twin.tracee.is_gone()) return;
+  for (const auto& [info, thread] : signals_)
+    belongings_of(process_).signals_on_their_way[info.si_signo] = thread;
 }
 
 }  // namespace tandem::recovery
