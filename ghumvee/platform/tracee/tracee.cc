@@ -139,7 +139,10 @@ Registers& Tracee::edit_registers() {
 uint64_t Tracee::event_message() {
   uint64_t message = 0;
   request(PTRACE_GETEVENTMSG, 0, &message);
-  return message;
+  if (!calling_ || call_event_ == 0) return message;
+  // A kill may have moved it from a clone on to its exit stop, whose status would pass for a pid.
+  if (signal_info().si_code == (PTRACE_EVENT_EXIT << 8 | SIGTRAP)) gone_ = true;
+  return gone_ ? 0 : message;
 }
 
 bool Tracee::is_native_call() {
