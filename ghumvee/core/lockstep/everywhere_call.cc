@@ -33,7 +33,7 @@ Co<Outcome> run_at_once(AgreedCall& call) {
   Task& task = call.task;
   for (Twin* twin : task.crew) twin->tracee.start_call(call.number, own_arguments(*twin));
   co_await task.calls_done();
-  if (call.does(Act::SetSignalMask)) task.signal_mask = task.witness().tracee.signal_mask();
+  if (call.does(Act::SetSignalMask)) note_signal_mask(task);
   const int64_t result = task.witness().tracee.call_result();
   if (!broker::is_error(result)) {
     for (Twin* follower : task.followers()) check_follower(call, *follower);

@@ -29,6 +29,8 @@ Co<> reap_in_followers(AgreedCall& call);
 
 Co<Outcome> handle_sigaction(AgreedCall& call);
 Co<Outcome> handle_sigreturn(AgreedCall& call);
+// After the kernel has changed it in all twins.
+void note_signal_mask(Task& task);
 
 // Before and after the leader runs the call. The latter returns its result for the program.
 void name_real_pids(AgreedCall& call);

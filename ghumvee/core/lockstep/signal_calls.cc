@@ -13,6 +13,16 @@ constexpr uint32_t kKeysClosed = 0x55555554;
 
 }  // namespace
 
+// A twin may turn out to have been killed only now, and then gives an empty mask.
+void note_signal_mask(Task& task) {
+  for (Twin* twin : task.crew) {
+    const tracee::SignalSet mask = twin->tracee.signal_mask();
+    if (twin->tracee.is_known_gone()) continue;
+    task.signal_mask = mask;
+    return;
+  }
+}
+
 // Nothing is awaited, so no signal is judged by the table while the kernel has another action.
 Co<Outcome> handle_sigaction(AgreedCall& call) {
   if (call.process.life.is_being_killed()) co_return std::nullopt;
@@ -43,7 +53,7 @@ Co<Outcome> handle_sigreturn(AgreedCall& call) {
                 "returned from a signal frame that opens the protection key");
     }
   }
-  task.signal_mask = task.witness().tracee.signal_mask();
+  note_signal_mask(task);
   task.stream()->append_for_all({.task = task.id,
                                  .row = static_cast<uint16_t>(index_of(call.row())),
                                  .type = broker::RecordType::Result});

@@ -10,6 +10,7 @@
 #include "broker/gate.h"
 #include "broker/results.h"
 #include "ghumvee/core/lockstep/divergence.h"
+#include "ghumvee/core/lockstep/handlers.h"
 #include "ghumvee/core/tasks/thread_words.h"
 
 namespace tandem::lockstep {
@@ -60,7 +61,7 @@ bool enter_handlers(World& world, Task& task, int signal, SignalSet mask, Prepar
     if (entry == Entry::Entered) entered.push_back(twin);
     has_faulted = has_faulted || entry == Entry::Faulted;
   }
-  task.signal_mask = task.witness().tracee.signal_mask();
+  note_signal_mask(task);
   SignalAction& action = (*task.process.actions)[signal];
   if ((action.flags & SA_RESETHAND) != 0 || (entered.empty() && signal == SIGSEGV)) {
     action.handler = SignalAction::kDefault;
