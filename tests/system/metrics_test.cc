@@ -123,6 +123,20 @@ TEST_F(Metrics, HealthFailsWhileAStoppedLeaderHasAClient) {
   run->await("health", [&] { return is_healthy(port); });
 }
 
+TEST_F(Metrics, HealthFailsIfTheLeaderIsStoppedInTheMiddleOfARequest) {
+  const Port service;
+  start(Tandem{}.option("--ready", "listening"),
+        {"perl", "-MIO::Socket::INET", "-e",
+         "$s = IO::Socket::INET->new(LocalAddr => \"127.0.0.1:$ARGV[0]\", Listen => 1, "
+         "ReuseAddr => 1); $c = $s->accept; print $c \"hi\\r\\n\"; sleep 1000",
+         service.text()});
+  run->await("health", [&] { return is_healthy(port); });
+  const Connection client(service);
+  ASSERT_EQ(client.ask(""), "hi\r\n");
+  kill(run->replicas().front(), SIGSTOP);
+  run->await("the alarm", [&] { return http_get(port, "/healthz").ends_with("stuck\n"); });
+}
+
 TEST_F(Metrics, HealthTellsAnIdleLeaderFromOneThatNeglectsItsClients) {
   const Port service;
   Command command = kGreeter;

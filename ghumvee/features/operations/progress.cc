@@ -1,5 +1,7 @@
 #include "ghumvee/features/operations/progress.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 
 #include <algorithm>
@@ -37,19 +39,28 @@ bool waits_for_input(const Task& task) {
                              kind == broker::Class::Read);
 }
 
+bool is_tcp_connection(const UniqueFd& socket) {
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  return getsockopt(socket.get(), IPPROTO_TCP, TCP_INFO, &info, &size) == 0 &&
+         info.tcpi_state == TCP_ESTABLISHED;
+}
+
 // A peer that has hung up waits for nothing.
 bool has_input(const UniqueFd& socket) {
   pollfd entry{socket.get(), POLLIN | POLLRDHUP, 0};
   return poll(&entry, 1, 0) == 1 && entry.revents == POLLIN;
 }
 
-bool has_unread_socket(const Task& task) {
+// A process may have been stopped after it took a connection or a request, and before it answered.
+bool has_waiting_client(const Task& task) {
   const tasks::Twin& leader = task.leader();
-  return std::ranges::any_of(descriptors_in(leader.tracee.proc_path("fd")), [&leader](int fd) {
+  return std::ranges::any_of(descriptors_in(leader.tracee.proc_path("fd")), [&](int fd) {
     std::error_code gone;
     // Closing a copy of anything else could flush it.
-    return std::filesystem::is_socket(leader.tracee.descriptor_path(fd), gone) &&
-           has_input(tracee::copy_descriptor(leader.process, leader.tracee.tid(), fd));
+    if (!std::filesystem::is_socket(leader.tracee.descriptor_path(fd), gone)) return false;
+    const UniqueFd socket = tracee::copy_descriptor(leader.process, leader.tracee.tid(), fd);
+    return has_input(socket) || (task.process.is_stopped && is_tcp_connection(socket));
   });
 }
 
@@ -84,7 +95,7 @@ void ProgressWatch::look(tasks::World& world) {
                                             return feature->has_work(process);
                                           }) ||
                       (is_on_duty && std::ranges::none_of(process.tasks, waits_for_input) &&
-                       has_unread_socket(*first));
+                       has_waiting_client(*first));
   }
   for (auto& [domain, stream] : streams_)
     stream.looks_with_work = stream.has_work && !stream.has_moved ? stream.looks_with_work + 1 : 0;

@@ -153,7 +153,7 @@ class StopHandler {
 
   void on_signal(int signal, siginfo_t info) {
     // It has been killed, and may be at its exit stop by now.
-    if (info.si_signo != signal || info.si_code == (PTRACE_EVENT_EXIT << 8 | SIGTRAP)) {
+    if (info.si_signo != signal || info.si_code == tracee::kExitStopCode) {
       if (twin_.replica.leads() && (tasks::kFaultSignals & tracee::set_of(signal)) == 0)
         recovery::expect_signal(task_.process, signal, task_.tid());
       return;
@@ -247,6 +247,8 @@ void handle_stop(tasks::World& world, Forwarding& forwarding, tracee::Stop stop)
   const std::optional<tasks::TwinRef> ref = owner_of(world, stop);
   if (tasks::Feature* feature = ref ? nullptr : world.owner_of(stop.tid))
     return feature->on_stop(stop);
+  // ghumvee hears of a death as the tracer, and again if it inherits the zombie from its parent.
+  if (ref && (ref->task->dead_twins & lockstep::bit_of(*ref->twin)) != 0) return;
   if (ref && (stop.is_exit() || stop.is_death()) && handle_fall(world, *ref, stop)) return;
   if (stop.is_exit()) return recovery::release_unless_evidence(world, stop.tid);
   if (!ref) return world.reaper.set_aside(stop);

@@ -102,7 +102,7 @@ void Reaper::release(RealPid tid) {
 void Reaper::look_for_silent_exit(RealPid tid) {
   if (!has_ended(tid)) return;
   if (before_reaping) before_reaping(tid);
-  kept_.push_back({tid, W_STOPCODE(PTRACE_EVENT_EXIT << 8 | SIGTRAP)});
+  kept_.push_back({tid, W_STOPCODE(kExitStopCode)});
 }
 
 void Reaper::kill_and_reap(RealPid tid) {

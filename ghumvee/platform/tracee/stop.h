@@ -17,6 +17,9 @@ using SignalSet = uint64_t;
 constexpr SignalSet set_of(int signal) { return SignalSet{1} << (signal - 1); }
 inline constexpr SignalSet kAllSignals = ~SignalSet{0};
 
+// The `si_code` of an exit stop, and what waitpid gives as its signal and event.
+inline constexpr int kExitStopCode = PTRACE_EVENT_EXIT << 8 | SIGTRAP;
+
 // What waitpid said about a tracee.
 struct Stop {
   RealPid tid{};

@@ -141,7 +141,7 @@ uint64_t Tracee::event_message() {
   request(PTRACE_GETEVENTMSG, 0, &message);
   if (!calling_ || call_event_ == 0) return message;
   // A kill may have moved it from a clone on to its exit stop, whose status would pass for a pid.
-  if (signal_info().si_code == (PTRACE_EVENT_EXIT << 8 | SIGTRAP)) gone_ = true;
+  if (signal_info().si_code == kExitStopCode) gone_ = true;
   return gone_ ? 0 : message;
 }
 
