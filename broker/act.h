@@ -16,6 +16,13 @@ enum class Act : uint8_t {
   Protect,
   SetHeapEnd,
   AdviseOnMemory,
+  SyncMemory,
+  LockAllMemory,
+  UnlockAllMemory,
+  MakeSegment,  // These four are for System V shared memory.
+  AttachSegment,
+  DetachSegment,
+  StatSegment,
 
   Clone,
   Exec,
@@ -70,11 +77,14 @@ enum class Act : uint8_t {
   StatFilesystem,
   Unlink,
   Rename,
+  MakeMemoryFile,
+  TruncatePath,
   Allocate,
   CopyFile,
   LockFile,
   CloseRange,
   MakePipe,
+  MakeSocketPair,
   Listen,
   FileControl,    // Its second argument is a command of fcntl.
   DeviceControl,  // Its second argument is a request of ioctl.

@@ -69,6 +69,8 @@ enum class Role : uint8_t {
   Peer,             // Room for a socket address.
   Thread,           // The thread that gets a signal.
   Environment,      //
+  ClockTuning,      // Its first field says which of the others count.
+  OptionValue,      // The two arguments before it say what it is.
   Capabilities,     // Half as large in version 1 of the header before it.
 };
 inline constexpr size_t kRoleCount = static_cast<size_t>(Role::Capabilities) + 1;

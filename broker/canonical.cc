@@ -1,6 +1,7 @@
 #include <linux/netlink.h>
 #include <netinet/in.h>
 #include <poll.h>
+#include <sys/timex.h>
 #include <sys/un.h>
 
 #include <algorithm>
@@ -24,10 +25,30 @@ void zero_after_name(Bytes name) {
   zero(name, std::find(name.begin(), name.end(), std::byte{0}) - name.begin());
 }
 
+void canonicalise_tuning(Bytes bytes) {
+  timex asked{};
+  std::memcpy(&asked, bytes.data(), sizeof asked);
+  timex read{};
+  const auto keep = [&](auto field, uint32_t modes) {
+    if ((asked.modes & modes) != 0) read.*field = asked.*field;
+  };
+  read.modes = asked.modes;
+  keep(&timex::offset, ADJ_OFFSET);
+  keep(&timex::freq, ADJ_FREQUENCY);
+  keep(&timex::maxerror, ADJ_MAXERROR);
+  keep(&timex::esterror, ADJ_ESTERROR);
+  keep(&timex::status, ADJ_STATUS);
+  keep(&timex::constant, ADJ_TIMECONST | ADJ_TAI);
+  keep(&timex::time, ADJ_SETOFFSET);
+  keep(&timex::tick, ADJ_TICK);
+  std::memcpy(bytes.data(), &read, sizeof read);
+}
+
 void canonicalise_structure(const Arg& arg, Bytes bytes) {
   if (arg.name_bytes != 0)
     zero_after_name(bytes.first(std::min<size_t>(arg.name_bytes, bytes.size())));
   for (const size_t word : Bits{arg.junk_words}) zero(bytes, 4 * word, 4);
+  if (arg.role == Role::ClockTuning && bytes.size() == sizeof(timex)) canonicalise_tuning(bytes);
 }
 
 void canonicalise_poll_fds(Bytes bytes) {
@@ -54,6 +75,18 @@ void canonicalise(const Arg& arg, uint64_t count, Bytes bytes) {
     case Kind::FdSet: return canonicalise_fd_set(bytes, count);
     default: return canonicalise_structure(arg, bytes);
   }
+}
+
+// The requests of multicast have an interface, padding, and one or two whole sockaddr_storage.
+void canonicalise_option(uint64_t level, uint64_t name, Bytes bytes) {
+  if ((level != SOL_IP && level != SOL_IPV6) || name < MCAST_JOIN_GROUP ||
+      name > MCAST_LEAVE_SOURCE_GROUP)
+    return;
+  constexpr size_t kGroup = offsetof(group_req, gr_group);
+  zero(bytes, sizeof(group_req::gr_interface), kGroup - sizeof(group_req::gr_interface));
+  for (size_t at = kGroup; at + sizeof(sockaddr_storage) <= bytes.size();
+       at += sizeof(sockaddr_storage))
+    canonicalise_sockaddr(bytes.subspan(at, sizeof(sockaddr_storage)));
 }
 
 void canonicalise_sockaddr(Bytes bytes) {

@@ -46,7 +46,7 @@ size_t capture_call(Capture& capture, const Row& row, const Arguments& arguments
 
 size_t Capturer::walk(const Row& row, const Arguments& arguments) {
   capture_.row = &row;
-  capture_.names_monitor = capture_.has_wait_mask = false;
+  capture_.names_monitor = capture_.has_wait_mask = capture_.reads_mapped_file = false;
   capture_.inputs.clear();
   capture_.outputs.clear();
   arguments_ = &arguments;
@@ -156,6 +156,8 @@ std::byte* Capturer::structure(const Arg& arg, uint64_t address) {
   const Bytes copy = copy_in(address, size, Part::Bytes);
   if (scratch_.needed() != 0) return nullptr;
   canonicalise(arg, elements, copy);
+  if (arg.role == Role::OptionValue)
+    canonicalise_option(capture_.compared[1], capture_.compared[2], copy);
   if (arg.kind == Kind::WaitMask) capture_.has_wait_mask = true;
   if (arg.kind == Kind::EpollEvent && copy.size() == size) {
     const uint64_t key = epoll_key(capture_.compared[0], capture_.compared[2]);
@@ -280,7 +282,7 @@ std::byte* Capturer::wait_mask_pair(uint64_t address) {
 Capturer::Bytes Capturer::copy_in(uint64_t address, uint64_t size, Part part) {
   std::byte* room = scratch_.take(size);
   if (room == nullptr) return {};
-  const size_t got = memory_.read(address, room, size);
+  const size_t got = read_input(address, room, size);
   return add_input(room, got, got < size, part);
 }
 

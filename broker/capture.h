@@ -70,6 +70,7 @@ struct Capture {
   uint64_t cookie = 0;         // The program's own epoll data.
   bool names_monitor = false;  // An address is the monitor's, so the call must not run.
   bool has_wait_mask = false;
+  bool reads_mapped_file = false;  // An input lies in kDataFileZone.
   BoundedList<Input, 3 * kMaxMessages + kMaxArgs> inputs;
   BoundedList<Output, kMaxOutputs> outputs;
 

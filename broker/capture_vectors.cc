@@ -68,7 +68,7 @@ Capturer::Vector Capturer::gather(uint64_t address, size_t count, bool is_input)
   uint64_t size = 0;
   for (const iovec& segment : segments) {
     const uint64_t base = address_of(segment.iov_base);
-    const size_t got = is_input ? memory_.read(base, data + size, segment.iov_len)
+    const size_t got = is_input ? read_input(base, data + size, segment.iov_len)
                                 : memory_.writable(base, segment.iov_len);
     size += got;
     if (got < segment.iov_len) break;

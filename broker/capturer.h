@@ -49,6 +49,10 @@ class Capturer {
   void in_message(msghdr& message);
   void out_message(msghdr& message, uint64_t address);
 
+  size_t read_input(uint64_t address, std::byte* to, size_t size) {
+    capture_.reads_mapped_file |= kDataFileZone.contains(address - window_.base);
+    return memory_.read(address, to, size);
+  }
   Bytes copy_in(uint64_t address, uint64_t size, Part part);
   Bytes add_input(std::byte* data, size_t size, bool faulted, Part part);
   Bytes against_hole(const std::byte* data, size_t size);
@@ -70,6 +74,7 @@ class Capturer {
 // Zeroes the bytes that the kernel ignores. Programs leave them uninitialised, so they hold
 // leftovers of pointers, which differ between replicas. The zeroed copy is also what runs.
 void canonicalise(const Arg& arg, uint64_t count, std::span<std::byte> bytes);
+void canonicalise_option(uint64_t level, uint64_t name, std::span<std::byte> bytes);
 void canonicalise_sockaddr(std::span<std::byte> bytes);
 void canonicalise_control(std::span<std::byte> bytes);
 

@@ -64,6 +64,17 @@ struct Exemption {
 };
 inline constexpr size_t kMaxExemptions = 64;
 
+constexpr uint16_t file_hash(uint64_t inode) { return inode * 0x9e37'79b9'7f4a'7c15 >> 48U; }
+
+// Files by their `file_hash`, so it may hold more than were added.
+struct FileSet {
+  [[nodiscard]] bool has(uint16_t hash) const { return (words[hash / 64] >> hash % 64 & 1U) != 0; }
+  void add(uint16_t hash) { words[hash / 64] |= uint64_t{1} << hash % 64; }
+  void remove(uint16_t hash) { words[hash / 64] &= ~(uint64_t{1} << hash % 64); }
+
+  std::array<uint64_t, 1024> words;
+};
+
 // Zeroed memory is a valid, empty state.
 struct DomainState {
   alignas(kCacheLine) std::atomic<uint64_t> head;
@@ -90,15 +101,15 @@ struct DomainState {
   uint64_t tail;            // No follower was behind this when the leader last looked.
   std::array<uint64_t, kMaxReplicas> rung_at;
   std::array<Exemption, kMaxExemptions> exemptions;
-  std::array<uint64_t, 1024> mapped_files;  // One bit for each `file_hash`.
+  FileSet mapped_files;
+  FileSet copied_files;    // The replicas map copies of these.
+  FileSet stand_in_pipes;  // These hold bytes that stand for others in each replica.
   std::array<RowCounts, kMaxRows> counts;
   std::array<CallNote, kMaxTasks> notes;  // On each task's latest call.
 
   std::array<FollowerState, kMaxReplicas> follower;  // By replica; the leader's is unused.
 };
 inline constexpr uint64_t kDomainStateBytes = align_up(sizeof(DomainState), kPageBytes);
-
-constexpr uint16_t file_hash(uint64_t inode) { return inode * 0x9e37'79b9'7f4a'7c15 >> 48U; }
 
 constexpr size_t exemption_index(uint16_t row, uint64_t site) {
   return (site ^ site >> 6U ^ row) % kMaxExemptions;

@@ -23,8 +23,14 @@ constexpr bool only_looks(const Row& row) {
   return only_asks(row) || (row.call_class == Class::Lookup && !row.is(Trait::MovesOffset));
 }
 
+constexpr bool maps_segments(const Row& row) {
+  return row.act == Act::AttachSegment || row.act == Act::DetachSegment;
+}
+
+// It needs nothing outside the address space but a file to map.
 constexpr bool concerns_memory(const Row& row) {
-  return row.call_class == Class::Memory || row.args[0].kind == Kind::Range;
+  return (row.call_class == Class::Memory && !maps_segments(row)) ||
+         row.args[0].kind == Kind::Range;
 }
 
 // It is about memory, but not about code, a file, or memory that processes share.
@@ -60,6 +66,9 @@ constexpr bool streams_its_bytes(const Row& row) {
 constexpr bool receives_into_buffer(const Row& row) {
   return row.has(Role::MessageFlags) && row.args[1].kind == Kind::Out;
 }
+
+// Its first argument counts bits, of which the kernel reads no more than the descriptor table has.
+constexpr bool takes_fd_sets(const Row& row) { return row.args[1].kind == Kind::FdSet; }
 
 constexpr bool ends_task(const Row& row) {
   return row.act == Act::ExitThread || row.act == Act::ExitProcess;

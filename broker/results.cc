@@ -1,5 +1,7 @@
 #include "broker/results.h"
 
+#include <poll.h>
+
 #include <algorithm>
 
 #include "broker/scratch.h"
@@ -39,10 +41,32 @@ bool for_each_stretch(const Output& output, Move move) {
   return true;
 }
 
+// Another thread may have changed the other fields during the call, and the copy is canonical.
+bool deliver_poll_events(const Output& output, ProgramMemory& memory) {
+  std::array<pollfd, 64> entries;
+  for (uint64_t done = 0; done < output.filled; done += sizeof entries) {
+    const size_t size = memory.read(output.address + done, entries.data(),
+                                    std::min(sizeof entries, output.filled - done));
+    for (size_t at = 0; at < size / sizeof(pollfd); ++at) {
+      __builtin_memcpy(&entries[at].revents,
+                       output.data + done + at * sizeof(pollfd) + offsetof(pollfd, revents),
+                       sizeof(short));
+    }
+    if (memory.write(output.address + done, entries.data(), size) != size) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 void settle_outputs(Capture& capture, int64_t result) {
   for (Output& output : capture.outputs) output.filled = filled_bytes(output, result);
+}
+
+void discard_received_bytes(Capture& capture) {
+  for (Output& output : capture.outputs) {
+    if (output.fill == Fill::ByResult) output.filled = 0;
+  }
 }
 
 void fetch_outputs(Capture& capture, int64_t result, ProgramMemory& memory) {
@@ -60,9 +84,11 @@ bool deliver_outputs(const Capture& capture, ProgramMemory& memory) {
   bool is_whole = true;
   for (const Output& output : capture.outputs) {
     const bool arrived =
-        for_each_stretch(output, [&](uint64_t address, std::byte* from, size_t size) {
-          return memory.write(address, from, size);
-        });
+        output.kind == Kind::PollFds
+            ? deliver_poll_events(output, memory)
+            : for_each_stretch(output, [&](uint64_t address, std::byte* from, size_t size) {
+                return memory.write(address, from, size);
+              });
     // The kernel too ignores a failure to write back a timeout.
     is_whole = is_whole && (arrived || output.fill == Fill::Always);
   }

@@ -28,6 +28,8 @@ constexpr int64_t portable_result(const Row& row, int64_t result, Window window)
 
 // Works out how much of each output a call with this result has filled.
 void settle_outputs(Capture& capture, int64_t result);
+// After that, for a call that has counted bytes and not written them.
+void discard_received_bytes(Capture& capture);
 
 // The same for a call that wrote to `memory` and not to the capture's own buffers.
 void fetch_outputs(Capture& capture, int64_t result, ProgramMemory& memory);

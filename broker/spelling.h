@@ -11,6 +11,9 @@ namespace tandem::broker {
 // What to do about output that differs only by an address.
 enum class Masking : uint8_t { Off, InLogs, Everywhere };
 
+// In what the replicas' writes to one descriptor may differ.
+enum class Leeway : uint8_t { Unknown, None, Addresses, OwnPipe, AnyBytes };
+
 // Not below 16 for anything but a hexadecimal digit.
 constexpr uint64_t digit_of(std::byte byte) {
   const auto letter = static_cast<uint8_t>(byte);
@@ -58,6 +61,19 @@ constexpr bool spells_address(std::span<const std::byte> bytes, Window window) {
   for (size_t at = kRaw.size - 2; at < bytes.size(); at += 2) {
     if (bytes[at] != std::byte{0} || (bytes[at - 1] | bytes[at - 2]) == std::byte{0}) continue;
     if (ends_at(kRaw, at + 1) || ends_at(kRaw, at + 2)) return true;
+  }
+  return false;
+}
+
+// Serialisers such as Python's pickle leave out an address's two bytes of zeros. Much text would
+// then pass for one, so this takes only those within 4 GiB or so of a given one.
+constexpr bool has_short_address_near(std::span<const std::byte> bytes, uint64_t near) {
+  constexpr size_t kMostSearched = 16 << 10;
+  if (bytes.size() > kMostSearched) return false;
+  for (size_t at = 5; at < bytes.size(); ++at) {
+    const uint64_t top =
+        static_cast<uint64_t>(bytes[at]) << 8U | static_cast<uint64_t>(bytes[at - 1]);
+    if (top - (near >> 32U) + 1 <= 2) return true;
   }
   return false;
 }

@@ -35,7 +35,8 @@ enum class Request : uint32_t {
   TakeOver,  // The stream has ended. `request_value` points to the outputs of an unfinished call.
   Signal,    // Deliver the held signal. The call returned `request_value`.
   Courier,   // A parcel waits, but the courier has been recalled since it was sent.
-  IsLog,     // Answer with 1 if the descriptor `request_value` leads to a log.
+  Leeway,    // Answer with that of the descriptor `request_value`.
+  OwnBytes,  // Replace the stand-ins in `received`, from `request_value`. Answer with 1 if any.
 };
 
 // Written by ghumvee at exec.
@@ -84,9 +85,11 @@ struct TaskState {
   int64_t result;  // Of the leader's present call, or kRestartAlways. It outlasts a sudden death.
   uint64_t sent_before_lockstep;  // The head of a follower's outbox, as it joins a rendezvous.
   uint64_t request_value;
+  Span received;
   uint64_t resume_at;  // With Request::Signal: the end of the program's call,
   uint32_t number;     // and its number.
   Request request;
+  uint32_t known_descriptors;  // The size of the leader's table, once a select has asked for more.
   Consultation consultation;
   int32_t pid, tid;     // As the program knows them, whichever replica leads.
   uint16_t id;          // In the domain.

@@ -35,6 +35,10 @@ inline constexpr Span kCodeZone{4ULL << 30, 128ULL << 30};
 inline constexpr uint64_t kCodeSlotBytes = 256ULL << 20;
 inline constexpr uint64_t kShiftPages = 16;  // A slot's content is shifted by fewer than this.
 
+// Files of data are mapped here if they fit, so that IP-MON knows a buffer that an outsider can
+// change by its address. It too is a part of the window.
+inline constexpr Span kDataFileZone{1ULL << 30, 3ULL << 30};
+
 struct Window {
   uint64_t base = 0;
   uint32_t seed = 0;  // The same in all replicas.

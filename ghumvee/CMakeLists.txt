@@ -8,6 +8,7 @@ tandem_library(report formats/report base broker PkgConfig::dw nlohmann_json::nl
 tandem_library(evidence formats/evidence tracee)
 tandem_library(recording formats/recording report policies Boost::headers PkgConfig::zstd)
 tandem_library(config formats/config image policies)
+tandem_embed(config default_detours ${PROJECT_SOURCE_DIR}/configs/detours/default.yaml)
 tandem_library(space core/space image tracee)
 tandem_embed(space ipmon_elf ${PROJECT_BINARY_DIR}/ipmon/ipmon)
 add_dependencies(space ipmon)
@@ -21,11 +22,14 @@ tandem_library(parallel features/parallel tasks)
 tandem_library(journal features/journal lockstep recording)
 tandem_library(filters features/filters lockstep)
 tandem_library(masking features/masking lockstep)
+tandem_library(sharing features/sharing lockstep)
+tandem_library(helpers features/helpers lockstep)
 tandem_library(variants features/variants lockstep)
 tandem_library(operations features/operations lockstep)
 tandem_library(replay features/replay evidence lockstep recording)
 tandem_library(monitor front/monitor
-               delivery filters journal masking operations parallel recovery replay variants)
+               delivery filters helpers journal masking operations parallel recovery replay sharing
+               variants)
 tandem_library(redteam front/redteam config report space)
 tandem_library(cli front/cli monitor redteam CLI11::CLI11)
 

@@ -9,6 +9,7 @@ foreach(area broker courier ipmon tasks policies image report config evidence re
   if(sources)
     add_executable(${area}_tests ${sources})
     string(REGEX REPLACE "^ipmon$" "ipmon_hosted;base" library ${area})
+    string(REGEX REPLACE "^image$" "image;config" library "${library}")
     target_link_libraries(${area}_tests PRIVATE ${library} GTest::gmock GTest::gtest_main rapidcheck)
     target_compile_options(${area}_tests PRIVATE -O0)
     tandem_batch(${area}_tests)
@@ -29,7 +30,7 @@ tandem_batch(system_tests)
 target_compile_definitions(system_tests PRIVATE TANDEM_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                                                 TANDEM_BUILD_DIR="${PROJECT_BINARY_DIR}")
 set_target_properties(system_tests PROPERTIES LINK_DEPENDS "${fixture_sources}")
-add_dependencies(system_tests fixtures fixture_go_server request_load)
+add_dependencies(system_tests fixtures go_fixtures request_load)
 
 # The harness has time limits of its own, which say more. `./dev test` leaves out the label "long"
 # unless TANDEM_TEST_FULL=1.

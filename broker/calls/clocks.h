@@ -19,7 +19,7 @@ constexpr Arg notification() { return in<sigevent>().address_at(0).pid_at(16).ju
 
 // Padding follows three of the ints.
 constexpr Arg clock_tuning() {
-  return in_out<timex>().junk_at(4, 4).junk_at(44, 4).junk_at(116, 4);
+  return in_out<timex>().junk_at(4, 4).junk_at(44, 4).junk_at(116, 4).as(Role::ClockTuning);
 }
 
 inline constexpr auto kClocks = std::to_array({

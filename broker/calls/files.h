@@ -44,7 +44,9 @@ inline constexpr auto kOpens = std::to_array({
         .with(Act::OpenFile)
         .noting("sensitive even if read-only: the filter cannot see its flags"),
     call(NAMED(SYS_creat), Filesystem, {path(), mode()}).with(Act::OpenFile),
-    call(NAMED(SYS_memfd_create), Filesystem, {string(256), flags()}).with(WithinProcess),
+    call(NAMED(SYS_memfd_create), Filesystem, {string(256), flags()})
+        .with(WithinProcess)
+        .with(Act::MakeMemoryFile),
     refuse(NAMED(SYS_name_to_handle_at), Lookup, EOPNOTSUPP, kUnknownSize),
     refuse(NAMED(SYS_open_by_handle_at), Filesystem, EPERM, kUnknownSize),
 });
@@ -105,7 +107,9 @@ inline constexpr auto kFileChanges = std::to_array({
         .with(WithinPaths)
         .with(Act::Unlink),
 
-    call(NAMED(SYS_truncate), Filesystem, {path(), size()}).with(WithinPaths),
+    call(NAMED(SYS_truncate), Filesystem, {path(), size()})
+        .with(WithinPaths)
+        .with(Act::TruncatePath),
     call(NAMED(SYS_ftruncate), Filesystem, {target(), size()}).with(WithinFile),
     call(NAMED(SYS_fallocate), Filesystem, {target(), flags(), offset(), size()})
         .with(WithinFile)

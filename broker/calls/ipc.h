@@ -5,6 +5,7 @@
 #include <mqueue.h>
 #include <sys/msg.h>
 #include <sys/sem.h>
+#include <sys/shm.h>
 
 #include <ctime>
 
@@ -21,6 +22,10 @@ constexpr Row msgctl_row(uint32_t command, const char* name, Arg argument = unus
   return call(NAMED(SYS_msgctl), System, {integer(), integer(), argument}).when(1, command, name);
 }
 
+constexpr Row shmctl_row(uint32_t command, const char* name, Arg argument = unused()) {
+  return call(NAMED(SYS_shmctl), System, {integer(), integer(), argument}).when(1, command, name);
+}
+
 // Each of these reads a few fields of its structure: owner and mode, limits, or the flags.
 constexpr Arg queue_owner() {
   return in<msqid_ds>().junk_at(0, 4).junk_at(12, 8).junk_at(24, 64).junk_at(96, 24);
@@ -28,11 +33,11 @@ constexpr Arg queue_owner() {
 constexpr Arg semaphore_owner() {
   return in<semid_ds>().junk_at(0, 4).junk_at(12, 8).junk_at(24, 80);
 }
+constexpr Arg segment_owner() {
+  return in<shmid_ds>().junk_at(0, 4).junk_at(12, 8).junk_at(24, 88);
+}
 constexpr Arg queue_limits() { return in<mq_attr>().junk_at(0, 8).junk_at(24, 40); }
 constexpr Arg queue_flags() { return in<mq_attr>().junk_at(8, 56); }
-
-inline constexpr const char* kLinksReplicas =
-    "shared memory would link the replicas to each other or to an outsider";
 
 inline constexpr auto kIpc = std::to_array({
     call(NAMED(SYS_semget), System, {integer(Format::Hex), integer(), mode()}),
@@ -50,10 +55,18 @@ inline constexpr auto kIpc = std::to_array({
     semctl_row(NAMED(SETALL)).refused(EINVAL, kUnknownSize),
     refuse(NAMED(SYS_semctl), System, EINVAL, kUnknownOperation),
 
-    refuse(NAMED(SYS_shmget), Memory, ENOSYS, kLinksReplicas),
-    refuse(NAMED(SYS_shmat), Memory, ENOSYS, kLinksReplicas),
-    refuse(NAMED(SYS_shmdt), Memory, ENOSYS, kLinksReplicas),
-    refuse(NAMED(SYS_shmctl), Memory, ENOSYS, kLinksReplicas),
+    call(NAMED(SYS_shmget), System, {integer(Format::Hex), size(), mode()}).with(Act::MakeSegment),
+    call(NAMED(SYS_shmat), Memory, {integer(), address(), flags()})
+        .handled_as(Act::AttachSegment)
+        .noting("only a segment that the program has made; each replica gets a copy"),
+    call(NAMED(SYS_shmdt), Memory, {address()}).handled_as(Act::DetachSegment),
+    shmctl_row(NAMED(IPC_STAT), out<shmid_ds>()).with(Act::StatSegment),
+    shmctl_row(NAMED(IPC_SET), segment_owner()),
+    shmctl_row(NAMED(IPC_RMID)),
+    shmctl_row(NAMED(SHM_LOCK)),
+    shmctl_row(NAMED(SHM_UNLOCK)),
+    refuse(NAMED(SYS_shmctl), System, EINVAL, kUnknownOperation),
+
     call(NAMED(SYS_msgget), System, {integer(Format::Hex), mode()}),
     call(NAMED(SYS_msgsnd), System, {integer(), typed(in_bytes(2)), size(), flags()}, Always),
     call(NAMED(SYS_msgrcv), System, {integer(), typed(out_bytes(2)), size(), value(), flags()},

@@ -32,12 +32,15 @@ inline constexpr auto kMemory = std::to_array({
     call(NAMED(SYS_mprotect), Memory, {range(1), size(), protection()}).handled_as(Act::Protect),
     call(NAMED(SYS_brk), Memory, {address()}).handled_as(Act::SetHeapEnd),
 
-    call(NAMED(SYS_msync), Memory, {range(1), size(), flags()}).everywhere(),
+    call(NAMED(SYS_msync), Memory, {range(1), size(), flags()}).everywhere().with(Act::SyncMemory),
     call(NAMED(SYS_mlock), Memory, {range(1), size()}).everywhere(),
     call(NAMED(SYS_mlock2), Memory, {range(1), size(), flags()}).everywhere(),
     call(NAMED(SYS_munlock), Memory, {range(1), size()}).everywhere(),
-    call(NAMED(SYS_mlockall), Memory, {flags()}).everywhere(),
-    call(NAMED(SYS_munlockall), Memory).everywhere(),
+    call(NAMED(SYS_mlockall), Memory, {flags()})
+        .everywhere()
+        .with(Act::LockAllMemory)
+        .noting("IP-MON's memory is not locked, and does not count"),
+    call(NAMED(SYS_munlockall), Memory).everywhere().with(Act::UnlockAllMemory),
     call(NAMED(SYS_mincore), Info, {range(1), size(), out_for_each_page(1)}),
     call(NAMED(SYS_membarrier), Advice, {integer(), flags(), integer()}).with(WithinProcess),
 

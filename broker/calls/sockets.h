@@ -17,7 +17,8 @@ inline constexpr auto kSockets = std::to_array({
     call(NAMED(SYS_socket), Descriptor, {integer(), descriptor_flags(), integer()}, Never)
         .with(MakesSocket)
         .carried_as(Carried::Socket),
-    call(NAMED(SYS_socketpair), Descriptor, {integer(), flags(), integer(), out<int[2]>()}, Never),
+    call(NAMED(SYS_socketpair), Descriptor, {integer(), flags(), integer(), out<int[2]>()}, Never)
+        .with(Act::MakeSocketPair),
     call(NAMED(SYS_bind), Network, {fd(), in_sockaddr(2), integer()}),
     call(NAMED(SYS_listen), Network, {fd(), integer()}, Never).with(Act::Listen),
     call(NAMED(SYS_connect), Network, {fd(), in_sockaddr(2), integer()}, ByDescriptor)
@@ -45,8 +46,9 @@ inline constexpr auto kSockets = std::to_array({
          ByDescriptor),
 });
 
-inline constexpr Row kSetOption = call(NAMED(SYS_setsockopt), Control,
-                                       {fd(), integer(), integer(), in_bytes(4), integer()}, Never);
+inline constexpr Row kSetOption =
+    call(NAMED(SYS_setsockopt), Control,
+         {fd(), integer(), integer(), in_bytes(4).as(Role::OptionValue), integer()}, Never);
 inline constexpr Row kGetOption = call(
     NAMED(SYS_getsockopt), Query, {fd(), integer(), integer(), out_sized(4), size_word()}, Never);
 

@@ -79,6 +79,16 @@ void Context::request(broker::Request what, uint64_t value) const {
   task.request = broker::Request::None;
 }
 
+bool Context::ask_for_own_bytes(const broker::Capture& read) const {
+  for (const broker::Output& output : read.outputs) {
+    if (output.fill != broker::Fill::ByResult) continue;
+    task.received = {address_of(output.data), output.filled};
+    request(broker::Request::OwnBytes, read.compared[0]);
+    return task.request_value != 0;
+  }
+  return false;
+}
+
 bool Context::wait(std::atomic<uint32_t>& word, uint32_t value, long timeout_ns) const {
   const timespec timeout{0, timeout_ns};
   const uint64_t timeout_address = timeout_ns == 0 ? 0 : address_of(&timeout);

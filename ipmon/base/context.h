@@ -64,6 +64,8 @@ struct Context {
   // The ruling is in `task.consultation`.
   [[nodiscard]] int64_t consult(broker::Question question, const Arguments& arguments) const;
   void request(broker::Request what, uint64_t value) const;
+  // True if ghumvee has changed what the read has brought.
+  [[nodiscard]] bool ask_for_own_bytes(const broker::Capture& read) const;
 
   // True if it timed out. It may return early for no reason.
   bool wait(std::atomic<uint32_t>& word, uint32_t value, long timeout_ns = 0) const;

@@ -1,5 +1,6 @@
 #include "ipmon/follow/follower.h"
 
+#include <tuple>
 #include <utility>
 
 #include "broker/results.h"
@@ -49,11 +50,18 @@ class FollowersCall {
     context_.task.leader_is_near = enter_.route >= Route::Confirm;
     if (is_for_courier()) send_parcel();
     if (enter_.route >= Route::Lockstep) return join_lockstep();
-    return read_record([this] { return take_result(); }) ? outcome_ : conclude_instead();
+    return read_record([this] { return take_result(); }) ? as_flags_say() : conclude_instead();
   }
 
  private:
   [[nodiscard]] bool is_for_courier() const { return (enter_.flags & broker::kForCourier) != 0; }
+
+  Outcome as_flags_say() {
+    if ((result_flags_ & broker::kDiscarded) != 0) broker::discard_received_bytes(call_);
+    if ((result_flags_ & broker::kHasOwnBytes) != 0)
+      std::ignore = context_.ask_for_own_bytes(call_);
+    return outcome_;
+  }
 
   Reading check_call() {
     parcel_.reset();
@@ -61,7 +69,7 @@ class FollowersCall {
     if (pairing_ != nullptr) return take_paired_call();
     if (enter_.row != broker::index_of(*call_.row) || !is_permitted(context_, enter_))
       reader_.mismatch();
-    if ((enter_.flags & broker::kHoldsAddress) != 0) {
+    if ((enter_.flags & broker::kLeftToGhumvee) != 0) {
       reader_.skip_payload();
     } else {
       call_.serialise([this](const void* data, size_t size) { reader_.expect(data, size); });
@@ -99,6 +107,7 @@ class FollowersCall {
     const RecordHeader& result = reader_.begin(RecordType::Result, context_.task.leader_is_near);
     outcome_ = {result.value, (result.flags & broker::kSignalFollows) != 0,
                 (result.flags & broker::kCallContinues) != 0, result.time_ms - enter_.time_ms};
+    result_flags_ = result.flags;
     if (pairing_ == nullptr || !context_.task.consultation.wants_result || !reader_.is_reading())
       return;
     reader_.await_rest();
@@ -127,7 +136,7 @@ class FollowersCall {
       return conclude(context_, call_, enter_, result);
     }
     broker::settle_outputs(call_, outcome_.result = result);
-    return outcome_;
+    return as_flags_say();
   }
 
   Reading take_result() {
@@ -175,6 +184,7 @@ class FollowersCall {
   RecordHeader enter_;
   std::optional<broker::Parcel> parcel_;
   Outcome outcome_;
+  uint8_t result_flags_ = 0;
 };
 
 }  // namespace

@@ -1,7 +1,12 @@
 // One call from the gate back to the program, as it goes in every replica.
+#include <sys/select.h>
+
+#include <algorithm>
+
 #include "broker/call_table.h"
 #include "broker/capture.h"
 #include "broker/lock_word.h"
+#include "broker/questions.h"
 #include "broker/results.h"
 #include "ipmon/base/continuation.h"
 #include "ipmon/base/entry.h"
@@ -27,13 +32,24 @@ std::span<std::byte> scratch_of(TaskState& task) {
   return {slot + hidden::kSlotScratch.start, hidden::kSlotScratch.size};
 }
 
+// Programs pass their limit on descriptors with a set of the usual size. ghumvee sees a call whose
+// count was cut, and has it start over if the table has grown.
+Arguments arguments_of(const TaskState& task, const Row& row) {
+  Arguments arguments = task.frame.arguments();
+  if (takes_fd_sets(row)) [[unlikely]] {
+    const int32_t most = std::max<int32_t>(task.known_descriptors, FD_SETSIZE);
+    arguments[0] = std::min(static_cast<int32_t>(arguments[0]), most);
+  }
+  return arguments;
+}
+
 template <typename Modes>
 Outcome replicate(const Context& context, const Row& row, Modes& modes) {
   // Copy all that the arguments point to. The copy is what is compared, and what runs.
   const broker::Window window = context.process.window;
   LocalMemory memory(window);
   broker::Capture call;
-  while (const size_t needed = broker::capture_call(call, row, context.task.frame.arguments(),
+  while (const size_t needed = broker::capture_call(call, row, arguments_of(context.task, row),
                                                     memory, window, scratch_of(context.task))) {
     context.request(Request::Spill, needed);
   }

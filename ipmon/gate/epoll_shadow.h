@@ -7,7 +7,8 @@
 
 namespace tandem::ipmon {
 
-// Remembers the cookie of an epoll_ctl, or puts cookies into the events of an epoll_wait.
+// Remembers the cookie of an epoll_ctl, notes a close, or puts cookies into the events of an
+// epoll_wait.
 void apply_epoll_shadow(const Context& context, broker::Capture& call, int64_t result);
 
 }  // namespace tandem::ipmon

@@ -36,14 +36,6 @@ constexpr uint32_t kSpareDescriptors = 64;
 // and what the socket then does not take becomes a backlog.
 constexpr uint64_t charge_for(uint64_t size) { return 3 * size + 1024; }
 
-template <typename Value>
-Value socket_option(const Context& context, uint64_t fd, uint64_t option) {
-  Value value{};
-  socklen_t size = sizeof value;
-  context.own_call(SYS_getsockopt, {fd, SOL_SOCKET, option, address_of(&value), address_of(&size)});
-  return value;
-}
-
 // These take any value, on any TCP socket.
 bool cannot_fail(const Label& option) {
   const auto [level, name, unused] = option.words;

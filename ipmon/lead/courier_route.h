@@ -5,9 +5,22 @@
 // but sure to give it, so a slow reader meets the kernel's own short writes and EAGAIN.
 #pragma once
 
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#include "broker/scratch.h"
 #include "ipmon/lead/promises.h"
 
 namespace tandem::ipmon {
+
+template <typename Value>
+Value socket_option(const Context& context, uint64_t fd, uint64_t option) {
+  Value value{};
+  socklen_t size = sizeof value;
+  context.own_call(SYS_getsockopt,
+                   {fd, SOL_SOCKET, option, broker::address_of(&value), broker::address_of(&size)});
+  return value;
+}
 
 class CourierRoute {
  public:

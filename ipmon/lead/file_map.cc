@@ -79,24 +79,48 @@ bool FileMap::may_block(const broker::Capture& call) {
 
 bool FileMap::writes_watched_file(const broker::Capture& call) {
   const FileEntry& entry = classified(call.row->word(Role::Target, call.compared));
-  const uint64_t word = context_.shared().mapped_files[entry.file_hash / 64];
-  return (entry.kind == FdKind::File && (word >> entry.file_hash % 64 & 1U) != 0) ||
+  return (entry.kind == FdKind::File && context_.shared().mapped_files.has(entry.file_hash)) ||
          std::ranges::count(context_.process.recorded_streams, entry.file_hash + 1U) != 0;
 }
 
-bool FileMap::writes_maskable_address(const broker::Capture& call) {
+bool FileMap::names_copied_file(const broker::Capture& call) {
+  using enum broker::Class;
+  const broker::Class call_class = call.row->call_class;
+  if (call_class != Read && call_class != Write && call_class != Sync) return false;
+  bool is_copied = false;
+  for_each_fd(call, [&](uint64_t fd) {
+    const FileEntry& entry = classified(fd);
+    is_copied |= entry.kind == FdKind::File && context_.shared().copied_files.has(entry.file_hash);
+  });
+  return is_copied;
+}
+
+bool FileMap::may_have_read_stand_ins(const broker::Capture& call) {
+  if (call.row->call_class != broker::Class::Read) return false;
+  const FileEntry& entry = classified(call.compared[0]);
+  return (entry.kind == FdKind::Pipe || (entry.kind == FdKind::Socket && !entry.is_inet)) &&
+         context_.shared().stand_in_pipes.has(entry.file_hash);
+}
+
+bool FileMap::writes_within_leeway(const broker::Capture& call) {
+  using broker::Leeway;
   const broker::Masking masking = context_.process.masking;
   const uint64_t fd = call.row->word(Role::Target, call.compared);
   FileEntry& entry = classified(fd);
-  if (masking == broker::Masking::Off || entry.kind == FdKind::None) return false;
-  Log& log = entry.log;
-  if (masking == broker::Masking::Everywhere) log = Log::Yes;
-  if (log == Log::Unknown) {
-    context_.request(broker::Request::IsLog, fd);
-    log = context_.task.request_value != 0 ? Log::Yes : Log::No;
+  if (masking == broker::Masking::Off || entry.kind == FdKind::None || !holds_its_bytes(*call.row))
+    return false;
+  if (entry.leeway == Leeway::Unknown) {
+    context_.request(broker::Request::Leeway, fd);
+    entry.leeway = static_cast<Leeway>(context_.task.request_value);
   }
-  return log == Log::Yes && holds_its_bytes(*call.row) &&
-         spells_address(call.bytes_of(1), context_.process.window);
+  if (entry.leeway == Leeway::AnyBytes) return true;
+  if (entry.leeway == Leeway::None && masking != broker::Masking::Everywhere) return false;
+  const std::span<const std::byte> bytes = call.bytes_of(1);
+  // The call comes from a library, and so from among the mappings. Its buffer is often on the heap.
+  return spells_address(bytes, context_.process.window) ||
+         (entry.leeway == Leeway::OwnPipe &&
+          (broker::has_short_address_near(bytes, context_.task.frame.rip) ||
+           broker::has_short_address_near(bytes, context_.task.frame.rsi)));
 }
 
 void FileMap::forget(uint64_t first, uint64_t last) {
@@ -124,7 +148,7 @@ void FileMap::update(const broker::Capture& call, int64_t result) {
         entry->is_nonblocking =
             (call.row->word(Role::DescriptorFlags, call.compared) & SOCK_NONBLOCK) != 0;
         entry->takes_output = call.row->call_class == broker::Class::Accept;
-        if (entry->takes_output || first != AF_UNIX) entry->log = Log::No;
+        if (entry->takes_output || first != AF_UNIX) entry->leeway = broker::Leeway::None;
       }
       return;
   }

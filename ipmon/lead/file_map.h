@@ -6,8 +6,6 @@
 
 namespace tandem::ipmon {
 
-enum class Log : uint8_t { Unknown, No, Yes };
-
 // Zeroed, it says that nothing is known.
 struct FileEntry {
   broker::FdKind kind;
@@ -30,7 +28,7 @@ struct FileEntry {
   bool is_closing : 1;
   uint8_t setbacks;  // Of the descriptor's Mark, as last seen.
   uint8_t errors;
-  Log log;
+  broker::Leeway leeway;
   uint16_t file_hash;
   uint32_t room;         // What a socket is sure to take. For a file, when its disk was looked at.
   uint32_t promised_at;  // A part of the position after its latest promise.
@@ -53,8 +51,12 @@ class FileMap {
   // ghumvee must see such a write. If the file is mapped, a follower that lags would see the change
   // too early. If it is a standard stream, a recording needs the order.
   bool writes_watched_file(const broker::Capture& call);
-  // Whether this write holds an address that ghumvee may mask.
-  bool writes_maskable_address(const broker::Capture& call);
+  // The same goes for any transfer on a file of which the replicas map copies.
+  bool names_copied_file(const broker::Capture& call);
+  // Whether this read may have brought bytes that stand for others.
+  bool may_have_read_stand_ins(const broker::Capture& call);
+  // Whether this write has bytes that ghumvee may let differ.
+  bool writes_within_leeway(const broker::Capture& call);
 
   void update(const broker::Capture& call, int64_t result);
 

@@ -1,6 +1,7 @@
 #include "ipmon/lead/leader.h"
 
 #include <fcntl.h>
+#include <netinet/in.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -54,7 +55,7 @@ class LeadersCall {
                            !context_.signal_held() && (!parcel_ || would_have_waited());
     const Outcome outcome{result, context_.signal_held() && !put_off, continues,
                           context_.process.ticks.to_ms(now_) - header_.time_ms};
-    publish_result(outcome);
+    publish_result(outcome, may_have_read_stand_ins());
     if (!context_.task.needs_lockstep) count();
     return outcome;
   }
@@ -69,7 +70,8 @@ class LeadersCall {
     const bool has_signal = context_.signal_held() && result != broker::kRestartAlways;
     const Outcome outcome{result, has_signal,
                           !has_signal && result > 0 && was_cut_short(call_, result)};
-    publish_result(outcome);
+    // The former leader may have put its own bytes in the place of the last stand-in.
+    publish_result(outcome, row_.call_class == broker::Class::Read);
     return outcome;
   }
 
@@ -101,7 +103,11 @@ class LeadersCall {
           context_.domain.tasks.load(std::memory_order_relaxed) > 1 || promises_.may_be_open();
       blocks_ = matters && files_.may_block(call_) ? Blocks::Always : Blocks::Rarely;
     }
-    if (header_.route >= Route::Lockstep) promises_.note_lockstep_call();
+    if (header_.route >= Route::Lockstep) {
+      promises_.note_lockstep_call();
+      // ghumvee compares the copies, so no other task may change them meanwhile.
+      if (files_.names_copied_file(call_)) blocks_ = Blocks::Never;
+    }
     if (promises_.may_be_open() &&
         (header_.route != Route::Relaxed || promises_.must_precede(call_)))
       promises_.await_all();
@@ -307,15 +313,34 @@ class LeadersCall {
     now_ = ticks();
   }
 
-  void publish_result(Outcome outcome) {
+  // That is what MSG_TRUNC means to TCP. Other sockets fill the buffer as far as they can.
+  [[nodiscard]] bool discards_bytes() const {
+    return row_.call_class == broker::Class::Read &&
+           (row_.word(Role::MessageFlags, call_.compared) & MSG_TRUNC) != 0 &&
+           socket_option<int>(context_, call_.compared[0], SO_PROTOCOL) == IPPROTO_TCP &&
+           socket_option<int>(context_, call_.compared[0], SO_TYPE) == SOCK_STREAM;
+  }
+
+  bool may_have_read_stand_ins() {
+    const ClockHold hold(context_, file_map_lock());
+    return files_.may_have_read_stand_ins(call_);
+  }
+
+  void publish_result(Outcome outcome, bool may_have_stand_ins) {
     broker::settle_outputs(call_, outcome.result);
+    const bool is_discarded = outcome.result > 0 && discards_bytes();
+    if (is_discarded) broker::discard_received_bytes(call_);
     broker::make_outputs_portable(call_, context_.process.window);
+    const bool has_own_bytes =
+        may_have_stand_ins && outcome.result > 0 && context_.ask_for_own_bytes(call_);
     uint64_t bytes = 0;
     call_.serialise_outputs([&bytes](const void*, size_t size) { bytes += size; });
     header_.type = RecordType::Result;
     header_.time_ms += outcome.took_ms;
     header_.flags = (outcome.signal_follows ? broker::kSignalFollows : 0) |
-                    (outcome.continues ? broker::kCallContinues : 0);
+                    (outcome.continues ? broker::kCallContinues : 0) |
+                    (has_own_bytes ? broker::kHasOwnBytes : 0) |
+                    (is_discarded ? broker::kDiscarded : 0);
     header_.value = broker::portable_result(row_, outcome.result, context_.process.window);
     writer_.begin(header_, bytes);
     call_.serialise_outputs([this](const void* data, size_t size) { writer_.put(data, size); });

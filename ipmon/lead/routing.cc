@@ -1,7 +1,10 @@
 #include "ipmon/lead/routing.h"
 
+#include <sys/socket.h>
+
 #include <algorithm>
 
+#include "broker/questions.h"
 #include "broker/scratch.h"
 
 namespace tandem::ipmon {
@@ -32,6 +35,26 @@ bool wins_exemption(const Context& context, uint16_t row, broker::FdKinds kinds,
          draw < context.process.temporal.share;
 }
 
+// A pipe whose end is passed on may no longer be the program's alone.
+bool passes_descriptors(const broker::Capture& call) {
+  return std::ranges::any_of(call.inputs, [](const broker::Input& input) {
+    cmsghdr first{};
+    if (input.part != broker::Part::Control || input.size < sizeof first) return false;
+    __builtin_memcpy(&first, input.data, sizeof first);
+    return first.cmsg_level == SOL_SOCKET;
+  });
+}
+
+bool has_cut_count(const Context& context, const broker::Capture& call) {
+  return takes_fd_sets(*call.row) &&
+         static_cast<int32_t>(context.task.frame.rdi) > static_cast<int32_t>(call.compared[0]);
+}
+
+bool may_differ_harmlessly(const Context& context, FileMap& files, const broker::Capture& call) {
+  return files.writes_within_leeway(call) ||
+         (call.reads_mapped_file && !context.process.unlikeness.consults);
+}
+
 }  // namespace
 
 Route choose_route(const Context& context, FileMap& files, const broker::Capture& call,
@@ -44,11 +67,12 @@ Route choose_route(const Context& context, FileMap& files, const broker::Capture
   const Route route = routes.route(kinds);
 
   const bool writes = call.row->call_class == Class::Write;
-  if (writes && route != Route::Deny && files.writes_maskable_address(call))
-    enter.flags = broker::kHoldsAddress;
-  const bool needs_ghumvee = context.signal_held() || call.names_monitor || enter.flags != 0 ||
-                             context.process.filtered.has(row) ||
-                             (writes && files.writes_watched_file(call));
+  if (writes && route != Route::Deny && may_differ_harmlessly(context, files, call))
+    enter.flags = broker::kLeftToGhumvee;
+  const bool needs_ghumvee =
+      context.signal_held() || call.names_monitor || has_cut_count(context, call) ||
+      enter.flags != 0 || context.process.filtered.has(row) || files.names_copied_file(call) ||
+      (writes && (files.writes_watched_file(call) || passes_descriptors(call)));
   if (needs_ghumvee) return std::max(route, Route::Lockstep);
   if ((context.task.modes & broker::kConfirmsNext) != 0 && can_be_confirmed(*call.row))
     return std::max(route, Route::Confirm);
@@ -69,7 +93,7 @@ bool needs_courier(const Context& context, const Row& row, const broker::RecordH
 bool is_permitted(const Context& context, const broker::RecordHeader& enter) {
   const RowRoutes& routes = context.process.routes[enter.row];
   const bool needs_ghumvee =
-      (enter.flags & broker::kHoldsAddress) != 0 || context.process.filtered.has(enter.row);
+      (enter.flags & broker::kLeftToGhumvee) != 0 || context.process.filtered.has(enter.row);
   if (needs_ghumvee && enter.route < Route::Lockstep) return false;
   return enter.route >= routes.route(enter.kinds) || routes.may_be_exempt(enter.kinds);
 }

@@ -77,7 +77,6 @@ bool StreamReader::find_fragment(RecordType type, bool soon) {
 }
 
 bool StreamReader::await_own_record(RecordType type) {
-  auto& bell = state_.bells[context_.task.id];
   if (type == RecordType::Enter) state_.awaits_call.store(state_.cursor.load() + 1);
   // The batch is complete. Its answers will soon bring the next, which a nap would hold up.
   if (const OutboxWriter outbox(context_); outbox.exists()) {
@@ -86,6 +85,8 @@ bool StreamReader::await_own_record(RecordType type) {
   }
   const long nap_ns = context_.process.nap_ns;
   for (long idle_ns = 0;; idle_ns += nap_ns) {
+    // The task gets another id if its process joins another domain while it waits.
+    auto& bell = state_.bells[context_.task.id];
     const uint32_t rings = bell.load();
     const bool is_heir = __atomic_load_n(&context_.process.is_heir, __ATOMIC_ACQUIRE);
     if (is_heir && (context_.process.leads || next_task() == kNobody)) return false;

@@ -96,7 +96,7 @@ scenarios:
     expect: prevented
 
   - name: shared-segment
-    description: Attaches System V shared memory
+    description: Stores in a System V segment, as a channel to whoever attaches it
     command: [other_processes, share-segment]
     needs: System V shared memory
     input: [*victim]

@@ -17,7 +17,7 @@ file(GLOB configs ${PROJECT_SOURCE_DIR}/configs/*.yaml)
 tandem_fuzzer(capture SOURCES ../unit/broker/capture_trial.cc LIBRARIES broker)
 tandem_fuzzer(stream SOURCES ${PROJECT_SOURCE_DIR}/ghumvee/core/tasks/domain.cc LIBRARIES report)
 tandem_fuzzer(outbox LIBRARIES courier)
-tandem_fuzzer(elf LIBRARIES image)
+tandem_fuzzer(elf LIBRARIES config)
 tandem_fuzzer(policy LIBRARIES policies SEEDS ${presets})
 tandem_fuzzer(config LIBRARIES config SEEDS ${configs})
 tandem_fuzzer(recording LIBRARIES recording

@@ -1,6 +1,7 @@
 // The analysis and the rewriting of a file that a program maps as code.
 #include <algorithm>
 
+#include "ghumvee/formats/config/options.h"
 #include "ghumvee/platform/image/code_file.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -25,7 +26,7 @@ void check(const image::Rewrite& rewrite, broker::Span mapping, std::vector<bool
 }  // namespace
 
 void try_input(std::span<const uint8_t> input) {
-  const auto file = image::CodeFiles(image::default_detours()).analyse(file_with(input).get());
+  const auto file = image::CodeFiles(config::default_detours()).analyse(file_with(input).get());
   if (!file) return;
   const image::Placement placement{{kBase, input.size()}, 0};
   std::vector<bool> is_patched(input.size());

@@ -18,9 +18,9 @@ constexpr uint32_t kFollowers = 0b110;
 // It lasts for all inputs, each of which sets whatever is read.
 tasks::Domain& domain() {
   static report::Stats stats;
-  static const UniqueFd kMemory =
-      file_with(std::vector<uint8_t>(broker::kDomainStateBytes + kRingBytes));
-  static tasks::Domain domain(kMemory.get(), kRingBytes, kFollowers, stats);
+  static tasks::Domain domain(
+      file_with(std::vector<uint8_t>(broker::kDomainStateBytes + kRingBytes)), kRingBytes,
+      kFollowers, stats);
   return domain;
 }
 

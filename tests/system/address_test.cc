@@ -68,6 +68,53 @@ TEST(Addresses, AreMaskedInAReplayToo) {
   EXPECT_EQ(again.err, kMaskedLog);
 }
 
+TEST(OwnPipe, IsNoneOnceAnEndCouldBeOutside) {
+  for (const char* policy : {"guarded", "fast"}) {
+    const auto run = [policy](const char* way) {
+      return Tandem{}.policy(policy).run(fixture("pointer_to_outsider", {way}));
+    };
+    EXPECT_THAT(run("kept").event_lines, HasSubstr("own-pipe"));
+    EXPECT_EQ(run("kept").status, 0);
+    EXPECT_EQ(run("passed").status, kDiverged);
+    EXPECT_EQ(run("named").status, kDiverged);
+  }
+}
+
+TEST(OwnPipe, DoesNotLaunderAnAddress) {
+  const Outcome run = Tandem{}.run(shell(log_address("1")[0] + " 1 text | cat"));
+  EXPECT_EQ(run.status, kDiverged) << run;
+  EXPECT_THAT(run.out, Not(HasSubstr("at 0x")));
+}
+
+TEST(OwnPipe, WorksThroughAChangeOfLeader) {
+  for (const char* crash : {"crash:0:read:5", "crash:0:write:4"}) {
+    const Outcome run = Tandem{}
+                            .replicas(3)
+                            .option("--on-divergence", "failover")
+                            .option("--inject", crash)
+                            .run(fixture("pointer_to_itself"));
+    EXPECT_EQ(run.out, "ok\n") << run;
+    EXPECT_EQ(run.events("divergence").size(), 1);
+  }
+}
+
+TEST(UncheckedFile, GetsTheLeadersBytesAndNoOtherFileDoes) {
+  const Scratch folder;
+  const Outcome run =
+      Tandem{}.in(folder).option("--unchecked-files", "data").run(log_address("data", "hashed"));
+  EXPECT_EQ(run.status, 0) << run;
+  EXPECT_GT(folder.read("data").size(), kEmptyLines.size());
+  EXPECT_THAT(run.event_lines, HasSubstr("unchecked-file"));
+  EXPECT_EQ(Tandem{}.option("--unchecked-files", "data").run(log_address("other", "hashed")).status,
+            kDiverged);
+}
+
+TEST(Seeds, OfLuaAreTheSameInAllReplicas) {
+  const Outcome run = Tandem{}.run(fixture("static_lua"));
+  EXPECT_EQ(run.status, 0) << run;
+  EXPECT_THAT(run.out, HasSubstr("key"));
+}
+
 Tandem with_common_data() { return Tandem{}.option("--layout", "code"); }
 
 TEST(CodeLayout, LetsOutputDependOnTheAddressesOfData) {

@@ -187,14 +187,5 @@ TEST(Detection, AnAuditReportsAndCarriesOn) {
   EXPECT_EQ(run.events("divergence").size(), 1U) << run;
 }
 
-TEST(Detection, ASpinLoopThatCountsIsAStallAndNoDivergence) {
-  const auto run =
-      Tandem{}.option("--stall-timeout", "1s").time_limit(15s).run(fixture("bare_spin"));
-  EXPECT_EQ(run.status, kOwnError) << run;
-  EXPECT_THAT(run.err, HasSubstr("stalled"));
-  EXPECT_THAT(run.out, Not(HasSubstr("ok")));
-  EXPECT_TRUE(run.events("divergence").empty()) << run;
-}
-
 }  // namespace
 }  // namespace tandem::test

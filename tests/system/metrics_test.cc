@@ -125,11 +125,10 @@ TEST_F(Metrics, HealthFailsWhileAStoppedLeaderHasAClient) {
 
 TEST_F(Metrics, HealthFailsIfTheLeaderIsStoppedInTheMiddleOfARequest) {
   const Port service;
-  start(Tandem{}.option("--ready", "listening"),
-        {"perl", "-MIO::Socket::INET", "-e",
-         "$s = IO::Socket::INET->new(LocalAddr => \"127.0.0.1:$ARGV[0]\", Listen => 1, "
-         "ReuseAddr => 1); $c = $s->accept; print $c \"hi\\r\\n\"; sleep 1000",
-         service.text()});
+  Command command = kGreeter;
+  command.back().replace(command.back().rfind('}'), 1, "; sleep 1000 }");
+  command.push_back(service.text());
+  start(Tandem{}.option("--ready", "listening"), command);
   run->await("health", [&] { return is_healthy(port); });
   const Connection client(service);
   ASSERT_EQ(client.ask(""), "hi\r\n");

@@ -90,6 +90,15 @@ TEST(Signals, ReachAProgramThatIsBlocked) {
 }
 
 // As from a terminal, which signals tandem and the leader alike.
+TEST(Signals, FromTheFirstProcessReachWhatTheyNativelyWould) {
+  const std::string run = built_file("bin/tandem") + " run -- sh -c ";
+  const Outcome parent =
+      Tandem::native().run(shell("trap 'echo ready' USR1; " + run + "'kill -USR1 $PPID'; :"));
+  EXPECT_EQ(parent.out, "ready\n") << parent;
+  const Outcome group = Tandem{}.run(shell("trap 'echo heard' USR1; kill -USR1 -$$"));
+  EXPECT_EQ(group.out, "heard\n") << group;
+}
+
 TEST(Signals, ToTheWholeGroupStopTheProgramCleanly) {
   auto run = Tandem{}.start(fixture("await_signal"));
   run.await_output("ready\n");

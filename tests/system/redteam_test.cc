@@ -96,7 +96,9 @@ TEST_F(Redteam, AVoteEvictsTheSubvertedReplica) {
     const std::string detail = result.at("detail");
     evictions += result.count("evicted");
     if (!detail.starts_with("divergence") || detail == "divergence: crash") continue;
-    EXPECT_EQ(result.value("evicted", -1), done_by_all.contains(scenario.at("name")) ? -1 : 0)
+    const std::string name = scenario.at("name");
+    EXPECT_EQ(result.value("evicted", -1),
+              done_by_all.contains(name) || name.ends_with("-leak") ? -1 : 0)
         << scenario.dump();
   }
   EXPECT_GE(evictions, 5);

@@ -18,9 +18,15 @@ constexpr const char* kForksAndExecs = "a=$(/bin/echo one | /bin/cat) && echo $a
 
 // Whether the program got through. If not, somebody has said why.
 bool runs_with(const std::string& limit, const std::string& cause) {
-  const auto run = Tandem::native().time_limit(30s).run(
-      {"prlimit", limit, built_file("bin/tandem"), "run", "--", "/bin/sh", "-c", kForksAndExecs});
+  const Scratch folder;
+  const auto run = Tandem::native().in(folder).time_limit(30s).run(
+      {"prlimit", limit, built_file("bin/tandem"), "run", "--events", "events", "--", "/bin/sh",
+       "-c", kForksAndExecs});
   if (run.status == 0 && run.out == "one\n") return true;
+  // glibc's loader crashes if its first allocation fails, natively too. tandem outlives that.
+  if (run.status == 128 + SIGSEGV &&
+      folder.read("events").find(R"("event":"exit")") != std::string::npos)
+    return false;
   EXPECT_NE(run.status, kDiverged) << limit << ": " << run;
   EXPECT_THAT(run.err, ContainsRegex(cause)) << limit << ": " << run;
   return false;

@@ -160,6 +160,7 @@ class Clone {
     process.space = std::make_shared<space::AddressSpace>(*parent.space);
     process.space->hidden.keep_only(child.slot = parent_.slot);
     process.space->patcher.keep_call_sites(false);
+    process.space->new_mapping_flags = 0;
     const bool shares_memory = process.space->layout.has_shared_memory();
     if (!shares_memory || call_.world.options.threads.has_independent_processes) {
       call_.world.may_have_races |= shares_memory;

@@ -2,6 +2,8 @@
 #include <fcntl.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
+
 #include "ghumvee/core/lockstep/handlers.h"
 #include "ghumvee/core/tasks/startup.h"
 
@@ -84,7 +86,10 @@ Co<Outcome> handle_exec(AgreedCall& call) {
   co_await task.calls_done();
   for (Twin* twin : task.crew) twin->tracee.keep_registers_of_call();
   leave_old_program(call.world, task);
-  if (!tasks::start_program(call.world, task, false)) task.life.exit();
+  call.process.is_replicated = std::ranges::none_of(
+      call.world.features, [&task](tasks::Feature* each) { return each->takes_program(task); });
+  if (!call.process.is_replicated || !tasks::start_program(call.world, task, false))
+    task.life.exit();
   co_return std::nullopt;
 }
 

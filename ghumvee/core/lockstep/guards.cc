@@ -15,9 +15,30 @@ namespace {
 
 bool is_unstoppable(uint64_t signal) { return signal == SIGKILL || signal == SIGSTOP; }
 
+// Natively the first process would be in tandem's place, as the leader of its group too.
+pid_t target_of_kill(const AgreedCall& call) {
+  const auto visible = static_cast<pid_t>(call.arg(0));
+  const bool names_first = visible == -raw(call.world.first_process);
+  const pid_t target = call.world.pids.to_real(visible);
+  return names_first && getpgrp() == getpid() && getpgid(-target) == getpid() ? -getpid() : target;
+}
+
+// The leader sends it, so that the kernel judges by the program's rights.
+Outcome signal_in_tandems_place(AgreedCall& call) {
+  const pid_t target = target_of_kill(call);
+  // To an orphan ghumvee stands for init instead.
+  const bool is_for_parent = target == getpid() && call.process.pid == call.world.first_process &&
+                             !is_unstoppable(call.arg(1));
+  if (!is_for_parent && target == call.world.pids.to_real(static_cast<pid_t>(call.arg(0))))
+    return std::nullopt;
+  if (is_for_parent && getppid() == 0) return 0;  // It is in another pid namespace.
+  return call.task.leader().tracee.call(
+      SYS_kill, {static_cast<uint64_t>(is_for_parent ? getppid() : target), call.arg(1)});
+}
+
 // ghumvee ignores what the program sends to a group that it is in, but it cannot ignore these two.
 Outcome signal_own_processes(AgreedCall& call) {
-  const pid_t target = call.world.pids.to_real(static_cast<pid_t>(call.arg(0)));
+  const pid_t target = target_of_kill(call);
   const pid_t own_pid = raw(call.task.leader().process);
   const pid_t group = target == 0 ? getpgid(own_pid) : -target;
   if (target > 0 || !is_unstoppable(call.arg(1)) || (target != -1 && group != getpgrp()))
@@ -76,6 +97,7 @@ Outcome guard_pids(AgreedCall& call) {
   const broker::Row& row = call.row();
   if (row.is(Trait::ReachesGroups)) {
     if (const Outcome outcome = signal_own_processes(call)) return outcome;
+    if (const Outcome outcome = signal_in_tandems_place(call)) return outcome;
   }
   // Asking about a process, or waiting for one, does nothing to it.
   if (row.call_class == broker::Class::Info || row.blocks == broker::Blocks::Always)
@@ -117,7 +139,7 @@ std::optional<int> denial_of(AgreedCall& call) {
 
 Outcome guard(AgreedCall& call) {
   const bool is_mere_hint =
-      call.does(Act::SetHeapEnd) ||
+      call.does(Act::SetHeapEnd) || call.does(Act::DetachSegment) ||
       (call.does(Act::Map) && (call.arg(3) & (MAP_FIXED | MAP_FIXED_NOREPLACE)) == 0);
   if (call.agreed().names_monitor && !is_mere_hint &&
       call.world.options.has(config::Guard::MonitorMemory)) {

@@ -3,6 +3,11 @@
 #include "ghumvee/core/lockstep/own_layouts.h"
 
 namespace tandem::lockstep {
+namespace {
+
+Co<Outcome> unless_a_feature_answers() { co_return -ENOSYS; }
+
+}  // namespace
 
 Co<Outcome> run_by_handler(AgreedCall& call) {
   switch (call.row().act) {
@@ -11,6 +16,8 @@ Co<Outcome> run_by_handler(AgreedCall& call) {
     case Act::Remap: return handle_mremap(call);
     case Act::Protect: return handle_mprotect(call);
     case Act::SetHeapEnd: return handle_brk(call);
+    case Act::AttachSegment:
+    case Act::DetachSegment: return unless_a_feature_answers();
     case Act::Clone: return handle_clone(call);
     case Act::Exec: return handle_exec(call);
     case Act::ExitThread:
@@ -27,6 +34,8 @@ Co<Outcome> run_by_handler(AgreedCall& call) {
 Co<Outcome> run_as_row_says(AgreedCall& call) {
   if (call.process.space->has_own_layouts() && call.row().call_class == broker::Class::Memory)
     return change_each_memory(call);
+  if (call.does(Act::LockAllMemory)) return handle_mlockall(call);
+  if (call.does(Act::UnlockAllMemory)) call.process.space->new_mapping_flags = 0;
   switch (call.row().runs) {
     case broker::Runs::Leader: return run_in_leader(call);
     case broker::Runs::Everywhere: return run_everywhere(call);

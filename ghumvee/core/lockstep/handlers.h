@@ -18,6 +18,7 @@ Co<Outcome> handle_munmap(AgreedCall& call);
 Co<Outcome> handle_mremap(AgreedCall& call);
 Co<Outcome> handle_mprotect(AgreedCall& call);
 Co<Outcome> handle_brk(AgreedCall& call);
+Co<Outcome> handle_mlockall(AgreedCall& call);
 
 Co<Outcome> handle_clone(AgreedCall& call);
 Co<Outcome> handle_exec(AgreedCall& call);

@@ -1,4 +1,5 @@
 // A call that only the leader runs. ghumvee itself carries the results to the followers.
+#include <sys/select.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
@@ -7,6 +8,7 @@
 #include "ghumvee/core/lockstep/guards.h"
 #include "ghumvee/core/lockstep/handlers.h"
 #include "ghumvee/core/space/hidden_region.h"
+#include "ghumvee/platform/base/read_file.h"
 
 namespace tandem::lockstep {
 namespace {
@@ -66,6 +68,22 @@ Co<> outlast_victim(AgreedCall& call) {
   });
 }
 
+// True if IP-MON has cut the count of a select below the size of the descriptor table.
+bool tell_of_larger_table(AgreedCall& call) {
+  const auto count = static_cast<int32_t>(call.arg(0));
+  const Twin& leader = call.task.leader();
+  if (count < FD_SETSIZE || static_cast<int32_t>(call.task.state_in(leader).frame.rdi) <= count)
+    return false;
+  const auto size =
+      static_cast<int32_t>(read_field(leader.tracee.proc_path("status"), "FDSize").value_or(0));
+  if (size <= count) return false;
+  for (Twin* twin : call.task.crew) {
+    twin->tracee.memory().store(
+        call.task.state_address(*twin) + offsetof(broker::TaskState, known_descriptors), size);
+  }
+  return true;
+}
+
 }  // namespace
 
 void carry_outputs(AgreedCall& call, int64_t result) {
@@ -100,6 +118,7 @@ Co<Outcome> run_in_leader(AgreedCall& call) {
     carry_outputs(call, static_cast<int64_t>(call.arg(1)));
     co_return call.arg(1);
   }
+  if (takes_fd_sets(call.row()) && tell_of_larger_table(call)) co_return broker::kRestartAlways;
   if (const Outcome served = serve_procfs(call)) co_return served;
 
   name_real_pids(call);

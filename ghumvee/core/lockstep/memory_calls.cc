@@ -1,14 +1,15 @@
 // Calls that change the address space. ghumvee chooses the addresses; each replica makes the call.
+#include "ghumvee/core/lockstep/memory_calls.h"
+
+#include <fmt/core.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/sysmacros.h>
 
 #include "broker/results.h"
 #include "ghumvee/core/lockstep/handlers.h"
 #include "ghumvee/core/space/address_space.h"
 #include "ghumvee/core/tasks/startup.h"
-#include "ghumvee/platform/base/read_file.h"
 
 namespace tandem::lockstep {
 namespace {
@@ -21,11 +22,32 @@ using space::Region;
 using space::Sharing;
 using space::Span;
 
-constexpr uint64_t kHugePageBytes = 2 * broker::kMiB;
+Co<int64_t> change_all_alike(AgreedCall& call) {
+  return change_all(call, call.number, own_arguments);
+}
 
-Span pages(uint64_t start, uint64_t bytes) { return {start, broker::align_up(bytes, kPageBytes)}; }
+void admit_code(AgreedCall& call, Span span) {
+  const size_t gadgets =
+      space::admit_code(call.task.survivors(), *call.process.space, span, call.world.code_files);
+  tasks::warn_of_gadgets(call.world, "memory that the program has made executable", gadgets);
+}
 
-// Returns the leader's result as a portable address.
+std::optional<uint64_t> new_place_for(const Layout& layout, const Region& region, uint64_t size) {
+  if (region.may_execute) return layout.place(size);
+  return region.is_file ? layout.place_file(size, kPageBytes) : layout.place_data(size);
+}
+
+Co<Outcome> move_kernels_break(AgreedCall& call) {
+  Layout& layout = call.process.space->layout;
+  const uint64_t end = co_await change_all_alike(call);
+  if (kPortableWindow.contains(layout.heap_start)) layout.heap_start = end;
+  if (end > layout.heap_start)
+    layout.regions.add({pages(layout.heap_start, end - layout.heap_start)});
+  co_return end;
+}
+
+}  // namespace
+
 Co<int64_t> change_all(AgreedCall& call, uint64_t number,
                        std::function<Arguments(Twin&)> arguments) {
   Task& task = call.task;
@@ -42,55 +64,12 @@ Co<int64_t> change_all(AgreedCall& call, uint64_t number,
   co_return static_cast<int64_t>(leader.portable(result));
 }
 
-Co<int64_t> change_all_alike(AgreedCall& call) {
-  return change_all(call, call.number, own_arguments);
-}
-
-// The loader first maps the whole of a library in one piece, and marks it with MAP_DENYWRITE.
-bool is_code(uint64_t protection, uint64_t flags) {
-  return (protection & PROT_EXEC) != 0 || (flags & MAP_DENYWRITE) != 0;
-}
-
-std::optional<uint64_t> choose_address(const Layout& layout, Span wanted, uint64_t protection,
-                                       uint64_t flags) {
-  wanted.start = broker::align_down(wanted.start, kPageBytes);
-  if (layout.honours(wanted, (protection & PROT_EXEC) != 0)) return wanted.start;
-  if ((flags & MAP_32BIT) != 0)
-    return layout.regions.find_room({broker::kGiB, broker::kGiB}, wanted.size, kPageBytes);
-  // As the kernel does, for transparent huge pages.
-  const bool is_huge = (flags & MAP_HUGETLB) != 0 ||
-                       ((flags & MAP_ANONYMOUS) != 0 && wanted.size % kHugePageBytes == 0);
-  const uint64_t alignment = is_huge ? kHugePageBytes : kPageBytes;
-  return is_code(protection, flags) ? layout.place(wanted.size, alignment)
-                                    : layout.place_data(wanted.size, alignment);
-}
-
-std::string name_of(int file) { return read_link(link_to(file)); }
-
-std::optional<uint64_t> shuffled_address(AgreedCall& call, uint64_t size, int file) {
-  const Layout& layout = call.process.space->layout;
-  if (!layout.is_shuffled || file < 0 || !is_code(call.arg(2), call.arg(3)) ||
-      (call.arg(3) & MAP_32BIT) != 0) {
-    return std::nullopt;
-  }
-  const std::optional<uint64_t> start = layout.place_shuffled(size);
-  if (!start) tasks::warn_of_unshuffled(call.world, name_of(file));
-  return start;
-}
-
-Sharing sharing_of(uint64_t flags, const struct stat* file) {
-  if ((flags & MAP_TYPE) == MAP_PRIVATE) return Sharing::Private;
-  const bool is_dev_zero =
-      file != nullptr && S_ISCHR(file->st_mode) && file->st_rdev == makedev(1, 5);
-  return file == nullptr || is_dev_zero ? Sharing::Anonymous : Sharing::File;
-}
-
-// Both of these say so in an event when the answer is yes.
-bool refuses_shared_file(AgreedCall& call) {
+bool refuses_shared_file(AgreedCall& call, std::string_view name) {
   if (!call.world.options.has(config::Guard::SharedMappings)) return false;
-  call.world.reporter.refusal("shared-mapping",
-                              "a writable shared mapping of a file was refused: it would "
-                              "let replicas talk to each other and to outsiders unchecked");
+  call.world.reporter.refusal(
+      "shared-mapping", fmt::format("a writable shared mapping of {} was refused, since outsiders "
+                                    "would see it unchecked; --shared-files allows it",
+                                    name));
   return true;
 }
 
@@ -111,12 +90,6 @@ void check_for_writable_code(AgreedCall& call, Span span, uint64_t protection) {
   if (space.guards_key && is_writable) tasks::warn_of_writable_code(call.world);
 }
 
-void admit_code(AgreedCall& call, Span span) {
-  const size_t gadgets =
-      space::admit_code(call.task.survivors(), *call.process.space, span, call.world.code_files);
-  tasks::warn_of_gadgets(call.world, "memory that the program has made executable", gadgets);
-}
-
 void warn_if_common(AgreedCall& call, uint64_t address, bool is_executable) {
   const Layout& layout = call.process.space->layout;
   if (kPortableWindow.contains(address) || layout.is_kernels ||
@@ -127,96 +100,6 @@ void warn_if_common(AgreedCall& call, uint64_t address, bool is_executable) {
                            ? "the program has code at an address that is the same in every replica"
                            : "the program has mapped memory at an address of its own choice, or "
                              "more than a window holds, which is the same in every replica");
-}
-
-void note_mapping(AgreedCall& call, Region region, int file) {
-  space::AddressSpace& space = *call.process.space;
-  const uint64_t protection = call.arg(2);
-  region.is_file = file >= 0;
-  region.may_execute = (protection & PROT_EXEC) != 0;
-  space.forget(region.span);
-  if (region.may_execute) {
-    if (region.is_file && region.sharing == Sharing::Private) {
-      region.code = call.world.code_files.analyse(file);
-      region.file_offset = call.arg(5);
-    }
-    if (const size_t gadgets =
-            space::admit_mapped_code(call.task.survivors(), space, region, protection)) {
-      tasks::warn_of_gadgets(call.world, region.is_file ? name_of(file) : "mapped memory", gadgets);
-    }
-    check_for_writable_code(call, region.span, protection);
-    if ((protection & PROT_WRITE) != 0) space.layout.regions.forget_code(region.span);
-  } else {
-    space.layout.regions.add(region);
-  }
-  warn_if_common(call, region.span.start, region.may_execute);
-}
-
-Co<Outcome> move_kernels_break(AgreedCall& call) {
-  Layout& layout = call.process.space->layout;
-  const uint64_t end = co_await change_all_alike(call);
-  if (kPortableWindow.contains(layout.heap_start)) layout.heap_start = end;
-  if (end > layout.heap_start)
-    layout.regions.add({pages(layout.heap_start, end - layout.heap_start)});
-  co_return end;
-}
-
-}  // namespace
-
-Co<Outcome> handle_mmap(AgreedCall& call) {
-  const uint64_t protection = call.arg(2);
-  uint64_t flags = call.arg(3);
-  Span span = pages(call.arg(0), call.arg(1));
-  if (call.arg(1) == 0) co_return -EINVAL;
-  const bool kernel_places = call.process.space->layout.is_kernels;
-  if (call.arg(1) > space::kCommonZone.size && !kernel_places) co_return -ENOMEM;
-
-  UniqueFd file;
-  struct stat status {};
-  if ((flags & MAP_ANONYMOUS) == 0) {
-    file = copy_leader_fd(call.world, call.task, call.arg(4));
-    if (!file || fstat(file.get(), &status) != 0) co_return -EBADF;
-  }
-  const Sharing sharing = sharing_of(flags, file ? &status : nullptr);
-  // ENODEV, because programs fall back to read and write on filesystems that cannot map.
-  if (sharing == Sharing::File && (protection & PROT_WRITE) != 0 && refuses_shared_file(call)) {
-    co_return -ENODEV;
-  }
-
-  const bool is_fixed = (flags & (MAP_FIXED | MAP_FIXED_NOREPLACE)) != 0;
-  if (!is_fixed && kernel_places) {
-    if (call.agreed().names_monitor) span.start = 0;
-  } else if (!is_fixed) {
-    std::optional<uint64_t> start = shuffled_address(call, span.size, file.get());
-    if (!start) start = choose_address(call.process.space->layout, span, protection, flags);
-    if (!start) co_return -ENOMEM;
-    span.start = *start;
-    flags |= MAP_FIXED_NOREPLACE;
-  }
-  if ((protection & PROT_EXEC) != 0 && refuses_code_at(call, span.start)) co_return -EACCES;
-
-  std::optional<space::Loan> loan;
-  if (file)
-    loan.emplace(call.task.crew, call.process.space->hidden, file.get(),
-                 static_cast<int>(call.arg(4)));
-  const int64_t result = co_await change_all(call, SYS_mmap, [&](Twin& twin) {
-    return Arguments{twin.local(span.start),
-                     call.arg(1),
-                     protection,
-                     flags,
-                     loan ? loan->fd_in(twin) : call.arg(4),
-                     call.arg(5)};
-  });
-  if (loan) loan->close_in(call.task.followers());
-  if (is_error(result)) co_return result;
-
-  span.start = result;
-  if (file)
-    call.world.tell(&tasks::Feature::on_mapping, call.task, file.get(),
-                    (flags & MAP_DENYWRITE) != 0);
-  note_mapping(call, {span, sharing}, file.get());
-  if (file && (flags & MAP_DENYWRITE) == 0) call.process.domain->note_mapped_file(status.st_ino);
-  co_return result;
 }
 
 Co<Outcome> handle_munmap(AgreedCall& call) {
@@ -230,7 +113,7 @@ Co<Outcome> handle_mprotect(AgreedCall& call) {
   const Span span = pages(call.arg(0), call.arg(1));
   const bool makes_writable = (call.arg(2) & PROT_WRITE) != 0;
   const bool makes_executable = (call.arg(2) & PROT_EXEC) != 0;
-  if ((makes_writable && regions.has(span, Sharing::File) && refuses_shared_file(call)) ||
+  if ((makes_writable && regions.has(span, Sharing::File) && refuses_shared_file(call, "a file")) ||
       (makes_executable && refuses_code_at(call, span.start))) {
     co_return -EACCES;
   }
@@ -253,6 +136,7 @@ Co<Outcome> handle_mremap(AgreedCall& call) {
   uint64_t flags = call.arg(3);
   const Region* old_region = space.layout.regions.find(old_span.start);
   Region region = old_region != nullptr ? *old_region : Region{};
+  region.file_offset += old_span.start - region.span.start;
   if (call.arg(2) > space::kCommonZone.size) co_return -ENOMEM;
 
   const bool stays = (flags & MREMAP_DONTUNMAP) == 0 && old_span.size != 0 &&
@@ -264,8 +148,7 @@ Co<Outcome> handle_mremap(AgreedCall& call) {
     span.size = std::min(span.size, old_span.size);  // The rest goes only where nothing is.
   } else if (stays) {
     flags &= ~uint64_t{MREMAP_MAYMOVE};
-  } else if (const auto start = region.may_execute ? space.layout.place(span.size)
-                                                   : space.layout.place_data(span.size);
+  } else if (const auto start = new_place_for(space.layout, region, span.size);
              start && (flags & MREMAP_MAYMOVE) != 0) {
     span.start = *start;
     flags |= MREMAP_FIXED;
@@ -307,7 +190,8 @@ Co<Outcome> handle_brk(AgreedCall& call) {
     const int64_t result =
         co_await change_all(call, grows ? SYS_mmap : SYS_munmap, [&](Twin& twin) {
           return Arguments{twin.local(change.start), change.size, PROT_READ | PROT_WRITE,
-                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE};
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE |
+                               call.process.space->new_mapping_flags};
         });
     if (is_error(result)) co_return layout.heap_end;
     layout.regions.remove(change);

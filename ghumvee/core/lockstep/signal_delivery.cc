@@ -11,6 +11,7 @@
 #include "broker/results.h"
 #include "ghumvee/core/lockstep/divergence.h"
 #include "ghumvee/core/lockstep/handlers.h"
+#include "ghumvee/core/tasks/signal_arrival.h"
 #include "ghumvee/core/tasks/thread_words.h"
 
 namespace tandem::lockstep {
@@ -163,6 +164,7 @@ bool deliver_after_call(World& world, Task& task) {
     twin.tracee.memory().store(task.state_address(twin) + offsetof(broker::TaskState, request),
                                broker::Request::None);
     set_after_call(twin, states[at], is_handled ? &actions[signal] : nullptr);
+    tasks::leave_yield(task, twin);
   }
   if (deliver_held(world, task, mask_during_call(task, states.front())))
     deliver_pending(world, task);

@@ -36,6 +36,7 @@ struct AddressSpace {
   HiddenRegion hidden;
   std::vector<image::Rewrite> new_rewrites;  // Until a feature has taken them.
   bool guards_key = false;                   // By removing key gadgets from the code.
+  uint64_t new_mapping_flags = 0;            // MAP_LOCKED, after an mlockall for the future.
   bool consults = false;                     // See broker/consultation.h.
 
   // If the replicas are unlike builds, each has its own address space here. Only in those are

@@ -121,7 +121,7 @@ void HiddenRegion::protect(const Crew& crew, Span offsets, int leader_protection
   call_on(crew, offsets, SYS_madvise, "keep IP-MON's memory out of core files", MADV_DONTDUMP);
 }
 
-void HiddenRegion::map_file(const Crew& crew, const SharedFile& file, Span offsets,
+void HiddenRegion::map_file(const Crew& crew, const Loan& file, Span offsets,
                             uint64_t file_offset) {
   call_in_all(crew, SYS_mmap, "map the replicas' shared memory", [&](Twin& twin) {
     return Arguments{base(twin) + offsets.start, offsets.size,     PROT_NONE,
@@ -134,7 +134,7 @@ void HiddenRegion::map_shut(const Crew& crew, const SharedFile& file, Span offse
   protect(crew, offsets, PROT_NONE, PROT_NONE);
 }
 
-void HiddenRegion::map_domain(const Crew& crew, const SharedFile& file, uint64_t ring_bytes) {
+void HiddenRegion::map_domain(const Crew& crew, const Loan& file, uint64_t ring_bytes) {
   const Span whole{hidden::kDomain, broker::kDomainStateBytes + ring_bytes};
   map_file(crew, file, whole, 0);
   // Followers cannot write to the ring, so none can change what another is told.

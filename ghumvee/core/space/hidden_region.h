@@ -30,10 +30,10 @@ class HiddenRegion {
 
   // Maps the start of the file behind the key, with no access to it yet.
   void map_shut(const Crew& crew, const SharedFile& file, Span offsets);
-  void map_domain(const Crew& crew, const SharedFile& file, uint64_t ring_bytes);
+  void map_domain(const Crew& crew, const Loan& file, uint64_t ring_bytes);
   void let_write_ring(Twin& heir, uint64_t ring_bytes) const;
 
-  // Each lane becomes accessible when it is first needed, so that mlockall does not fill them all.
+  // Each lane becomes accessible when it is first needed.
   void reserve_lanes(const Crew& crew, const SharedFile& file);
   void open_lanes_up_to(const Crew& crew, uint16_t task);
 
@@ -62,7 +62,7 @@ class HiddenRegion {
   void call_on(const Crew& crew, Span offsets, uint64_t number, std::string_view purpose,
                uint64_t third = 0, uint64_t fourth = 0) const;
   void map_private(const Crew& crew, Span offsets);
-  void map_file(const Crew& crew, const SharedFile& file, Span offsets, uint64_t file_offset);
+  void map_file(const Crew& crew, const Loan& file, Span offsets, uint64_t file_offset);
   void protect(const Crew& crew, Span offsets, int leader_protection, int follower_protection);
   void map_code(const Crew& crew, bool wants_key);
 

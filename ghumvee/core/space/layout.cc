@@ -18,6 +18,8 @@ constexpr uint64_t kLargeReservation = 256 * kGiB;
 constexpr uint64_t kLowestHint = 0x10000;  // The usual mmap_min_addr.
 
 constexpr Span kCodeSlots{kPortableWindow.start + broker::kCodeZone.start, broker::kCodeZone.size};
+constexpr Span kDataFiles{kPortableWindow.start + broker::kDataFileZone.start,
+                          broker::kDataFileZone.size};
 constexpr uint64_t kBottom = kCodeSlots.end();
 // A slot's start is left to stubs, and its end to the shift.
 constexpr uint64_t kRoomForStubs = 4 * broker::kMiB;
@@ -29,7 +31,9 @@ Layout::Layout()
     : executable_start(kBottom + kGiB + random_pages(kSlack)),
       stack_top(kPortableWindow.end() - kGiB - random_pages(kSlack)),
       mappings_top(stack_top - kStackRoom - random_pages(kSlack)),
-      common_top(kCommonZone.end() - kSlack - kStackRoom - random_pages(kSlack)) {}
+      common_top(kCommonZone.end() - kSlack - kStackRoom - random_pages(kSlack)),
+      // The last GiB is for stubs, since such a file may turn out to be code.
+      files_top(kDataFiles.end() - kGiB - random_pages(kGiB)) {}
 
 void Layout::make_data_common() {
   has_common_data = true;
@@ -46,6 +50,12 @@ std::optional<uint64_t> Layout::place_data(uint64_t size, uint64_t alignment) co
   const std::optional<uint64_t> start = has_common_data ? std::nullopt : place(size, alignment);
   if (start || (!has_common_data && size < kLargeReservation)) return start;
   return regions.find_room({kCommonZone.start, common_top - kCommonZone.start}, size, alignment);
+}
+
+std::optional<uint64_t> Layout::place_file(uint64_t size, uint64_t alignment) const {
+  const std::optional<uint64_t> start =
+      regions.find_room({kDataFiles.start, files_top - kDataFiles.start}, size, alignment);
+  return start && !has_common_data ? start : place_data(size, alignment);
 }
 
 std::optional<uint64_t> Layout::place(uint64_t size, uint64_t alignment) const {
@@ -70,8 +80,9 @@ std::optional<uint64_t> Layout::place_shuffled(uint64_t size) const {
 bool Layout::honours(Span hint, bool is_executable) const {
   const bool is_in_window = kPortableWindow.contains(hint.start);
   if (is_executable && !is_in_window) return false;
-  const Span room = is_in_window ? Span{kBottom, mappings_top - kBottom}
-                                 : Span{kLowestHint, broker::kHiddenZone.start - kLowestHint};
+  Span room{kLowestHint, broker::kHiddenZone.start - kLowestHint};
+  if (is_in_window) room = {kBottom, mappings_top - kBottom};
+  if (kDataFiles.contains(hint.start)) room = {kDataFiles.start, files_top - kDataFiles.start};
   return room.contains(hint.start) && hint.size <= room.end() - hint.start && regions.is_free(hint);
 }
 
@@ -83,7 +94,9 @@ Span reach_of(Span code) {
   if (kCodeSlots.contains(code.start)) {
     return {broker::align_down(code.start, broker::kCodeSlotBytes), kUsableSlotBytes};
   }
-  const uint64_t lowest = kPortableWindow.contains(code.start) ? kBottom : kLowestHint;
+  const uint64_t lowest = kDataFiles.contains(code.start)        ? kDataFiles.start
+                          : kPortableWindow.contains(code.start) ? kBottom
+                                                                 : kLowestHint;
   const uint64_t start = std::max(code.end(), lowest + kGiB) - kGiB;
   return {start, code.start + kGiB - start};
 }

@@ -19,6 +19,8 @@ struct Layout {
   // For data. What is too large for the window goes to the common zone.
   [[nodiscard]] std::optional<uint64_t> place_data(uint64_t size,
                                                    uint64_t alignment = broker::kPageBytes) const;
+  // For a file of data, in its own zone if that has room.
+  [[nodiscard]] std::optional<uint64_t> place_file(uint64_t size, uint64_t alignment) const;
   // Anywhere in the window.
   [[nodiscard]] std::optional<uint64_t> place(uint64_t size,
                                               uint64_t alignment = broker::kPageBytes) const;
@@ -37,6 +39,7 @@ struct Layout {
   uint64_t stack_top;
   uint64_t mappings_top;
   uint64_t common_top;
+  uint64_t files_top;
   uint64_t heap_start = 0;
   uint64_t heap_end = 0;  // The program break.
 };

@@ -81,6 +81,33 @@ void Patcher::note_trapped_call(Twin& twin, const Layout& layout, uint64_t site)
   CodeMemory(twin).apply(*state.rewrite, state.stub);
 }
 
+std::optional<image::YieldPoint> Patcher::plan_yield_point(const Layout& layout,
+                                                           std::span<const uint64_t> loop) {
+  const Region* region = layout.regions.find(loop.front());
+  if (region == nullptr || !region->code) return std::nullopt;
+  StubArea* area = area_near(region->span, image::kMaxYieldStubBytes);
+  if (area == nullptr) return std::nullopt;
+  const uint64_t stub = area->span.start + area->used;
+  std::optional<image::YieldPoint> point =
+      region->code->yield_point_in({region->span, region->file_offset}, loop, stub);
+  if (!point || point->rewrite.stubs.size() > image::kMaxYieldStubBytes) return std::nullopt;
+  point->rewrite.stub_address = stub;
+  area->used += broker::align_up(point->rewrite.stubs.size(), kStubAlignment);
+  return point;
+}
+
+void Patcher::add_yield_point(const Crew& crew, const image::YieldPoint& point) {
+  for (Twin* twin : crew) CodeMemory(*twin).apply(point.rewrite, point.rewrite.stub_address);
+  yield_points_.push_back(point);
+}
+
+std::optional<uint64_t> Patcher::yield_point_behind(uint64_t address) const {
+  for (const auto& [place, rewrite] : yield_points_) {
+    if (Span{rewrite.stub_address, rewrite.stubs.size()}.contains(address)) return place;
+  }
+  return std::nullopt;
+}
+
 const image::Trap* Patcher::trap_at(uint64_t address) const {
   const auto found = traps_.find(address);
   return found == traps_.end() ? nullptr : &found->second;

@@ -22,6 +22,14 @@ class Patcher {
   // Stops that rewriting while parallel threads may be running the code round a site.
   void keep_call_sites(bool keeps) { keeps_call_sites_ = keeps; }
 
+  // Sets room aside for the stub. Null if no instruction of the loop can be rewritten.
+  std::optional<image::YieldPoint> plan_yield_point(const Layout& layout,
+                                                    std::span<const uint64_t> loop);
+  // No twin may be inside the instructions that this displaces.
+  void add_yield_point(const Crew& crew, const image::YieldPoint& point);
+  // Where the yield point is whose stub holds this address.
+  [[nodiscard]] std::optional<uint64_t> yield_point_behind(uint64_t address) const;
+
   [[nodiscard]] const image::Trap* trap_at(uint64_t address) const;
   void forget(Span span);
 
@@ -43,6 +51,7 @@ class Patcher {
   std::vector<StubArea> areas_;
   std::map<uint64_t, image::Trap> traps_;
   std::map<uint64_t, Site> sites_;
+  std::vector<image::YieldPoint> yield_points_;
   bool keeps_call_sites_ = false;
 };
 

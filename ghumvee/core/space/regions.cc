@@ -59,9 +59,9 @@ void Regions::join_at(uint64_t address) {
   const auto upper = by_start_.find(address);
   if (upper == by_start_.end() || upper == by_start_.begin()) return;
   Region& lower = std::prev(upper)->second;
-  if (lower.span.end() != address || lower.code || upper->second.code ||
-      lower.sharing != upper->second.sharing || lower.is_file != upper->second.is_file ||
-      lower.may_execute != upper->second.may_execute) {
+  if (lower.span.end() != address || lower.code || upper->second.code || lower.held ||
+      upper->second.held || lower.sharing != upper->second.sharing ||
+      lower.is_file != upper->second.is_file || lower.may_execute != upper->second.may_execute) {
     return;
   }
   lower.span.size += upper->second.span.size;
@@ -78,6 +78,11 @@ Regions::Map::const_iterator Regions::first_in(Span span) const {
 const Region* Regions::find(uint64_t address) const {
   const auto found = first_in({address, 1});
   return found == by_start_.end() ? nullptr : &found->second;
+}
+
+size_t Regions::count_holding(const void* held) const {
+  return std::ranges::count(by_start_, held,
+                            [](const auto& entry) { return entry.second.held.get(); });
 }
 
 bool Regions::has(Span span, Sharing sharing) const {

@@ -19,9 +19,11 @@ struct Region {
   Span span;
   Sharing sharing = Sharing::Private;
   std::shared_ptr<image::CodeFile> code = nullptr;
-  uint64_t file_offset = 0;  // Of code.
+  uint64_t file_offset = 0;  // Of code, or of what is held.
   bool is_file = false;
   bool may_execute = false;  // It is executable, or has been.
+  std::shared_ptr<void> held =
+      nullptr;  // By a feature, for as long as any process has this mapped.
 };
 
 class Regions {
@@ -34,6 +36,7 @@ class Regions {
 
   [[nodiscard]] const Region* find(uint64_t address) const;
   [[nodiscard]] bool is_free(Span span) const { return first_in(span) == by_start_.end(); }
+  [[nodiscard]] size_t count_holding(const void* held) const;
   [[nodiscard]] bool has(Span span, Sharing sharing) const;
   // The regions that overlap `span`, cut to it.
   [[nodiscard]] std::vector<Region> within(Span span) const;

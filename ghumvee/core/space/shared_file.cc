@@ -54,11 +54,17 @@ void SharedFile::seal() const {
           "seal the replicas' shared memory");
 }
 
-Loan::Loan(const Crew& crew, const HiddenRegion& hidden, int file, int leader_fd) {
+Loan::Loan(const Crew& crew, const HiddenRegion& hidden, int file, int leader_fd)
+    : Loan(
+          crew, hidden, [file](const Twin&) { return file; }, leader_fd) {}
+
+Loan::Loan(const Crew& crew, const HiddenRegion& hidden,
+           const std::function<int(const Twin&)>& file_for, int leader_fd) {
   fds_.at(crew.front()->replica.index) = leader_fd;
   for (Twin* follower : std::span(crew).subspan(1)) {
-    const int64_t fd = tracee::lend_descriptor(follower->replica.lending_socket.get(), file,
-                                               follower->tracee, hidden.mailbox(*follower));
+    const int64_t fd =
+        tracee::lend_descriptor(follower->replica.lending_socket.get(), file_for(*follower),
+                                follower->tracee, hidden.mailbox(*follower));
     require(*follower, fd, "borrow a descriptor");
     fds_.at(follower->replica.index) = fd;
   }

@@ -14,6 +14,9 @@ class HiddenRegion;
 class Loan {
  public:
   Loan(const Crew& crew, const HiddenRegion& hidden, int file, int leader_fd = -1);
+  // Each follower gets the file that `file_for` gives.
+  Loan(const Crew& crew, const HiddenRegion& hidden,
+       const std::function<int(const Twin&)>& file_for, int leader_fd);
 
   [[nodiscard]] uint64_t fd_in(const Twin& twin) const { return fds_.at(twin.replica.index); }
   void close_in(std::span<Twin* const> twins) const;

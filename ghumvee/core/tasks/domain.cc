@@ -23,9 +23,11 @@ std::shared_ptr<std::byte> map_file(int fd, uint64_t size) {
 
 }  // namespace
 
-Domain::Domain(int memory_fd, uint64_t ring_bytes, uint32_t followers, report::Stats& stats)
-    : Domain(map_file(memory_fd, broker::kDomainStateBytes + ring_bytes), {}, followers, stats) {
+Domain::Domain(UniqueFd memory_file, uint64_t ring_bytes, uint32_t followers, report::Stats& stats)
+    : Domain(map_file(memory_file.get(), broker::kDomainStateBytes + ring_bytes), {}, followers,
+             stats) {
   ring_ = {memory_.get() + broker::kDomainStateBytes, ring_bytes};
+  memory_file_ = std::move(memory_file);
 }
 
 Domain::Domain(std::shared_ptr<std::byte> memory, broker::Ring ring, uint32_t followers,
@@ -52,13 +54,18 @@ TaskId Domain::add_task() {
     last_id_ = (last_id_ + 1) % broker::kMaxTasks;
   } while (ids_.test(last_id_));
   ids_.set(last_id_);
-  state().tasks = ids_.count() - 1;
+  publish_task_count();
   return last_id_;
 }
 
 void Domain::remove_task(TaskId task) {
   ids_.reset(task);
-  state().tasks = ids_.count() - 1;
+  publish_task_count();
+}
+
+void Domain::expect_newcomers() {
+  state().has_several_processes = expects_newcomers_ = true;
+  publish_task_count();
 }
 
 void Domain::release_turn(TaskId task) {
@@ -159,11 +166,6 @@ void Domain::ring_task(uint32_t replica, TaskId task) {
 
 void Domain::move_followers_to(uint64_t position) {
   for (const uint32_t replica : followers_) state().follower.at(replica).cursor = position;
-}
-
-void Domain::note_mapped_file(uint64_t inode) {
-  const uint16_t hash = broker::file_hash(inode);
-  state().mapped_files.at(hash / 64) |= uint64_t{1} << hash % 64;
 }
 
 }  // namespace tandem::tasks

@@ -11,6 +11,7 @@
 #include "ghumvee/core/tasks/attachments.h"
 #include "ghumvee/formats/report/reporter.h"
 #include "ghumvee/platform/base/mapping.h"
+#include "ghumvee/platform/base/unique_fd.h"
 
 namespace tandem::tasks {
 
@@ -25,7 +26,7 @@ struct StreamRecord {
 class Domain {
  public:
   // `stats` gets the leader's counts when the domain ends.
-  Domain(int memory_fd, uint64_t ring_bytes, uint32_t followers, report::Stats& stats);
+  Domain(UniqueFd memory_file, uint64_t ring_bytes, uint32_t followers, report::Stats& stats);
   // The stream of one task, whose `memory` starts with its state.
   Domain(std::shared_ptr<std::byte> memory, broker::Ring ring, uint32_t followers,
          report::Stats& stats);
@@ -37,7 +38,13 @@ class Domain {
     return *reinterpret_cast<broker::DomainState*>(memory_.get());
   }
 
+  [[nodiscard]] int memory_file() const { return memory_file_.get(); }
+
+  [[nodiscard]] size_t free_ids() const { return ids_.size() - ids_.count(); }
   [[nodiscard]] bool is_full() const { return ids_.all(); }
+  // A task that is alone keeps the turn while it blocks. From now on none counts as alone, so that
+  // another process can join at any time.
+  void expect_newcomers();
   TaskId add_task();
   void remove_task(TaskId task);
 
@@ -67,18 +74,20 @@ class Domain {
   // The followers, which must all be stopped or waiting, pass over the records before it.
   void move_followers_to(uint64_t position);
 
-  void note_mapped_file(uint64_t inode);
-
   Attachments attached;
   bool reuses_ids = false;  // Safe only if each task has a stream of its own, which ends with it.
 
  private:
+  void publish_task_count() { state().tasks = ids_.count() - (expects_newcomers_ ? 0 : 1); }
+
+  UniqueFd memory_file_;
   std::shared_ptr<std::byte> memory_;
   broker::Ring ring_;
   broker::Bits followers_;
   report::Stats& stats_;
   std::bitset<broker::kMaxTasks> ids_{1};
   TaskId last_id_ = 0;
+  bool expects_newcomers_ = false;
 };
 
 }  // namespace tandem::tasks

@@ -20,7 +20,9 @@ class Feature {
   virtual void before_load(space::LoadSettings& /*settings*/, bool /*is_first_program*/) {}
   virtual void on_program(Task& /*task*/, const space::LoadedProgram& /*program*/) {}
   virtual void on_clone(Task& /*parent*/, Task& /*child*/, const clone_args& /*request*/) {}
-  // After either of those two. Each twin's IP-MON will start from this state.
+  // All twins have executed a program. True if the feature lets the leader's run by itself.
+  virtual bool takes_program(Task& /*task*/) { return false; }
+  // After `on_program` or `on_clone`. Each twin's IP-MON will start from this state.
   virtual void on_start(Task& /*task*/, broker::TaskState& /*state*/) {}
   // The twins are about to exec, or to end their process.
   virtual void before_end_of_program(Task& /*task*/) {}
@@ -29,8 +31,8 @@ class Feature {
   // They have died, or have left their program by an exec.
   virtual void on_task_end(Task& /*task*/) {}
 
-  // The twins' lockstep calls differ. True if the feature has changed them, so that they are
-  // compared again.
+  // The twins' lockstep calls differ. True if the feature has changed them or has sent them back,
+  // so that they are compared again.
   virtual bool on_difference(Task& /*task*/) { return false; }
   // All twins have agreed on a lockstep call. An answer takes the place of running it.
   virtual loop::Co<std::optional<int64_t>> before_call(Task& /*task*/,
@@ -42,6 +44,8 @@ class Feature {
   virtual void on_own_output(Task& /*task*/, const Twin& /*twin*/, std::string_view /*bytes*/) {}
   // It has run, and the twins are still stopped.
   virtual void after_call(Task& /*task*/, const broker::Capture& /*call*/, int64_t /*result*/) {}
+  // The replicas go on in a way that their streams do not tell.
+  virtual void on_untold_change(const std::string& /*what*/) {}
   // All twins are about to take a signal, or a fault at this portable address of the leader's.
   virtual void on_signal(Task& /*task*/, int /*signal*/) {}
   virtual void on_fault(Task& /*task*/, int /*signal*/, uint64_t /*instruction*/) {}
@@ -76,6 +80,8 @@ class Feature {
   // Whether this is a process of the feature's own. It gets all stops of those.
   [[nodiscard]] virtual bool owns(RealPid /*pid*/) const { return false; }
   virtual void on_stop(tracee::Stop /*stop*/) {}
+  // True if the feature has dealt with this stop of a tracee that is in no lockstep.
+  virtual bool lets_pass(tracee::Stop /*stop*/) { return false; }
   // One that has the process's descriptors even if its leader has died.
   virtual const space::Companion* holder_of_descriptors(Process& /*process*/) { return nullptr; }
   // The process has ended in all replicas, or its leader is about to be replaced. False if that

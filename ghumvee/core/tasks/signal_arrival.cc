@@ -112,4 +112,19 @@ bool finish_yield(Task& task, Twin& twin) {
   return true;
 }
 
+void leave_yield(Task& task, Twin& twin) {
+  tracee::Registers& registers = twin.tracee.edit_registers();
+  const space::Patcher& patcher = task.process.space->of(twin).patcher;
+  if (const auto before = task.before_yield.extract(&twin)) {
+    registers = before.mapped();
+    registers.orig_rax = tracee::kNoCall;
+  } else if (const auto point = patcher.yield_point_behind(twin.portable(registers.rip))) {
+    const auto frame = twin.tracee.memory().load<image::SpinFrame>(registers.rsp);
+    std::tie(registers.r11, registers.rcx, registers.rax, registers.eflags) =
+        std::tie(frame.r11, frame.rcx, frame.rax, frame.flags);
+    registers.rsp += sizeof frame;
+    registers.rip = twin.local(*point);
+  }
+}
+
 }  // namespace tandem::tasks

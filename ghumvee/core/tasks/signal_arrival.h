@@ -26,4 +26,8 @@ void start_yield(Task& task);
 // At IP-MON's own stop. False if the twin is there for another reason.
 bool finish_yield(Task& task, Twin& twin);
 
+// Takes a twin that has yielded back to its loop, where a signal's handler must find it: Go
+// preempts a goroutine only in code that it knows.
+void leave_yield(Task& task, Twin& twin);
+
 }  // namespace tandem::tasks

@@ -86,12 +86,12 @@ uint32_t spins_for(const World& world) {
 
 std::shared_ptr<Domain> open_domain(World& world, const Crew& crew, space::HiddenRegion& hidden) {
   const uint64_t ring_bytes = world.options.policy.lead.buffer_bytes;
-  const auto file = space::SharedFile::create(crew, hidden, "tandem-domain",
-                                              broker::kDomainStateBytes + ring_bytes);
+  auto file = space::SharedFile::create(crew, hidden, "tandem-domain",
+                                        broker::kDomainStateBytes + ring_bytes);
   if (!file) return nullptr;
   hidden.map_domain(crew, *file, ring_bytes);
   file->close_in(crew);
-  return std::make_shared<Domain>(file->own.get(), ring_bytes, world.followers(), world.stats);
+  return std::make_shared<Domain>(std::move(file->own), ring_bytes, world.followers(), world.stats);
 }
 
 void start_task(World& world, Task& task, const std::function<broker::Frame(Twin&)>& frame_for) {

@@ -16,6 +16,12 @@ broker::TaskState Task::state_in(const Twin& twin) const {
   return twin.tracee.memory().load<broker::TaskState>(state_address(twin));
 }
 
+void Task::answer(Twin& twin, uint64_t value) const {
+  twin.tracee.memory().store(state_address(twin) + offsetof(broker::TaskState, request_value),
+                             value);
+  twin.tracee.return_from_call(0);
+}
+
 Twin& Task::witness() const {
   const auto found =
       std::ranges::find_if(crew, [](const Twin* twin) { return !twin->tracee.is_known_gone(); });

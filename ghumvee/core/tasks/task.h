@@ -46,6 +46,8 @@ struct Task {
   [[nodiscard]] const std::shared_ptr<Domain>& stream() const;
   [[nodiscard]] uint64_t state_address(const Twin& twin) const;
   [[nodiscard]] broker::TaskState state_in(const Twin& twin) const;
+  // Resumes a twin that has made a request.
+  void answer(Twin& twin, uint64_t value) const;
 
   // Suspends the task's coroutine until a `poke` finds the condition true.
   auto until(std::function<bool()> condition) {
@@ -110,6 +112,7 @@ struct Process {
   bool is_dumpable = true;  // As the program has set it; the real ones stay open to ghumvee.
   bool has_own_files = false;
   bool is_stopped = false;
+  bool is_replicated = true;  // Otherwise its followers stay at their exec until it has ended.
   std::map<int, std::string> proc_snapshots;  // By descriptor.
   Attachments attached;
 

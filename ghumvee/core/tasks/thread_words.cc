@@ -70,4 +70,15 @@ void release_shared_words(Task& caller) {
   }
 }
 
+// The kernel marks a dead owner's priority-inheritance mutex, but wakes no plain futex wait. An
+// interrupted wait starts again, and finds that its word has changed.
+void rouse_waiters(World& world, const Process& dead) {
+  for (auto& [pid, process] : world.processes) {
+    if (process.domain != dead.domain || process.life.is_ending()) continue;
+    for (Task& task : process.tasks) {
+      if (!task.has_exited() && !task.is_calling()) task.leader().tracee.interrupt();
+    }
+  }
+}
+
 }  // namespace tandem::tasks

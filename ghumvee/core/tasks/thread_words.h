@@ -2,7 +2,7 @@
 // follower it would miss robust mutexes, which hold the leader's tid. So ghumvee does it first.
 #pragma once
 
-#include "ghumvee/core/tasks/task.h"
+#include "ghumvee/core/tasks/world.h"
 
 namespace tandem::tasks {
 
@@ -17,5 +17,8 @@ void release_thread_words(Task& ending, Task& caller, bool clears_tid);
 
 // For all threads of the caller's process, which is ending, if others share its memory.
 void release_shared_words(Task& caller);
+
+// After a process that shares memory has died, for the tasks that wait on its mutexes.
+void rouse_waiters(World& world, const Process& dead);
 
 }  // namespace tandem::tasks

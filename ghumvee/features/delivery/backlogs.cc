@@ -50,16 +50,9 @@ Backlogs::Socket socket_behind(const std::string& link) {
   return stat(link.c_str(), &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
 }
 
-// A set of replicas that is started later must inherit the limit that tandem was given.
-Backlogs::~Backlogs() {
-  if (epoll_) setrlimit(RLIMIT_NOFILE, &former_limit_);
-}
-
 void Backlogs::prepare() {
   if (epoll_) return;
-  getrlimit(RLIMIT_NOFILE, &former_limit_);
-  const rlimit raised{former_limit_.rlim_max, former_limit_.rlim_max};
-  setrlimit(RLIMIT_NOFILE, &raised);
+  getrlimit(RLIMIT_NOFILE, &descriptor_limit_);
   epoll_ = UniqueFd(checked(epoll_create1(EPOLL_CLOEXEC), "watch sockets that have a backlog"));
   watch_.emplace(loop_, epoll_.get(), [this] { send_ready(0); });
 }
@@ -77,7 +70,7 @@ void Backlogs::publish(broker::Ledger& ledger) const {
 
 // Half of tandem's descriptors stay free for its other work.
 bool Backlogs::has_room_for(const Backlog& backlog, size_t size) const {
-  return backlogs_.size() <= former_limit_.rlim_max / 2 && bytes_ + size <= kMostBytes &&
+  return backlogs_.size() <= descriptor_limit_.rlim_max / 2 && bytes_ + size <= kMostBytes &&
          backlog.bytes.size() + size <= kMostBytesOfOne;
 }
 

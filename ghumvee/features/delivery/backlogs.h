@@ -33,7 +33,6 @@ class Backlogs {
   };
 
   Backlogs(loop::EventLoop& loop, Hooks hooks) : loop_(loop), hooks_(std::move(hooks)) {}
-  ~Backlogs();
 
   [[nodiscard]] bool empty() const { return backlogs_.empty(); }
   [[nodiscard]] bool has(Socket socket) const { return backlogs_.contains(socket); }
@@ -76,7 +75,7 @@ class Backlogs {
   Hooks hooks_;
   std::map<Socket, Backlog> backlogs_;
   uint64_t bytes_ = 0;
-  rlimit former_limit_{};
+  rlimit descriptor_limit_{};
   UniqueFd epoll_;  // Made with the first backlog.
   std::optional<loop::ReadableWatch> watch_;
 };

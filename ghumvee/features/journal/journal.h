@@ -43,6 +43,7 @@ class Journal final : public tasks::Feature {
   void on_mapping(Task& task, int file, bool is_code) override;
   void on_own_output(Task& task, const space::Twin& twin, std::string_view bytes) override;
   void after_call(Task& task, const broker::Capture& call, int64_t result) override;
+  void on_untold_change(const std::string& what) override { abandon(what); }
   void on_fault(Task& task, int signal, uint64_t instruction) override;
   void on_own_call(Task& task, broker::Capture& call, int64_t result) override;
   void on_parting(Task& task, tasks::Parting& parting) override;

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "ghumvee/core/lockstep/call.h"
+#include "ghumvee/core/lockstep/file_parts.h"
 #include "ghumvee/features/journal/journal.h"
 
 namespace tandem::journal {
@@ -10,30 +11,10 @@ namespace {
 
 using broker::Capture;
 using broker::Role;
+using lockstep::target_of;
 
 // Attached to a task while it writes to a standard stream.
 using Writing = std::shared_ptr<const Process*>;
-
-std::optional<struct stat> target_of(const Task& task, const Capture& call) {
-  struct stat target {};
-  const uint64_t fd = call.row->word(Role::Target, call.compared);
-  const bool has_target = call.row->has(Role::Target) &&
-                          stat(task.leader().tracee.descriptor_path(fd).c_str(), &target) == 0;
-  return has_target ? std::optional(target) : std::nullopt;
-}
-
-// Where the bytes lie that the call has just moved through this file.
-broker::Span moved_span(const Capture& call, int file, Role offset_role, int64_t size) {
-  const size_t position = call.row->position_of(offset_role);
-  int64_t offset = -1;
-  if (position != broker::kNoArg) {
-    offset = call.row->args.at(position).kind == broker::Kind::InOut
-                 ? lockstep::input_of<int64_t>(call, position).value_or(-1)
-                 : static_cast<int64_t>(call.compared.at(position));
-  }
-  if (offset < 0) offset = std::max<int64_t>(lseek(file, 0, SEEK_CUR) - size, 0);
-  return {static_cast<uint64_t>(offset), static_cast<uint64_t>(size)};
-}
 
 class Transfers final : public tasks::Feature {
  public:
@@ -80,12 +61,7 @@ class Transfers final : public tasks::Feature {
     const UniqueFd file =
         lockstep::copy_leader_fd(world_, task, call.row->word(Role::Target, call.compared));
     if (!file) return;
-    // fallocate's arguments are a mode, an offset and a length. Any mode but 0 may change bytes.
-    const broker::Span allocated{call.compared[2], call.compared[1] == 0 ? 0 : call.compared[3]};
-    journal_.note_file_change(task, file.get(),
-                              call.row->act == broker::Act::Allocate
-                                  ? allocated
-                                  : moved_span(call, file.get(), Role::Offset, result));
+    journal_.note_file_change(task, file.get(), lockstep::changed_span(call, file.get(), result));
   }
 
   void look() override {
@@ -109,7 +85,7 @@ class Transfers final : public tasks::Feature {
     constexpr uint64_t kChunkBytes = 128 << 10;
     const UniqueFd source =
         lockstep::copy_leader_fd(world_, task, call.row->word(Role::Source, call.compared));
-    const broker::Span span = moved_span(call, source.get(), Role::SourceOffset, size);
+    const broker::Span span = lockstep::moved_span(call, source.get(), Role::SourceOffset, size);
     for (uint64_t at = span.start; at < span.end(); at += kChunkBytes) {
       recording::CopiedNote chunk{recording::Bytes(std::min(kChunkBytes, span.end() - at))};
       if (pread(source.get(), chunk.bytes.data(), chunk.bytes.size(), static_cast<off_t>(at)) !=

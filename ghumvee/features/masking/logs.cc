@@ -1,11 +1,8 @@
 #include "ghumvee/features/masking/logs.h"
 
-#include <fnmatch.h>
 #include <sys/socket.h>
 #include <sys/sysmacros.h>
 #include <sys/un.h>
-
-#include <algorithm>
 
 #include "ghumvee/core/lockstep/call.h"
 #include "ghumvee/platform/base/read_file.h"
@@ -13,7 +10,8 @@
 namespace tandem::masking {
 namespace {
 
-constexpr std::array kUsualLogs{"/var/log/*", "*.log", "/dev/log", "/run/systemd/journal/*"};
+const config::PathPatterns kUsualLogs{
+    {"/var/log/*", "*.log", "/dev/log", "/run/systemd/journal/*"}};
 constexpr size_t kMostRememberedFiles = 4096;
 
 // Null unless it is a Unix socket. Its peer may have no name.
@@ -31,22 +29,18 @@ std::optional<std::string> local_peer_of(const UniqueFd& socket) {
 Logs::Logs(const tasks::World& world) : world_(world) {
   struct stat status {};
   fstat(STDERR_FILENO, &status);
-  standard_error_ = {status.st_dev, status.st_ino};
+  standard_error_ = identity_of(status);
 }
 
 bool Logs::matches(const std::string& path) const {
-  const auto fits = [&path](const std::string& pattern) {
-    return fnmatch(pattern.c_str(), path.c_str(), 0) == 0;
-  };
-  return std::ranges::any_of(kUsualLogs, fits) ||
-         std::ranges::any_of(world_.options.masking.logs, fits);
+  return kUsualLogs.match(path) || world_.options.masking.logs.match(path);
 }
 
 bool Logs::include(tasks::Task& task, uint64_t fd) {
   const std::string link = task.leader().tracee.descriptor_path(fd);
   struct stat status {};
   if (stat(link.c_str(), &status) != 0) return false;
-  const Identity file{status.st_dev, status.st_ino};
+  const FileIdentity file = identity_of(status);
   // Standard output is no log where it shares a terminal with standard error, nor is each use of
   // /dev/null where that is discarded.
   const bool is_null_device = S_ISCHR(status.st_mode) && status.st_rdev == makedev(1, 3);

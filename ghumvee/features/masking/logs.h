@@ -1,11 +1,10 @@
 // Which of the program's descriptors lead to a log.
 #pragma once
 
-#include <sys/stat.h>
-
 #include <set>
 
 #include "ghumvee/core/tasks/world.h"
+#include "ghumvee/platform/base/file_identity.h"
 
 namespace tandem::masking {
 
@@ -16,13 +15,11 @@ class Logs {
   bool include(tasks::Task& task, uint64_t fd);
 
  private:
-  using Identity = std::pair<dev_t, ino_t>;
-
   [[nodiscard]] bool matches(const std::string& path) const;
 
   const tasks::World& world_;
-  Identity standard_error_;
-  std::set<Identity> files_;  // A log stays one when it is rotated or deleted.
+  FileIdentity standard_error_;
+  std::set<FileIdentity> files_;  // A log stays one when it is rotated or deleted.
 };
 
 }  // namespace tandem::masking

@@ -1,7 +1,6 @@
-// Finds and masks the addresses by which the replicas' texts differ.
-#include <algorithm>
+#include "ghumvee/features/masking/texts.h"
 
-#include "ghumvee/features/masking/masking.h"
+#include <algorithm>
 
 namespace tandem::masking {
 namespace {
@@ -16,29 +15,38 @@ bool spell_one_place(std::span<const Text> texts, const Spelling& spelling, size
          });
 }
 
-// The whole address goes, since its equal digits tell where things lie within a window.
-bool mask_address_around(std::span<Text> texts, size_t at) {
+}  // namespace
+
+bool have_one_size(std::span<const Text> texts) {
+  return std::ranges::all_of(
+      texts, [&](const Text& text) { return text.bytes.size() == texts[0].bytes.size(); });
+}
+
+bool differ_at(std::span<const Text> texts, size_t at) {
+  return std::ranges::any_of(
+      texts, [&](const Text& text) { return text.bytes[at] != texts[0].bytes[at]; });
+}
+
+std::optional<Address> address_around(std::span<const Text> texts, size_t at) {
   for (const Spelling& spelling : broker::kSpellings) {
     for (size_t start = at - std::min(at, spelling.size - 1);
          start <= at && start + spelling.size <= texts[0].bytes.size(); ++start) {
-      if (!spell_one_place(texts, spelling, start)) continue;
-      for (Text& text : texts) std::fill_n(&text.bytes[start], spelling.size, spelling.mask);
-      return true;
+      if (spell_one_place(texts, spelling, start))
+        return Address{{start, spelling.size}, spelling.mask};
     }
   }
-  return false;
+  return std::nullopt;
 }
 
-}  // namespace
-
+// The whole address goes, since its equal digits tell where things lie within a window.
 bool mask_addresses(std::span<Text> texts) {
-  const std::vector<std::byte>& first = texts[0].bytes;
-  if (std::ranges::any_of(texts,
-                          [&](const Text& text) { return text.bytes.size() != first.size(); }))
-    return false;
-  for (size_t at = 0; at < first.size(); ++at) {
-    const auto differs = [&](const Text& text) { return text.bytes[at] != first[at]; };
-    if (std::ranges::any_of(texts, differs) && !mask_address_around(texts, at)) return false;
+  if (!have_one_size(texts)) return false;
+  for (size_t at = 0; at < texts[0].bytes.size(); ++at) {
+    if (!differ_at(texts, at)) continue;
+    const std::optional<Address> address = address_around(texts, at);
+    if (!address) return false;
+    for (Text& text : texts)
+      std::fill_n(&text.bytes[address->part.start], address->part.size, address->mask);
   }
   return true;
 }

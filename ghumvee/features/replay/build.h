@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ghumvee/features/replay/thread.h"
+#include "ghumvee/formats/config/options.h"
 #include "ghumvee/platform/image/code_file.h"
 #include "policies/rules/rule.h"
 
@@ -40,7 +41,7 @@ struct Build {
   std::string executable;
   rules::RuleSet rules;
   std::shared_ptr<image::CodeFiles> code_files =
-      std::make_shared<image::CodeFiles>(image::default_detours());
+      std::make_shared<image::CodeFiles>(config::default_detours());
   std::function<void(const Finding&)> tell;
   std::function<void(const std::string& rule)> count_rule = [](const std::string&) {};
 };

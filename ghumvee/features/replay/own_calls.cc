@@ -45,6 +45,7 @@ bool is_harmless_to_open(const std::string& path, RealPid own) {
 void serve_own(Thread& thread, int32_t tid) {
   const broker::Row& row = thread.row();
   if (row.runs == broker::Runs::Never) return thread.answer(-row.error);
+  if (maps_segments(row)) return thread.answer(-ENOSYS);
   if (sets_thread_word(row)) {
     thread.note_thread_word();
     return thread.answer(row.act == Act::SetTidAddress ? tid : 0);

@@ -64,12 +64,18 @@ void Rerun::start_program(const Record& record) {
                 patience_)};
 }
 
+void Rerun::hand_over(uint32_t heir) {
+  heir %= replicas_.size();
+  for (space::Replica& each : replicas_)
+    each.standing = each.index == heir ? space::Standing::Leader : space::Standing::Follower;
+  // A build follows whichever replica leads.
+  if (build_ != nullptr) replica_ = heir;
+}
+
 bool Rerun::follow(const Record& record) {
   if (record.type == Type::Program) start_program(record);
   if (record.type == Type::Death) end_process(record.pid);
-  // A build follows whichever replica leads.
-  if (record.type == Type::Handover && build_ != nullptr)
-    replica_ = record.note<recording::HandoverNote>().heir % replicas_.size();
+  if (record.type == Type::Handover) hand_over(record.note<recording::HandoverNote>().heir);
   const auto found = tasks_.find(record.tid);
   if (found == tasks_.end()) return true;
   Follower& follower = *found->second.follower;

@@ -29,6 +29,7 @@ class Rerun {
     std::unique_ptr<Follower> follower;
   };
 
+  void hand_over(uint32_t heir);
   void start_program(const Record& record);
   void end_process(int32_t pid);
 

@@ -3,11 +3,13 @@
 
 #include <fcntl.h>
 #include <sys/epoll.h>
+#include <sys/select.h>
 #include <sys/syscall.h>
 
 #include "broker/codec.h"
 #include "broker/gate.h"
 #include "broker/lock_word.h"
+#include "broker/questions.h"
 #include "broker/results.h"
 #include "ghumvee/core/lockstep/accounts.h"
 #include "ghumvee/features/replay/own_calls.h"
@@ -121,11 +123,20 @@ bool Thread::on_trap() {
   return true;
 }
 
+void Thread::cut_count_as_in(const recording::Record& record) {
+  if (record.row != &row() || !takes_fd_sets(row())) return;
+  const auto recorded = static_cast<int32_t>(
+      broker::parse_enter(row(), record.payload).arguments[0].word.value_or(0));
+  most_bits_ = std::max(recorded, FD_SETSIZE);
+}
+
 const lockstep::Captured& Thread::capture(bool probes) {
   tracee::RemoteMemory plain = tracee().memory();
   ProbedMemory probed(plain);
+  Arguments arguments = arguments_;
+  if (takes_fd_sets(row())) arguments[0] = std::min(static_cast<int32_t>(arguments[0]), most_bits_);
   return captured_.emplace(probes ? static_cast<broker::ProgramMemory&>(probed) : plain,
-                           twin_.replica.window, number_, arguments_);
+                           twin_.replica.window, number_, arguments);
 }
 
 bool Thread::take_outputs(ByteView payload) {

@@ -47,6 +47,8 @@ class Thread {
   [[nodiscard]] uint64_t number() const { return number_; }
   [[nodiscard]] const Arguments& arguments() const { return arguments_; }
   [[nodiscard]] const broker::Row& row() const { return broker::find_row(number_, arguments_); }
+  // Has the captures that follow read no more bits of a select than the recorded call has.
+  void cut_count_as_in(const recording::Record& record);
   // Reads it anew. Only with `probes` does it find out which buffers are not writable.
   const lockstep::Captured& capture(bool probes = false);
   [[nodiscard]] const lockstep::Captured& captured() const { return *captured_; }
@@ -109,6 +111,7 @@ class Thread {
   uint64_t injection_site_ = 0;
   uint64_t number_ = 0;
   Arguments arguments_{};
+  int32_t most_bits_ = INT32_MAX;
   std::optional<lockstep::Captured> captured_;
   bool is_interrupted_ = false;                 // The answer was a code for a restart.
   std::optional<tracee::SignalSet> wait_mask_;  // In force when the call was interrupted.

@@ -32,12 +32,24 @@ constexpr Mode kOwnLayouts{"--variant or --layout kernel", [](const RunOptions& 
                            }};
 constexpr Mode kRules{"--rules for voters",
                       [](const RunOptions& run) { return run.variants.has_rules_for_voters(); }};
+constexpr Mode kIndependent{"--processes independent", [](const RunOptions& run) {
+                              return run.threads.has_independent_processes;
+                            }};
+constexpr Mode kSharedFiles{"--shared-files",
+                            [](const RunOptions& run) { return !run.shared_files.list.empty(); }};
+constexpr Mode kUnreplicated{"--unreplicated",
+                             [](const RunOptions& run) { return !run.unreplicated.list.empty(); }};
 
 constexpr std::array kConflicts{
     Conflict{kParallel, kRecording, "a recording has one order for all threads of a process"},
     Conflict{kParallel, kReplacingLeader, "an heir takes over at one place in one stream"},
     Conflict{kParallel, kOwnLayouts, "locks are known by addresses that all replicas share"},
     Conflict{kParallel, kRules, "a rule follows one order of calls"},
+    Conflict{kParallel, kSharedFiles, "copies can be compared only while no thread runs"},
+    Conflict{kIndependent, kSharedFiles, "copies can be compared only while no process runs"},
+    Conflict{kSharedFiles, kReplacingLeader, "only the first leader maps the file itself"},
+    Conflict{kSharedFiles, kOwnLayouts, "copies must lie at one place in all replicas"},
+    Conflict{kUnreplicated, kReplacingLeader, "a helper is the child of the first leader alone"},
 };
 
 }  // namespace
@@ -45,7 +57,7 @@ constexpr std::array kConflicts{
 void check_modes(const RunOptions& run) {
   for (const auto& [first, second, reason] : kConflicts) {
     if (first.is_on(run) && second.is_on(run)) {
-      throw policies::BadInput({}, fmt::format("{} cannot be combined with {}: {}{}", first.name,
+      throw policies::BadInput({}, fmt::format("{} {} {}: {}{}", first.name, kConflictWords,
                                                second.name, reason, first.advice));
     }
   }

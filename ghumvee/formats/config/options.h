@@ -49,9 +49,12 @@ std::vector<Option> variant_options();
 std::vector<Option> recovery_options();
 std::vector<Option> recording_options();
 std::vector<Option> thread_options();
-std::vector<Option> masking_options();
+std::vector<Option> tolerance_options();
 std::vector<Option> operation_options();
 std::vector<Option> rehearsal_options();
+
+// Those of configs/detours/default.yaml.
+std::vector<image::Detour> default_detours();
 
 // Indexed by Guard.
 const policies::Names& guard_names();

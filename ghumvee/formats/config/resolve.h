@@ -26,7 +26,8 @@ RunOptions resolve(const Request& request);
 void raise_needed_routes(const RunOptions& run, policies::Policy& policy);
 bool keeps_closes_in_lockstep(const policies::Policy& policy);
 
-// Throws BadInput with the two modes and the reason.
+inline constexpr std::string_view kConflictWords = "cannot be combined with";
+// Throws BadInput with those words between the two modes, and the reason.
 void check_modes(const RunOptions& run);
 
 // The same as a table in Markdown, which docs/configuration.md must hold.

@@ -80,9 +80,17 @@ struct RecordingOptions {
   bool waits_for_observers = false;
 };
 
+// For whole paths. In these `*` also matches a slash.
+struct PathPatterns {
+  [[nodiscard]] bool match(const std::string& path) const;
+
+  std::vector<std::string> list;
+};
+
 struct MaskingOptions {
   broker::Masking mode = broker::Masking::InLogs;
-  std::vector<std::string> logs;  // Patterns for whole paths, in which `*` also matches a slash.
+  PathPatterns logs;
+  PathPatterns unchecked_files;
 };
 
 struct ThreadOptions {
@@ -146,6 +154,8 @@ struct RunOptions {
   RecordingOptions recording;
   ThreadOptions threads;
   MaskingOptions masking;
+  PathPatterns shared_files;
+  PathPatterns unreplicated;
   OperationOptions operation;
 };
 

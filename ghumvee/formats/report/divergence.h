@@ -28,7 +28,16 @@ struct Account {
   std::function<std::vector<Frame>()> find_backtrace{};  // `find_backtraces` runs it, once.
 };
 
-enum class Reason : uint8_t { Call, Arguments, Result, Crash, Exit, Timeout, Violation };
+enum class Reason : uint8_t {
+  Call,
+  Arguments,
+  Result,
+  Crash,
+  Exit,
+  Timeout,
+  Violation,
+  SharedFile
+};
 
 struct Divergence {
   void find_backtraces() {

@@ -31,8 +31,9 @@ constexpr auto kReasons = std::to_array<ReasonWords>({
     {"exit", "a replica ended on its own"},
     {"timeout", "a replica did not arrive in time"},
     {"violation", "a replica broke the monitor's rules"},
+    {"shared-file", "the replicas wrote different bytes to a file that they have mapped"},
 });
-static_assert(kReasons.size() == static_cast<size_t>(Reason::Violation) + 1);
+static_assert(kReasons.size() == static_cast<size_t>(Reason::SharedFile) + 1);
 
 const ReasonWords& words_for(Reason reason) { return kReasons.at(static_cast<size_t>(reason)); }
 

@@ -58,17 +58,6 @@ bool is_drained(const Process& process) {
          });
 }
 
-// The kernel marks a dead owner's priority-inheritance mutex, but wakes no plain futex wait. An
-// interrupted wait starts again, and finds that its word has changed.
-void rouse_waiters(World& world, const Process& dead) {
-  for (auto& [pid, process] : world.processes) {
-    if (process.domain != dead.domain || process.life.is_ending()) continue;
-    for (Task& task : process.tasks) {
-      if (!task.has_exited() && !task.is_calling()) task.leader().tracee.interrupt();
-    }
-  }
-}
-
 void kill_followers(World& world, Process& process) {
   process.drain_to.reset();
   const bool shares_memory = process.space && process.space->layout.has_shared_memory();
@@ -77,7 +66,7 @@ void kill_followers(World& world, Process& process) {
       if (shares_memory) tasks::abandon_robust_mutexes(task, *follower);
     }
   }
-  if (shares_memory) rouse_waiters(world, process);
+  if (shares_memory) tasks::rouse_waiters(world, process);
   for (const space::Replica& replica : world.replicas) {
     const bool has_started = raw(process.real_pids.at(replica.index)) != 0;
     if (!has_started) process.dead_replicas |= 1U << replica.index;

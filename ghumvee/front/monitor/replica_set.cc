@@ -7,12 +7,14 @@
 #include "ghumvee/core/lockstep/rendezvous.h"
 #include "ghumvee/core/tasks/startup.h"
 #include "ghumvee/features/filters/own_filters.h"
+#include "ghumvee/features/helpers/helpers.h"
 #include "ghumvee/features/masking/masking.h"
 #include "ghumvee/features/parallel/parallel_threads.h"
 #include "ghumvee/features/recovery/arbiter.h"
 #include "ghumvee/features/recovery/belongings.h"
 #include "ghumvee/features/recovery/incident.h"
 #include "ghumvee/features/recovery/succession.h"
+#include "ghumvee/features/sharing/sharing.h"
 #include "ghumvee/features/variants/consultation.h"
 #include "ghumvee/front/monitor/stops.h"
 
@@ -46,6 +48,10 @@ ReplicaSet::ReplicaSet(operations::Service& service)
   attach(lockstep::temporal_exemptions(world_));
   attach(variants::consultations(world_));
   attach(masking::address_masking(world_));
+  attach(sharing::changing_files());
+  attach(sharing::shared_files(world_));
+  attach(sharing::segments(world_));
+  attach(helpers::unreplicated_helpers(world_));
   attach(parallel::parallel_threads(world_));
   attach(journal::transfers(world_));
   world_.features.insert(world_.features.end(), {&journal::Journal::of(world_), &recording_});
@@ -97,6 +103,7 @@ void ReplicaSet::start(const Inheritance& inheritance) {
   prctl(PR_SET_DUMPABLE, 1);
   tasks::Task& task = launch(world_, inheritance);
   recording_.start();
+  descriptor_limit_.emplace();
   announce(task, pid_file);
   if (!world_.options.operation.restart.is_on) drop_inherited_descriptors();
   // Closes ghumvee's memory and descriptors to replicas of the same user.

@@ -1,112 +1,223 @@
 // A task that spins until another acts, with no call and no `pause`, would keep the turn for ever.
-
+// Its twins have gone round unequally often, so they must be brought to one state before they
+// yield.
 #include <algorithm>
-#include <set>
 
-#include "ghumvee/core/lockstep/signal_delivery.h"
 #include "ghumvee/core/tasks/signal_arrival.h"
-#include "ghumvee/features/journal/journal.h"
+#include "ghumvee/front/monitor/stepper.h"
 #include "ghumvee/front/monitor/watchdog.h"
-#include "ghumvee/platform/image/instruction.h"
 
 namespace tandem::monitor {
 namespace {
 
 using tasks::Task;
 using tasks::Twin;
+using tracee::Registers;
 
-constexpr int kLongestLoop = 1000;  // Instructions.
+constexpr std::array kRegisters{&Registers::rip, &Registers::rsp, &Registers::rax, &Registers::rbx,
+                                &Registers::rcx, &Registers::rdx, &Registers::rsi, &Registers::rdi,
+                                &Registers::rbp, &Registers::r8,  &Registers::r9,  &Registers::r10,
+                                &Registers::r11, &Registers::r12, &Registers::r13, &Registers::r14,
+                                &Registers::r15};
 
-using Place = std::array<uint64_t, 17>;
+// No loop goes round so often while the others wait.
+constexpr int64_t kMostRoundsApart = int64_t{1} << 36;
 
-Place place_of(Twin& twin) {
-  const tracee::Registers& r = twin.tracee.registers();
-  Place place{r.rip, r.rsp, r.rax, r.rbx, r.rcx, r.rdx, r.rsi, r.rdi, r.rbp,
-              r.r8,  r.r9,  r.r10, r.r11, r.r12, r.r13, r.r14, r.r15};
-  for (uint64_t& word : place) word = twin.portable(word);
-  return place;
+// The registers, and then the words of memory that a loop uses. Addresses are portable.
+using State = std::vector<uint64_t>;
+
+State state_of(Twin& twin, const std::set<uint64_t>& memory = {}) {
+  State state;
+  for (const auto field : kRegisters) state.push_back(twin.tracee.registers().*field);
+  for (const uint64_t address : memory)
+    state.push_back(twin.tracee.memory().load<uint64_t>(twin.local(address)));
+  for (uint64_t& word : state) word = twin.portable(word);
+  return state;
 }
 
-class Stepper {
- public:
-  Stepper(tasks::World& world, Task& task) : world_(world), task_(task) {}
-
-  bool pause_all() {
-    for (Twin* twin : task_.crew) {
-      if (!pause_in_program(world_, task_, *twin)) return false;
-      paused_.push_back(twin);
-    }
-    return true;
-  }
-
-  // Once to get there, once to learn which memory the loop uses, and once to see that it stays.
-  bool spins_at(Twin& twin, const Place& place) {
-    std::set<uint64_t> used;
-    const auto words = [&] {
-      std::vector<uint64_t> values;
-      values.reserve(used.size());
-      for (const uint64_t at : used) values.push_back(twin.tracee.memory().load<uint64_t>(at));
-      return values;
-    };
-    if (!comes_round_to(twin, place) || !comes_round_to(twin, place, &used)) return false;
-    const std::vector<uint64_t> before = words();
-    return comes_round_to(twin, place) && words() == before;
-  }
-
-  void resume_all() {
-    for (Twin* twin : paused_) twin->tracee.resume();
-  }
-
- private:
-  bool comes_round_to(Twin& twin, const Place& place, std::set<uint64_t>* used = nullptr) {
-    for (int left = kLongestLoop; left > 0; --left) {
-      if ((used != nullptr && !note_operands(twin, *used)) || !step(twin)) return false;
-      if (place_of(twin) == place) return true;
-    }
-    return false;
-  }
-
-  static bool note_operands(Twin& twin, std::set<uint64_t>& used) {
-    const tracee::Registers& registers = twin.tracee.registers();
-    image::Bytes code(image::kMaxInstructionBytes);
-    twin.tracee.memory().read(registers.rip, code.data(), code.size());
-    const auto addresses = image::memory_operands(code, registers);
-    if (addresses) used.insert(addresses->begin(), addresses->end());
-    return addresses.has_value();
-  }
-
-  // If anything but the step stops the twin, that is handled as usual.
-  bool step(Twin& twin) {
-    twin.tracee.step(0);
-    const std::optional<tracee::Stop> stop = twin.tracee.wait_past_pauses();
-    if (!stop || !stop->is_signal() || stop->signal() != SIGTRAP ||
-        twin.tracee.signal_info().si_code != TRAP_TRACE) {
-      if (stop) world_.reaper.put_back(*stop);
-      std::erase(paused_, &twin);
-      return false;
-    }
-    lockstep::undo_forced_signal(task_, twin, SIGTRAP);
-    return !tasks::ipmon_offset(twin, twin.tracee.registers().rip);
-  }
-
-  tasks::World& world_;
-  Task& task_;
-  tasks::Crew paused_;
+// Each round adds the same to each word of the state, which is 0 unless that word counts.
+struct Loop {
+  Footprint footprint;
+  State state;
+  State strides;
 };
+
+State changes(const State& from, State to) {
+  std::ranges::transform(to, from, to.begin(), std::minus());
+  return to;
+}
+
+// Once to get there, once to learn which memory the loop uses, and twice to see how that changes.
+std::optional<Loop> measure(Stepper& stepper, Twin& twin, const std::function<bool()>& is_round) {
+  Loop loop;
+  if (!stepper.run_until(twin, is_round) || !stepper.run_until(twin, is_round, &loop.footprint))
+    return std::nullopt;
+  std::array<State, 3> states{state_of(twin, loop.footprint.memory)};
+  for (State& state : std::span(states).subspan(1)) {
+    Footprint again;
+    if (!stepper.run_until(twin, is_round, &again) || again.memory != loop.footprint.memory)
+      return std::nullopt;
+    state = state_of(twin, loop.footprint.memory);
+  }
+  loop.state = states[2];
+  loop.strides = changes(states[1], states[2]);
+  return loop.strides == changes(states[0], states[1]) ? std::optional(loop) : std::nullopt;
+}
+
+// Whether the two are in one state but for the rounds that one of them is ahead.
+bool differ_by_rounds(const Loop& first, const Loop& second) {
+  if (first.strides != second.strides || first.footprint.memory != second.footprint.memory)
+    return false;
+  const State gaps = changes(first.state, second.state);
+  const size_t counter =
+      std::ranges::find_if(first.strides, std::identity()) - first.strides.begin();
+  if (counter == gaps.size()) return first.state == second.state;
+  const auto rounds = static_cast<__int128_t>(static_cast<int64_t>(gaps[counter])) /
+                      static_cast<int64_t>(first.strides[counter]);
+  return rounds > -kMostRoundsApart && rounds < kMostRoundsApart &&
+         std::ranges::equal(gaps, first.strides, [rounds](uint64_t gap, uint64_t stride) {
+           return gap == static_cast<uint64_t>(rounds) * stride;
+         });
+}
+
+// Twins may be in different runs of one loop, and an outer loop most likely keeps its place on the
+// stack. Words that are neither small nor addresses may be leftovers that differ anyway.
+State outer_state(Twin& twin, uint64_t stack_pointer, const Footprint& loop) {
+  constexpr uint64_t kRedZone = 128;
+  const uint64_t start = broker::align_down(stack_pointer, sizeof(uint64_t)) - kRedZone;
+  State words(broker::kPageBytes / sizeof(uint64_t));
+  twin.tracee.memory().read(twin.local(start), words.data(), broker::kPageBytes);
+  for (size_t index = 0; index < words.size(); ++index) {
+    const uint64_t address = start + index * sizeof(uint64_t);
+    const auto used = loop.memory.lower_bound(address);
+    const bool is_used = used != loop.memory.end() && *used < address + sizeof(uint64_t);
+    const uint64_t word = twin.portable(words[index]);
+    words[index] =
+        !is_used && (word <= UINT32_MAX || broker::kPortableWindow.contains(word)) ? word : 0;
+  }
+  return words;
+}
+
+bool have_one_outer_state(Task& task, const Footprint& loop) {
+  const uint64_t stack_pointer = task.leader().portable(task.leader().tracee.registers().rsp);
+  const State leaders = outer_state(task.leader(), stack_pointer, loop);
+  return std::ranges::all_of(task.followers(), [&](Twin* follower) {
+    return outer_state(*follower, stack_pointer, loop) == leaders;
+  });
+}
+
+// Only counters change, and each to a value that the twin's own rounds would give it.
+void move_along(Twin& twin, const Loop& own, const State& wanted) {
+  auto address = own.footprint.memory.begin();
+  for (size_t at = 0; at < wanted.size(); ++at) {
+    const uint64_t value = twin.local(wanted[at]);
+    if (at < kRegisters.size()) {
+      if (own.strides[at] != 0) twin.tracee.edit_registers().*kRegisters.at(at) = value;
+      continue;
+    }
+    if (own.strides[at] != 0) twin.tracee.memory().store(twin.local(*address), value);
+    ++address;
+  }
+}
+
+// Gives the leader's loop if all twins are then in one state.
+std::optional<Loop> align(Stepper& stepper, Task& task,
+                          const std::function<bool(Twin&)>& is_round) {
+  std::vector<Loop> loops;
+  for (Twin* twin : task.crew) {
+    std::optional<Loop> loop = measure(stepper, *twin, [&] { return is_round(*twin); });
+    if (!loop) return std::nullopt;
+    loops.push_back(std::move(*loop));
+    if (!differ_by_rounds(loops[0], loops.back())) return std::nullopt;
+  }
+  const bool counts = std::ranges::any_of(loops[0].strides, std::identity());
+  if (counts && !have_one_outer_state(task, loops[0].footprint)) return std::nullopt;
+  for (size_t at = 1; at < loops.size(); ++at)
+    move_along(*task.crew[at], loops[at], loops[0].state);
+  return loops[0];
+}
+
+// A round ends at the instruction where it began. With inner loops it may pass that several times,
+// and then ends where all registers are as they were.
+std::optional<Loop> align(Stepper& stepper, Task& task) {
+  const uint64_t instruction = state_of(task.leader()).front();
+  std::optional<Loop> loop = align(
+      stepper, task, [instruction](Twin& twin) { return state_of(twin).front() == instruction; });
+  if (loop || !stepper.holds_all()) return loop;
+  const State registers = state_of(task.leader());
+  return align(stepper, task, [&registers](Twin& twin) { return state_of(twin) == registers; });
+}
+
+bool add_yield_point(Stepper& stepper, Task& task, const Loop& loop) {
+  space::AddressSpace& space = *task.process.space;
+  const auto is_in_a_yield = [](const Task& other) { return !other.before_yield.empty(); };
+  if (space.has_own_layouts() || std::ranges::any_of(task.process.tasks, is_in_a_yield))
+    return false;
+  const std::optional<image::YieldPoint> point =
+      space.patcher.plan_yield_point(space.layout, loop.footprint.instructions);
+  if (!point || !std::ranges::all_of(
+                    task.crew, [&](Twin* twin) { return stepper.run_to(*twin, point->address); }))
+    return false;
+  space.patcher.add_yield_point(task.crew, *point);
+  return true;
+}
+
+// A loop that keeps to a few words gets nowhere by itself, unless it computes in registers.
+struct ClosedLoop {
+  Footprint footprint;
+  State fixed_registers;  // With 0 for those that it changes.
+};
+
+std::optional<ClosedLoop> closed_loop_of(Stepper& stepper, Twin& twin) {
+  ClosedLoop loop{{}, state_of(twin)};
+  Footprint again;
+  for (Footprint* footprint : {&loop.footprint, &again}) {
+    int steps = 0;
+    const auto is_over = [&] {
+      std::ranges::transform(loop.fixed_registers, state_of(twin), loop.fixed_registers.begin(),
+                             [](uint64_t before, uint64_t now) { return before == now ? now : 0; });
+      return ++steps == Stepper::kLongestLoop;
+    };
+    if (!stepper.run_until(twin, is_over, footprint)) return std::nullopt;
+  }
+  return std::ranges::includes(loop.footprint.memory, again.memory) ? std::optional(loop)
+                                                                    : std::nullopt;
+}
+
+// That does no harm if the twins are in the same run of the loop, and what it changes is not shown.
+bool may_yield_anywhere(Stepper& stepper, Task& task, Urgency urgency) {
+  if (urgency == Urgency::Low || !stepper.holds_all()) return false;
+  std::vector<ClosedLoop> loops;
+  for (Twin* twin : task.crew) {
+    std::optional<ClosedLoop> loop = closed_loop_of(stepper, *twin);
+    if (!loop) return false;
+    loops.push_back(std::move(*loop));
+  }
+  const auto is_as_leaders = [&loops](const ClosedLoop& loop) {
+    return loop.fixed_registers == loops[0].fixed_registers;
+  };
+  return urgency == Urgency::LastResort || (std::ranges::all_of(loops, is_as_leaders) &&
+                                            have_one_outer_state(task, loops[0].footprint));
+}
 
 }  // namespace
 
-void interrupt_spinning(tasks::World& world, Task& task) {
+void interrupt_spinning(tasks::World& world, Task& task, Urgency urgency) {
   const tasks::Domain& domain = *task.process.domain;
   if (!task.before_yield.empty() || !domain.followers_have_reached(domain.head())) return;
   Stepper stepper(world, task);
-  if (stepper.pause_all()) {
-    const Place place = place_of(task.leader());
-    if (std::ranges::all_of(task.crew,
-                            [&](Twin* twin) { return stepper.spins_at(*twin, place); })) {
-      journal::Journal::of(world).abandon("a thread that spins without `pause` was made to yield");
-      tasks::start_yield(task);
-    }
+  const std::optional<Loop> loop = stepper.pause_all() ? align(stepper, task) : std::nullopt;
+  const bool yields_anyway = !loop && may_yield_anywhere(stepper, task, urgency);
+  if (yields_anyway) {
+    world.reporter.warning("inexact-yield",
+                           "a thread that spins without `pause` was made to yield at another place "
+                           "in each replica, which can cause a false alarm");
+  }
+  if (loop || yields_anyway) {
+    world.tell(&tasks::Feature::on_untold_change,
+               "a thread that spins without `pause` was made to yield");
+    const bool yields_by_itself = loop && add_yield_point(stepper, task, *loop);
+    if (!yields_by_itself && stepper.holds_all()) tasks::start_yield(task);
   }
   stepper.resume_all();
 }

@@ -123,10 +123,7 @@ class StopHandler {
       task_.process.space->hidden.replace_spill(twin_, task_.slot, state.request_value);
       tracee_.return_from_call(0);
     } else if (state.request == broker::Request::Judge && twin_.replica.leads()) {
-      const int64_t result = lockstep::judge_opened_file(world_, twin_, state.request_value);
-      tracee_.memory().store(
-          task_.state_address(twin_) + offsetof(broker::TaskState, request_value), result);
-      tracee_.return_from_call(0);
+      task_.answer(twin_, lockstep::judge_opened_file(world_, twin_, state.request_value));
     } else if (state.request == broker::Request::Mismatch && !twin_.replica.leads()) {
       task_.arrivals.at(twin_.replica.index) = Arrival::Mismatch;
       lockstep::diverge_at_record(world_, task_, twin_);
@@ -244,6 +241,8 @@ std::optional<tasks::TwinRef> owner_of(tasks::World& world, tracee::Stop stop) {
 }  // namespace
 
 void handle_stop(tasks::World& world, Forwarding& forwarding, tracee::Stop stop) {
+  const auto lets_pass = [stop](tasks::Feature* each) { return each->lets_pass(stop); };
+  if (std::ranges::any_of(world.features, lets_pass)) return;
   const std::optional<tasks::TwinRef> ref = owner_of(world, stop);
   if (tasks::Feature* feature = ref ? nullptr : world.owner_of(stop.tid))
     return feature->on_stop(stop);

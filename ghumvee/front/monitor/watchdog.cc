@@ -21,6 +21,7 @@ using tasks::Twin;
 // Time for which ghumvee itself did not run counts against nobody.
 constexpr auto kLongestStep = 200ms;
 constexpr auto kPatienceForSignals = 1s;
+constexpr auto kPatienceForExactYield = 500ms;
 
 bool is_in_program(const Task& task) {
   return task.arrival_of(task.leader()) == Arrival::None && task.state_in(task.leader()).busy == 0;
@@ -133,6 +134,7 @@ void Watchdog::watch_domain(Domain& domain, DomainWatch& watch, Duration elapsed
     watch_turn(*holder, watch, elapsed);
   } else {
     watch.stalled = 0ms;
+    watch.has_had_last_resort = false;
   }
 }
 
@@ -172,7 +174,13 @@ void Watchdog::watch_turn(Task& holder, DomainWatch& watch, Duration elapsed) {
     const auto doublings = [&watch] { return std::bit_width<uint64_t>(watch.stalled.count()); };
     const auto before = doublings();
     watch.stalled += elapsed;
-    if (doublings() != before) interrupt_spinning(world_, holder);
+    if (watch.stalled > world_.options.stall_timeout &&
+        !std::exchange(watch.has_had_last_resort, true)) {
+      return interrupt_spinning(world_, holder, Urgency::LastResort);
+    }
+    if (doublings() != before)
+      interrupt_spinning(world_, holder,
+                         watch.stalled < kPatienceForExactYield ? Urgency::Low : Urgency::High);
   }
   if (watch.stalled <= world_.options.stall_timeout) return;
   world_.reporter.alert(

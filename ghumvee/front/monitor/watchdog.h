@@ -29,6 +29,7 @@ class Watchdog {
     uint32_t turn_timeouts = 0;
     Duration still{};
     Duration stalled{};
+    bool has_had_last_resort = false;
     tasks::PerReplica<FollowerWatch> followers{};
   };
 
@@ -53,8 +54,14 @@ bool pause_in_program(tasks::World& world, tasks::Task& task, tasks::Twin& twin)
 // Delivers the held signal wherever each replica happens to be between the same two calls.
 void preempt_for_signal(tasks::World& world, tasks::Task& task);
 
-// If all twins go round one short loop that changes nothing, it does not matter how often each
-// has. They are then brought to the same place in it, and yield there.
-void interrupt_spinning(tasks::World& world, tasks::Task& task);
+// What risk of a false alarm is worth taking, where twins cannot be brought to one place in a loop.
+enum class Urgency : uint8_t {
+  Low,         // None.
+  High,        // They must seem to be in the same run of it.
+  LastResort,  // The run would otherwise end as stalled.
+};
+
+// Has the task yield, if it goes round a short loop.
+void interrupt_spinning(tasks::World& world, tasks::Task& task, Urgency urgency);
 
 }  // namespace tandem::monitor

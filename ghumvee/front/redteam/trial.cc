@@ -6,6 +6,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "ghumvee/formats/config/resolve.h"
 #include "ghumvee/front/redteam/child.h"
 #include "ghumvee/front/redteam/knowledge.h"
 #include "ghumvee/platform/base/error.h"
@@ -124,6 +125,10 @@ class Trial {
     const bool is_refused = !is_native_ && !scenario_.refusal.empty() &&
                             child_.errors().find(scenario_.refusal) != std::string::npos;
     if (is_refused) return {Grade::Prevented, 0, ending()};
+    // The scenario's own options do not go with the mode of the whole matrix.
+    if (!scenario_.options.empty() &&
+        child_.errors().find(config::kConflictWords) != std::string::npos)
+      return {Grade::Skipped, 0, ending()};
     return {Grade::Error, 0, "the program never said 'ready'; " + ending()};
   }
 

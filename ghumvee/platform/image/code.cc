@@ -88,6 +88,27 @@ std::vector<uint64_t> Code::possible_atomics_and_calls() const {
   return addresses;
 }
 
+std::vector<uint64_t> Code::occurrences_of(const CodePattern& pattern) const {
+  const ByteView bytes = from(span_.start);
+  const auto pair = std::ranges::adjacent_find(
+      pattern, [](const auto& first, const auto& second) { return first && second; });
+  const size_t lead = pair - pattern.begin();
+  const uint8_t low = pair[0].value_or(0);
+  const uint8_t high = pair[1].value_or(0);
+  const auto fits = [](std::optional<uint8_t> wanted, uint8_t byte) {
+    return wanted.value_or(byte) == byte;
+  };
+  std::vector<uint64_t> addresses;
+  search_pairs(
+      bytes, [&](Lanes first, Lanes second) { return (first == low) & (second == high); },
+      [&](size_t offset) {
+        if (offset < lead || offset - lead + pattern.size() > bytes.size()) return;
+        if (std::ranges::equal(pattern, bytes.subspan(offset - lead, pattern.size()), fits))
+          addresses.push_back(span_.start + offset - lead);
+      });
+  return addresses;
+}
+
 std::vector<uint64_t> Code::occurrences_of(uint64_t constant) const {
   const ByteView bytes = from(span_.start);
   const uint8_t low = constant;

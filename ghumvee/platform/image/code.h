@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "ghumvee/platform/image/detour.h"
 #include "ghumvee/platform/image/elf_file.h"
 #include "ghumvee/platform/image/functions.h"
 
@@ -37,6 +38,8 @@ class Code {
   [[nodiscard]] std::vector<uint64_t> possible_atomics_and_calls() const;
 
   [[nodiscard]] std::vector<uint64_t> occurrences_of(uint64_t constant) const;
+  // It must have two given bytes in a row.
+  [[nodiscard]] std::vector<uint64_t> occurrences_of(const CodePattern& pattern) const;
 
   // Whether any bytes read as a jump or call with a 32-bit distance that leads to `address`.
   [[nodiscard]] bool is_possible_far_target(uint64_t address) const {

@@ -104,4 +104,22 @@ std::optional<Rewrite> CodeFile::rewrite_syscall(Placement placement, uint64_t s
   return std::nullopt;
 }
 
+std::optional<YieldPoint> CodeFile::yield_point_in(Placement placement,
+                                                   std::span<const uint64_t> loop,
+                                                   uint64_t stub_address) {
+  for (const Code::Segment& segment : planner_->code().segments()) {
+    const MappedSegment mapped(segment, placement);
+    std::vector<uint64_t> in_file;
+    for (const uint64_t address : loop) {
+      if (mapped.holds(address - mapped.bias())) in_file.push_back(address - mapped.bias());
+    }
+    const Site* planned = planner_->yield_point_in(in_file);
+    if (planned == nullptr || !mapped.holds(*planned)) continue;
+    YieldPoint point{planned->window.start + mapped.bias(), {}};
+    add_site(point.rewrite, *planned, planner_->code(), mapped.bias(), stub_address);
+    if (point.rewrite.gadgets.empty() && point.rewrite.traps.empty()) return point;
+  }
+  return std::nullopt;
+}
+
 }  // namespace tandem::image

@@ -40,6 +40,18 @@ struct Rewrite {
   broker::Span analysed;  // The part of the placement that holds the file's code.
 };
 
+// A loop's way to the gate. Its stub counts rounds, and yields as that of a `pause` does.
+struct YieldPoint {
+  uint64_t address = 0;
+  Rewrite rewrite;
+};
+
+// The top of the stack while that stub makes its call.
+struct SpinFrame {
+  uint64_t r11, rcx, rax, flags;
+  std::array<uint8_t, 128> red_zone;
+};
+
 enum class Gadgets : uint8_t { Remove, Keep };
 
 // With parallel threads, their synchronisation is rewritten too.
@@ -69,10 +81,16 @@ class CodeFile {
   [[nodiscard]] std::optional<Rewrite> rewrite_syscall(Placement placement, uint64_t site,
                                                        uint64_t stub_address);
 
+  // At one of the instructions that `loop` has the addresses of, if any has room.
+  [[nodiscard]] std::optional<YieldPoint> yield_point_in(Placement placement,
+                                                         std::span<const uint64_t> loop,
+                                                         uint64_t stub_address);
+
  private:
   std::unique_ptr<Planner> planner_;
 };
 inline constexpr size_t kMaxSyscallStubBytes = 96;
+inline constexpr size_t kMaxYieldStubBytes = 192;
 
 // Analyses each file once, however often it is mapped.
 class CodeFiles {

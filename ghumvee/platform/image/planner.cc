@@ -38,35 +38,51 @@ void Planner::plan_detours(ControlFlow& flow, const ElfFile& file,
                            std::span<const Detour> detours) {
   file.for_each_symbol([&](std::string_view name, const Elf64_Sym& symbol) {
     const auto detour = std::ranges::find(detours, name, &Detour::symbol);
-    if (detour == detours.end()) return;
-    if (detour->replacement != Replacement::RandomBytes)
-      return plan_seeds(flow, file, detour->replacement, symbol);
-    Site site;
-    site.window = {symbol.st_value, symbol.st_size >= kJumpBytes ? kJumpBytes : 1};
-    site.detour = *detour;
-    if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC ||
-        code_.from(symbol.st_value).size() < site.window.size || is_claimed(site.window)) {
-      return;
-    }
-    add_input(std::move(site));
+    if (detour != detours.end() && !name.empty() && ELF64_ST_TYPE(symbol.st_info) == STT_FUNC)
+      plan_detour(flow, file, *detour, {symbol.st_value, symbol.st_size});
   });
+  for (const Detour& detour : detours) {
+    if (detour.code.empty()) continue;
+    for (const uint64_t address : code_.occurrences_of(detour.code)) {
+      if (flow.instruction_at(address) != nullptr)
+        plan_detour(flow, file, detour, {address, detour.code.size()});
+    }
+  }
 }
 
-void Planner::plan_seeds(ControlFlow& flow, const ElfFile& file, Replacement replacement,
-                         const Elf64_Sym& symbol) {
+void Planner::plan_detour(ControlFlow& flow, const ElfFile& file, const Detour& detour,
+                          Span place) {
+  for (Site& site : sites_for(flow, file, detour, place)) {
+    if (code_.from(site.window.start).size() >= site.window.size && !is_claimed(site.window))
+      add_input(std::move(site));
+  }
+}
+
+std::vector<Site> Planner::sites_for(ControlFlow& flow, const ElfFile& file, const Detour& detour,
+                                     Span place) const {
   // Only a library is searched for jemalloc's seeds, since a program's own code could look alike.
   const bool is_library =
       std::ranges::count(file.segments(), PT_INTERP, &Elf64_Phdr::p_type) == 0 &&
       file.header().e_type == ET_DYN;
-  std::vector<Site> sites;
-  if (replacement == Replacement::HashedAddresses) {
-    sites = narrow_hashed_addresses(code_, flow, {symbol.st_value, symbol.st_size});
-  } else if (replacement == Replacement::SelfSeeds && is_library) {
-    sites = narrow_self_seeds(code_, flow);
+  Site site;
+  switch (detour.replacement) {
+    case Replacement::RandomBytes:
+      site.window = {place.start, place.size >= kJumpBytes ? kJumpBytes : 1};
+      break;
+    case Replacement::RandomInput:
+    case Replacement::NarrowArgument:
+      if (!can_displace(flow.instruction_at(place.start))) return {};
+      site = site_of(*flow.instruction_at(place.start));
+      grow_forwards(flow, site);
+      break;
+    case Replacement::NarrowMove: return narrow_move(code_, place.start);
+    case Replacement::HashedAddresses: return narrow_hashed_addresses(code_, flow, place);
+    case Replacement::SelfSeeds:
+      return is_library ? narrow_self_seeds(code_, flow) : std::vector<Site>();
+    case Replacement::TempName: return {};
   }
-  for (Site& site : sites) {
-    if (!is_claimed(site.window)) add_input(std::move(site));
-  }
+  site.detour = detour;
+  return {site};
 }
 
 void Planner::plan_input(ControlFlow& flow, const Instruction& input) {
@@ -124,6 +140,27 @@ const Site* Planner::syscall_at(uint64_t address) {
     found = syscalls_.emplace(address, std::move(*site)).first;
   }
   return &found->second;
+}
+
+// One that is a single instruction comes first, since no task can have been stopped inside it.
+const Site* Planner::yield_point_in(std::span<const uint64_t> loop) {
+  for (const uint64_t address : loop) {
+    if (const auto found = yield_points_.find(address); found != yield_points_.end())
+      return &found->second;
+  }
+  ControlFlow flow(code_);
+  for (const bool may_grow : {false, true}) {
+    for (const uint64_t address : loop) {
+      if (!can_displace(flow.instruction_at(address))) continue;
+      Site site = site_of(*flow.instruction_at(address));
+      may_grow ? grow_forwards(flow, site) : find_hop(flow, site);
+      if (!site.has_room() && !site.hop) continue;
+      site.yields = true;
+      claim(site);
+      return &(yield_points_[address] = std::move(site));
+    }
+  }
+  return nullptr;
 }
 
 std::optional<Site> Planner::plan_syscall(ControlFlow& flow, uint64_t address) {

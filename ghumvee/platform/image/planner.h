@@ -27,11 +27,15 @@ class Planner {
 
   // Null if the instruction is no `syscall`, or there is no safe room before it.
   const Site* syscall_at(uint64_t address);
+  // Null if none of these instructions has room.
+  const Site* yield_point_in(std::span<const uint64_t> loop);
 
  private:
   void plan_detours(ControlFlow& flow, const ElfFile& file, std::span<const Detour> detours);
-  void plan_seeds(ControlFlow& flow, const ElfFile& file, Replacement replacement,
-                  const Elf64_Sym& symbol);
+  void plan_detour(ControlFlow& flow, const ElfFile& file, const Detour& detour,
+                   broker::Span place);
+  std::vector<Site> sites_for(ControlFlow& flow, const ElfFile& file, const Detour& detour,
+                              broker::Span place) const;
   void plan_input(ControlFlow& flow, const Instruction& input);
   void plan_gadget(ControlFlow& flow, broker::Span gadget);
   std::optional<Site> plan_syscall(ControlFlow& flow, uint64_t address);
@@ -55,6 +59,7 @@ class Planner {
   std::vector<Site> inputs_;
   std::vector<uint64_t> gadgets_;
   std::map<uint64_t, Site> syscalls_;
+  std::map<uint64_t, Site> yield_points_;
   std::map<uint64_t, uint64_t> claims_;  // From the end of each to its start.
 };
 

@@ -109,6 +109,14 @@ std::vector<Instruction> find_temp_name_seeds(const Code& code, ControlFlow& flo
   return seeds;
 }
 
+std::vector<Site> narrow_move(const Code& code, uint64_t address) {
+  const ByteView bytes = code.from(address);
+  const bool is_move = bytes.size() >= 3 && (bytes[0] & 0xf8) == kRexW &&
+                       (bytes[1] == 0x89 || bytes[1] == 0x8b) && bytes[2] >= 0xc0;
+  if (!is_move) return {};
+  return {with_byte(address, bytes[0] & ~kWideBit)};
+}
+
 // The first word that it hashes is the address of the state, so a length of 4 keeps a seed that
 // an outsider cannot know.
 std::vector<Site> narrow_hashed_addresses(const Code& code, ControlFlow& flow,

@@ -14,8 +14,11 @@ namespace tandem::image {
 // leaves the rest of the function's behaviour as it is.
 std::vector<Instruction> find_temp_name_seeds(const Code& code, ControlFlow& flow);
 
-// Replicas agree in the low 32 bits of their data addresses. So the next two make the seeds equal
+// Replicas agree in the low 32 bits of their data addresses. So the next three make the seeds equal
 // by changing one byte of code to use only those.
+
+// None unless the instruction moves 64 bits from one register to another.
+std::vector<Site> narrow_move(const Code& code, uint64_t address);
 
 // Lua 5.2 to 5.4 hash some addresses in `lua_newstate`. The seed decides the order of tables.
 std::vector<Site> narrow_hashed_addresses(const Code& code, ControlFlow& flow,

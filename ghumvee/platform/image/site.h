@@ -25,6 +25,7 @@ struct Site {
   // that is the site's purpose. Or else the work of a whole function.
   std::vector<Instruction> instructions;
   std::optional<Detour> detour;
+  bool yields = false;  // The stub starts as that of a `pause` instruction does.
   // The window starts a function, which is to run as a region of this kind.
   std::optional<broker::Order> order;
   bool removes_gadget = false;  // True if that is its only purpose.

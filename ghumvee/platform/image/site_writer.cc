@@ -32,10 +32,16 @@ Span entrance(const Site& site) {
 
 Bytes stub_for(const Site& site, const Code& code, uint64_t address) {
   StubWriter stub(address);
-  if (site.detour) {
+  if (site.detour && site.instructions.empty()) {
     stub.fill_with_random_bytes(*site.detour);
     return stub.bytes();
   }
+  if (site.detour && site.detour->replacement == Replacement::NarrowArgument) {
+    stub.narrow_argument(site.detour->narrowed_arg);
+  } else if (site.detour) {
+    stub.fill_argument(*site.detour);
+  }
+  if (site.yields) stub.count_spin();
   if (returns_to_its_entry(site)) {
     stub.wrap_function(*site.order, entrance(site).start);
   } else if (site.order) {

@@ -64,6 +64,25 @@ void StubWriter::stand_in_for(const Instruction& instruction, ByteView encoding)
   break_up_gadget();
 }
 
+void StubWriter::narrow_argument(int position) {
+  const int reg = kArguments.at(position);
+  opcode({reg >= R8 ? 0x45 : 0x40, 0x89, 0xc0 | (reg & 7) * 9});  // mov of 32 bits, to itself
+}
+
+// The function that fills it lies within the stub, which first jumps over it.
+void StubWriter::fill_argument(const Detour& detour) {
+  const uint64_t start = here() + kJumpBytes;
+  StubWriter filler(start);
+  filler.fill_with_random_bytes(detour);
+  opcode({0xe9});
+  distance_to(filler.here());
+  append(filler.bytes());
+  append(kSaveArguments);
+  opcode({0xe8});
+  distance_to(start);
+  append(kRestoreArguments);
+}
+
 void StubWriter::fill_with_random_bytes(const Detour& detour) {
   push(kArguments.at(detour.buffer_arg));
   push(kArguments.at(detour.length_arg));

@@ -34,6 +34,11 @@ class StubWriter {
   // It changes r11, as any call may.
   void push_return_address(uint64_t address);
 
+  // These three are to be followed by the instructions that the stub stands in for.
+  void fill_argument(const Detour& detour);
+  void narrow_argument(int position);
+  void count_spin() { append(kCountSpin); }
+
   // Whole functions.
   void fill_with_random_bytes(const Detour& detour);
   void make_call(uint32_t number);

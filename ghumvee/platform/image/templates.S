@@ -69,7 +69,7 @@ template kAskTimestamp
     lea RED_ZONE(%rsp), %rsp
 end_template
 
-// pause.
+// pause. SpinFrame in code_file.h is what it has pushed by the time of its call.
 template kCountSpin
     lea -RED_ZONE(%rsp), %rsp
     pushf
@@ -136,6 +136,15 @@ template kFillRandom
     jmp 1b
 3:  mov %r8, %rax
     ret
+end_template
+
+// At the entry of a function, round a call of kFillRandom.
+template kSaveArguments
+    save rax, rcx, rdx, rsi, rdi, r8
+end_template
+
+template kRestoreArguments
+    restore r8, rdi, rsi, rdx, rcx, rax
 end_template
 
 // xrstor: these four in order, with the operand's address put in rsi after the first.

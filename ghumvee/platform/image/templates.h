@@ -27,8 +27,9 @@ struct Template {
 };
 
 extern "C" const Template kEnterGate, kCallAndReturn, kAskTimestamp, kCountSpin, kPushRandom,
-    kDropRandom, kWidenLength, kFillRandom, kBeforeXrstor, kMaskKeyState, kCheckedXrstor,
-    kAfterXrstor, kAnnotate, kWrapFunction, kSaveForAtomic, kBeginAtomic, kEndAtomic;
+    kDropRandom, kWidenLength, kFillRandom, kSaveArguments, kRestoreArguments, kBeforeXrstor,
+    kMaskKeyState, kCheckedXrstor, kAfterXrstor, kAnnotate, kWrapFunction, kSaveForAtomic,
+    kBeginAtomic, kEndAtomic;
 
 }  // namespace tandem::image
 

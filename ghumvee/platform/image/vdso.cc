@@ -1,5 +1,6 @@
 #include "ghumvee/platform/image/vdso.h"
 
+#include <dwarf.h>
 #include <sys/auxv.h>
 #include <sys/syscall.h>
 
@@ -56,12 +57,48 @@ void erase_code(const ElfFile& file, Bytes& image) {
   }
 }
 
-// The loaded segment grows over the stubs, and the unwind table no longer describes anything.
-void update_segments(const ElfFile& file, Bytes& image) {
+// An index with one entry, and that entry: nowhere in the code is anything but the return address
+// on the stack. Profilers and crash handlers unwind through it.
+broker::Span append_unwind_table(Bytes& image) {
+  image.resize(broker::align_up(image.size(), sizeof(uint64_t)), kInt3);
+  const auto start = static_cast<int32_t>(image.size());
+  const auto words = [&image](std::initializer_list<int32_t> values) {
+    for (const int32_t value : values) {
+      image.resize(image.size() + sizeof value);
+      store(image, image.size() - sizeof value, value);
+    }
+  };
+  const auto bytes = [&image](std::initializer_list<uint8_t> values) {
+    image.insert(image.end(), values);
+  };
+  constexpr int32_t kIndexBytes = 20;
+  constexpr int32_t kCommonBytes = 24;
+  constexpr int32_t kEntry = kIndexBytes + kCommonBytes;
+  constexpr uint8_t kFromHere = DW_EH_PE_pcrel | DW_EH_PE_sdata4;
+  constexpr uint8_t kStackPointer = 7;
+  constexpr uint8_t kReturnAddress = 16;
+  constexpr uint8_t kMinusEight = 0x78;
+
+  bytes({1, kFromHere, DW_EH_PE_udata4, DW_EH_PE_datarel | DW_EH_PE_sdata4});
+  words({kIndexBytes - 4, 1, -start, kEntry});
+  words({kCommonBytes - 4, 0});
+  bytes({1, 'z', 'R', 0, 1, kMinusEight, kReturnAddress, 1, kFromHere});
+  bytes({DW_CFA_def_cfa, kStackPointer, 8, DW_CFA_offset | kReturnAddress, 1, DW_CFA_nop,
+         DW_CFA_nop});
+  // Its length, the way back to the common part, the code, no more instructions, and the end.
+  words({16, kCommonBytes + 4, -(start + kEntry + 8), start, 0, 0});
+  return {static_cast<uint64_t>(start), kIndexBytes};
+}
+
+// The loaded segment grows over the stubs and their unwind table.
+void update_segments(const ElfFile& file, Bytes& image, broker::Span unwind_index) {
   uint64_t offset = file.header().e_phoff;
   for (Elf64_Phdr segment : file.segments()) {
     if (segment.p_type == PT_LOAD) segment.p_filesz = segment.p_memsz = image.size();
-    if (segment.p_type == PT_GNU_EH_FRAME) segment.p_type = PT_NULL;
+    if (segment.p_type == PT_GNU_EH_FRAME) {
+      segment.p_offset = segment.p_vaddr = segment.p_paddr = unwind_index.start;
+      segment.p_filesz = segment.p_memsz = unwind_index.size;
+    }
     store(image, offset, segment);
     offset += sizeof segment;
   }
@@ -93,8 +130,9 @@ Vdso make_vdso() {
     if (name == "time") result.time = offset;
   }
   std::ranges::copy(stubs.bytes(), std::back_inserter(image));
+  const broker::Span unwind_index = append_unwind_table(image);
   image.resize(broker::align_up(image.size(), broker::kPageBytes), kInt3);
-  update_segments(*file, image);
+  update_segments(*file, image, unwind_index);
   return result;
 }
 

@@ -77,6 +77,22 @@ int64_t lend_descriptor(int lending_socket, int fd, Tracee& follower, uint64_t m
   return lend<1>(lending_socket, {&fd, 1}, follower, kBorrowingFd, mailbox, true);
 }
 
+int64_t lend_without_socket(RealPid process, int fd, Tracee& tracee, uint64_t mailbox) {
+  int64_t result = tracee.call(SYS_socketpair, {AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, mailbox});
+  if (result < 0) return result;
+  const auto ends = tracee.memory().load<std::array<uint32_t, 2>>(mailbox);
+  const UniqueFd own_end = copy_descriptor(process, tracee.tid(), static_cast<int>(ends[0]));
+  // Another thread of a hostile tracee could have given the number to a socket that leads outside.
+  ucred maker{};
+  socklen_t size = sizeof maker;
+  getsockopt(own_end.get(), SOL_SOCKET, SO_PEERCRED, &maker, &size);
+  result = maker.pid == raw(process)
+               ? lend<1>(own_end.get(), {&fd, 1}, tracee, ends[1], mailbox, true)
+               : -EMFILE;
+  for (const uint32_t end : ends) tracee.call(SYS_close, {end});
+  return result;
+}
+
 int64_t lend_descriptors(int lending_socket, std::span<const int> fds, Tracee& follower,
                          int borrowing_fd, uint64_t page, bool closes_on_exec) {
   return lend<kMostLentAtOnce>(lending_socket, fds, follower, borrowing_fd, page, closes_on_exec);

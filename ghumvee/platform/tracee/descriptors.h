@@ -16,6 +16,9 @@ UniqueFd copy_descriptor(RealPid process, RealPid thread, int fd);
 // `mailbox` is memory that the follower's calls can use.
 int64_t lend_descriptor(int lending_socket, int fd, Tracee& follower, uint64_t mailbox);
 
+// The same for a leader, which gets a socket for the moment.
+int64_t lend_without_socket(RealPid process, int fd, Tracee& tracee, uint64_t mailbox);
+
 inline constexpr size_t kMostLentAtOnce = 253;  // The kernel's SCM_MAX_FD.
 
 // The same for several, which get the lowest free numbers. `page` takes the place of the mailbox.

@@ -153,7 +153,7 @@ TEST(CallTable, CallsThatChangeTheProcessAreSensitive) {
 TEST(CallTable, CallsThatWouldLeaveTheMonitorAreRefused) {
   for (const int number : {SYS_io_uring_setup, SYS_io_setup, SYS_rseq, SYS_userfaultfd, SYS_ptrace,
                            SYS_process_vm_writev, SYS_pidfd_getfd, SYS_seccomp, SYS_pkey_alloc,
-                           SYS_modify_ldt, SYS_shmat, SYS_vmsplice, SYS_restart_syscall}) {
+                           SYS_modify_ldt, SYS_vmsplice, SYS_restart_syscall}) {
     EXPECT_EQ(find_row(number, {}).runs, Runs::Never) << name_at(number);
   }
 }

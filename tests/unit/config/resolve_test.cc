@@ -33,7 +33,7 @@ TEST_F(Config, TheDefaultsAreThoseOfRunOptions) {
   EXPECT_EQ(run.stall_timeout, plain.stall_timeout);
   EXPECT_EQ(run.protection_keys, plain.protection_keys);
   EXPECT_EQ(run.policy.name, "guarded");
-  EXPECT_EQ(run.detours.size(), image::default_detours().size());
+  EXPECT_EQ(run.detours.size(), default_detours().size());
   EXPECT_EQ(run.events_file + run.stats_file + run.pid_file, "");
 }
 
@@ -70,7 +70,7 @@ detours:
   EXPECT_FALSE(run.protection_keys);
   EXPECT_EQ(run.layout, Layout::Shuffled);
   EXPECT_TRUE(run.refuses_fixed_code);
-  ASSERT_EQ(run.detours.size(), image::default_detours().size() + 1);
+  ASSERT_EQ(run.detours.size(), default_detours().size() + 1);
   const image::Detour& added = run.detours.back();
   EXPECT_EQ(std::tie(added.symbol, added.buffer_arg, added.length_arg, added.returns),
             std::make_tuple("draw", 2, 3, 0));
@@ -115,6 +115,10 @@ TEST_F(Config, MistakesNameLineAndCause) {
       {"detours: [{symbol: f, replacement: random-bytes, buffer_arg: 1}]", "the same argument"},
       {"detours: [{symbol: f, replacement: temp-name, returns: 1}]", "goes only with"},
       {"detours: [&d {symbol: f, replacement: temp-name}, *d]", "'f' has a detour already"},
+      {"detours: [{code: 48 89 5, replacement: narrow-move}]", "bytes such as"},
+      {"detours: [{code: '48 89 ?? 31', replacement: narrow-move}]", "at least 8 bytes"},
+      {"detours: [{symbol: f, code: x, replacement: narrow-move}]", "not both"},
+      {"detours: [{symbol: f, replacement: random-input, argument: 1}]", "goes only with"},
   };
   for (const auto& [text, message] : cases) EXPECT_TRUE(says(complaint(text), message)) << text;
 }

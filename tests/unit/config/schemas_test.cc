@@ -132,6 +132,7 @@ TEST(Schemas, AgreeWithTheConfigReader) {
   const Json apart = Json::parse(R"([
     {"variant": ["a", {"program": "b", "arguments": ["-c"], "environment": {"A": "1"}}],
      "rules": "asan"},
+    {"shared_files": ["*-shm"], "unchecked_files": "wal", "unreplicated": "/usr/bin/gcc"},
     {"record": "r", "record_limit": "1GiB"},
     {"observer": ["true"], "observer_buffer": "64MiB", "observer_lag": "wait"}])");
   size_t keys = config.size();

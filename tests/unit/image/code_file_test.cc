@@ -9,6 +9,7 @@
 #include <fstream>
 #include <random>
 
+#include "ghumvee/formats/config/options.h"
 #include "ghumvee/platform/base/error.h"
 #include "ghumvee/platform/base/unique_fd.h"
 #include "ghumvee/platform/image/elf_file.h"
@@ -58,7 +59,7 @@ std::vector<Patch> all_patches(CodeFile& file) {
 
 class CodeFileTest : public testing::Test {
  protected:
-  CodeFiles files{default_detours()};
+  CodeFiles files{config::default_detours()};
   UniqueFd fd = file_with(loader());
 };
 

@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "ghumvee/formats/config/options.h"
 #include "ghumvee/platform/base/unique_fd.h"
 #include "ghumvee/platform/image/code_file.h"
 #include "tests/unit/image/fake_gate.h"
@@ -29,7 +30,7 @@ uint64_t address_of(Pointee* pointer) {
 class LiveCode {
  public:
   // The executable segment that holds `address`.
-  explicit LiveCode(uint64_t address, std::vector<Detour> detours = default_detours());
+  explicit LiveCode(uint64_t address, std::vector<Detour> detours = config::default_detours());
   LiveCode(const LiveCode&) = delete;
   LiveCode& operator=(const LiveCode&) = delete;
   ~LiveCode();

@@ -52,6 +52,24 @@ TEST(EpollShadow, IsAMapFromSetAndDescriptorToCookie) {
   }
 }
 
+TEST(EpollShadow, KeepsLiveCookiesWhileClosedSetsComeAndGo) {
+  HostedDomain domain;
+  const Context context = domain.add_task(HostedDomain::kLeader);
+  constexpr uint64_t kCookie = 0x1111'0000'0000;
+  const auto close = std::make_unique<broker::Capture>();
+  close->row = &broker::find_row(SYS_close, {});
+  for (uint64_t set = 3; set < 60; ++set) {
+    for (uint64_t fd = 100; fd < 400; ++fd)
+      register_cookie(context, set, fd, kCookie * set + fd, 0);
+    for (uint64_t fd = 100; fd < 400; ++fd) {
+      ASSERT_EQ(cookie_for(context, broker::epoll_key(set, fd)), kCookie * set + fd);
+      ASSERT_EQ(cookie_for(context, broker::epoll_key(3, fd)), kCookie * 3 + fd);
+    }
+    close->compared = {set};
+    if (set != 3) apply_epoll_shadow(context, *close, 0);
+  }
+}
+
 TEST(EpollShadow, IsEachReplicasOwnAndLeavesPlainCookiesAlone) {
   HostedDomain domain;
   const Context leader = domain.add_task(HostedDomain::kLeader);

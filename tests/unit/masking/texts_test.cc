@@ -1,9 +1,9 @@
+#include "ghumvee/features/masking/texts.h"
+
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
 #include <random>
-
-#include "ghumvee/features/masking/masking.h"
 
 namespace tandem::masking {
 namespace {

@@ -22,7 +22,7 @@ struct Stream : testing::Test {
   }
 
   report::Stats stats;
-  Domain domain{make_memory().get(), kRingBytes, 1U << kFollower, stats};
+  Domain domain{make_memory(), kRingBytes, 1U << kFollower, stats};
   broker::FollowerState& follower = domain.state().follower.at(kFollower);
 };
 

@@ -1,0 +1,52 @@
+// Threads that wait for each other with neither a call nor `pause`.
+#include <gmock/gmock.h>
+
+#include "tests/harness/names.h"
+#include "tests/harness/tandem.h"
+
+namespace tandem::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+
+using CountingLoop = testing::TestWithParam<std::string>;
+
+// Its 400 hand-offs are within the time limit only if the loop has a yield point for good.
+TEST_P(CountingLoop, YieldsAtTheSameCountInAllReplicas) {
+  for (const char* way : {"register", "memory"}) {
+    const Outcome run =
+        Tandem{}.policy(GetParam()).replicas(3).time_limit(30s).run(fixture("bare_spin", {way}));
+    EXPECT_EQ(run.status, 0) << way << run;
+    EXPECT_THAT(run.event_lines, Not(HasSubstr("inexact-yield")));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Presets, CountingLoop, testing::Values("strict", "guarded"), CaseName{});
+
+TEST(Spinning, YieldsWithAWarningWhereNoPlaceIsExact) {
+  const Outcome run = Tandem{}.run(fixture("bare_spin", {"scramble"}));
+  EXPECT_EQ(run.status, 0) << run;
+  EXPECT_THAT(run.event_lines, HasSubstr("inexact-yield"));
+}
+
+TEST(Spinning, ThatWorksThroughMemoryIsAStallAndNoDivergence) {
+  const Outcome run = Tandem{}.option("--stall-timeout", "1s").run(fixture("bare_spin", {"wide"}));
+  EXPECT_EQ(run.status, kOwnError) << run;
+  EXPECT_THAT(run.err, HasSubstr("stalled"));
+  EXPECT_TRUE(run.events("divergence").empty()) << run;
+}
+
+TEST(Spinning, IsNotMistakenWhereThreadsComputeJobs) {
+  const Outcome run = Tandem{}.replicas(3).run(fixture("computing_pool"));
+  EXPECT_EQ(run.status, 0) << run;
+}
+
+TEST(Spinning, AGoroutineCanBePreempted) {
+  const Outcome run = Tandem{}.run(fixture("busy_goroutine"));
+  EXPECT_EQ(run.status, 0) << run;
+  EXPECT_EQ(run.out, "ok\n");
+}
+
+}  // namespace
+}  // namespace tandem::test
