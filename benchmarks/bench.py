@@ -11,7 +11,7 @@ import chart
 import report
 import results
 import rounds
-from groups import GROUPS, cases
+from groups import GROUPS, USUAL_GROUPS, cases
 from launch import NATIVE, SOURCE, BenchError, Settings
 from results import Case, Results
 from workloads import WORKLOADS
@@ -51,7 +51,7 @@ def parse_arguments() -> argparse.Namespace:
         if subject not in [*GROUPS, *WORKLOADS, "all"]:
             parser.error(f"unknown subject {subject!r}")
     if "all" in arguments.subjects or not (arguments.subjects or arguments.merge):
-        arguments.subjects = list(GROUPS)
+        arguments.subjects = USUAL_GROUPS
     return arguments
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import nuisance
 import parallel
+import services
 from calls import ROUTES
 from results import Case
 from servers import LEARNED
@@ -43,7 +44,10 @@ GROUPS = {
     "parallel": parallel.CASES,
     "startup": [Case("startup", "guarded")],
     "idle": [Case("idle", "server")],
+    "services": cases(services.NAMES, ["guarded"]),
 }
+# That group needs root and many packages, so it runs only if it is named.
+USUAL_GROUPS = [name for name in GROUPS if name != "services"]
 
 
 def rank(case: Case) -> tuple[int, ...]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import nuisance
 import parallel
+import services
 import targets
 from figures import markdown_table
 from groups import GROUPS, rank
@@ -130,6 +131,7 @@ def markdown(results: Results) -> str:
     sections = {
         "Targets": targets.table(results),
         "Servers": load_table(others, LOAD_COLUMNS),
+        "Services, each with its config": services.table(results),
         "Presets": preset_table(sweep("presets")),
         "Beside 200 clients that stall, reset or trickle": nuisance_table(results),
         "Replicas": load_table(replicas, LOAD_COLUMNS),

@@ -16,6 +16,7 @@ import programs
 import recording
 import recovery
 import servers
+import services
 from launch import NATIVE, Settings
 from results import Case, Results, Sample, Series
 from workloads import WORKLOADS
@@ -31,6 +32,7 @@ RUNNERS: dict[str, Callable[[Settings, str], Sample]] = {
     "idle": servers.run_idle,
     **nuisance.RUNNERS,
     **parallel.RUNNERS,
+    **services.RUNNERS,
     **{name: functools.partial(servers.run_loaded, name) for name in WORKLOADS},
 }
 

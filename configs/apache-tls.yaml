@@ -1,0 +1,17 @@
+# tandem run -c configs/apache-tls.yaml
+#
+# Apache with mod_ssl, mod_http2 or a proxy. Send signals to tandem: SIGUSR1 reloads, SIGTERM stops.
+# Set `EnableMMAP Off` in Apache's config if served files are overwritten in place: the replicas would
+# encrypt different bytes.
+version: 1
+# Debian's apache2.conf needs the variables that this script sets; it then execs /usr/sbin/apache2.
+command:
+  - /bin/sh
+  - -c
+  - >-
+    . /etc/apache2/envvars && mkdir -p "$APACHE_RUN_DIR" &&
+    exec /usr/sbin/apache2 -DFOREGROUND -f /etc/apache2/apache2.conf
+layout: shuffled
+policy: server
+ready: listening
+reload_signal: USR1

@@ -1,0 +1,11 @@
+# tandem run -c configs/slapd.yaml
+#
+# Stop the server before slapcat or slapadd, since even a reader writes to LMDB's table of locks.
+version: 1
+command: [/usr/sbin/slapd, -d, "0", -h, "ldap:/// ldapi:///", -u, openldap, -g, openldap, -F, /etc/ldap/slapd.d]
+layout: shuffled
+ready: listening
+# data.mdb is mapped writable only with `envflags writemap`.
+shared_files: [lock.mdb, data.mdb]
+# That table names each reader by the address of its thread.
+logs: [lock.mdb]

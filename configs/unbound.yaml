@@ -1,0 +1,6 @@
+# tandem run -c configs/unbound.yaml
+#
+# SIGHUP to tandem reloads.
+version: 1
+command: [/usr/sbin/unbound, -d, -p]
+layout: shuffled
