@@ -80,29 +80,34 @@ bool differ_by_rounds(const Loop& first, const Loop& second) {
          });
 }
 
-// Twins may be in different runs of one loop, and an outer loop most likely keeps its place on the
-// stack. Words that are neither small nor addresses may be leftovers that differ anyway.
+// The page round the top of the stack, with 0 for what the loop itself uses.
 State outer_state(Twin& twin, uint64_t stack_pointer, const Footprint& loop) {
   constexpr uint64_t kRedZone = 128;
   const uint64_t start = broker::align_down(stack_pointer, sizeof(uint64_t)) - kRedZone;
   State words(broker::kPageBytes / sizeof(uint64_t));
   twin.tracee.memory().read(twin.local(start), words.data(), broker::kPageBytes);
-  for (size_t index = 0; index < words.size(); ++index) {
-    const uint64_t address = start + index * sizeof(uint64_t);
-    const auto used = loop.memory.lower_bound(address);
-    const bool is_used = used != loop.memory.end() && *used < address + sizeof(uint64_t);
-    const uint64_t word = twin.portable(words[index]);
-    words[index] =
-        !is_used && (word <= UINT32_MAX || broker::kPortableWindow.contains(word)) ? word : 0;
+  for (const uint64_t used : loop.memory) {
+    if (used - start < broker::kPageBytes) words[(used - start) / sizeof(uint64_t)] = 0;
   }
   return words;
 }
 
+// Twins may be in different runs of one loop, and an outer loop most likely keeps its place on the
+// stack. Words that are neither small nor addresses may be leftovers that differ anyway.
 bool have_one_outer_state(Task& task, const Footprint& loop) {
-  const uint64_t stack_pointer = task.leader().portable(task.leader().tracee.registers().rsp);
-  const State leaders = outer_state(task.leader(), stack_pointer, loop);
+  Twin& leader = task.leader();
+  const auto meaning = [](const Twin& twin, uint64_t word) {
+    const uint64_t portable = twin.portable(word);
+    return word <= UINT32_MAX || broker::kPortableWindow.contains(portable) ? portable : 0;
+  };
+  const uint64_t stack_pointer = leader.portable(leader.tracee.registers().rsp);
+  const State leaders = outer_state(leader, stack_pointer, loop);
   return std::ranges::all_of(task.followers(), [&](Twin* follower) {
-    return outer_state(*follower, stack_pointer, loop) == leaders;
+    // An input is the same in all, even if it is an address in one of them.
+    const auto agree = [&](uint64_t ours, uint64_t theirs) {
+      return ours == theirs || meaning(leader, ours) == meaning(*follower, theirs);
+    };
+    return std::ranges::equal(leaders, outer_state(*follower, stack_pointer, loop), agree);
   });
 }
 
