@@ -5,7 +5,7 @@ version: 1
 command: [/usr/sbin/slapd, -d, "0", -h, "ldap:/// ldapi:///", -u, openldap, -g, openldap, -F, /etc/ldap/slapd.d]
 layout: shuffled
 ready: listening
-# data.mdb is mapped writable only with `envflags writemap`.
-shared_files: [lock.mdb, data.mdb]
+# With `envflags writemap`, data.mdb must be named here too.
+shared_files: [lock.mdb]
 # That table names each reader by the address of its thread.
 logs: [lock.mdb]

@@ -59,7 +59,9 @@ using Refused = testing::TestWithParam<std::string>;
 TEST_P(Refused, ByDesign) {
   for (const char* policy : {"strict", "socket-rw", "fast"}) {
     SCOPED_TRACE(policy);
-    expect_passes(Tandem{}.policy(policy).run(fixture(GetParam())));
+    const Outcome run = Tandem{}.policy(policy).run(fixture(GetParam()));
+    if (run.status == kSkipped) GTEST_SKIP() << run.out;
+    expect_passes(run);
   }
 }
 

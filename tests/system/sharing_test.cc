@@ -150,6 +150,21 @@ TEST(MappedFile, MayBeOverwrittenWhileItIsSent) {
   }
 }
 
+// The replay has the file as it was when it was mapped.
+TEST(MappedFile, ThatHasChangedMakesAReplayPartFromTheLeadersBytes) {
+  const Scratch folder;
+  folder.write("page", std::string(kMappedBytes, 'a'));
+  const Recording recording;
+  Background run = recording.recorder().in(folder).start(fixture("send_mapped_file"));
+  run.await_output("ready");
+  const UniqueFd page(open((folder.path() + "/page").c_str(), O_WRONLY | O_CLOEXEC));
+  ASSERT_EQ(pwrite(page.get(), ".", 1, 0), 1);
+  ASSERT_EQ(run.finish().status, 0);
+  const Outcome again = recording.replay();
+  EXPECT_NE(again.status, 0);
+  EXPECT_THAT(again.err, HasSubstr("writev"));
+}
+
 TEST(MappedFile, ExcusesNoOtherDifference) {
   const Scratch folder;
   folder.write("page", std::string(kMappedBytes, '.'));
