@@ -77,7 +77,7 @@ struct Capture {
   // Hands the payload of the Enter record to `sink(data, size)`, part by part.
   template <typename Sink>
   void serialise(Sink&& sink) const {
-    sink(compared.data(), arg_count(*row) * sizeof(uint64_t));
+    sink(compared.data(), row->arg_count * sizeof(uint64_t));
     for (const Input& input : inputs) {
       const PieceHeader header = input.header();
       sink(&header, sizeof header);

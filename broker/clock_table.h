@@ -94,9 +94,9 @@ struct ClockTable {
 namespace lanes {
 
 inline constexpr uint64_t kMaxRingBytes = 4 * kMiB;
-inline constexpr uint64_t kWallBytes = align_up(sizeof(ClockTable), kPageBytes);
+inline constexpr uint64_t kTableBytes = align_up(sizeof(ClockTable), kPageBytes);
 
-constexpr uint64_t clock_table(uint32_t replica) { return replica * kWallBytes; }
+constexpr uint64_t clock_table(uint32_t replica) { return replica * kTableBytes; }
 constexpr uint64_t state(uint64_t task) {
   return clock_table(kMaxReplicas) + task * kDomainStateBytes;
 }

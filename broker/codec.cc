@@ -17,7 +17,7 @@ std::optional<T> take(std::string_view& rest) {
 }
 
 bool take_words(std::string_view& rest, EnteredCall& call) {
-  for (size_t arg = 0; arg < arg_count(*call.row); ++arg) {
+  for (size_t arg = 0; arg < call.row->arg_count; ++arg) {
     call.arguments[arg].word = take<uint64_t>(rest);
     if (!call.arguments[arg].word) return false;
   }
@@ -27,7 +27,7 @@ bool take_words(std::string_view& rest, EnteredCall& call) {
 bool take_pieces(std::string_view& rest, EnteredCall& call) {
   for (size_t count = 0; count < kMaxPieces && !rest.empty(); ++count) {
     const auto header = take<PieceHeader>(rest);
-    if (!header || header->arg >= arg_count(*call.row) || header->part > Part::Capacity) {
+    if (!header || header->arg >= call.row->arg_count || header->part > Part::Capacity) {
       return false;
     }
     const std::string_view bytes = rest.substr(0, header->size);

@@ -29,9 +29,7 @@ constexpr FdKind kind_of(const struct stat& status, bool is_proc) {
 // Calls `visit(fd)` for each argument that is a descriptor.
 template <typename Visit>
 void for_each_fd(const Capture& call, Visit visit) {
-  for (size_t arg = 0; arg < kMaxArgs; ++arg) {
-    if (call.row->args[arg].kind == Kind::Fd) visit(call.compared[arg]);
-  }
+  for (const size_t arg : Bits{call.row->descriptors}) visit(call.compared[arg]);
 }
 
 // The same for those in the arrays and sets of poll and select.

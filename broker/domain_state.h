@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstdint>
 
+#include "broker/hand_overs.h"
 #include "broker/record.h"
 #include "broker/window.h"
 
@@ -77,6 +78,8 @@ struct FileSet {
 
 // Zeroed memory is a valid, empty state.
 struct DomainState {
+  HandOvers hand_overs;
+
   alignas(kCacheLine) std::atomic<uint64_t> head;
 
   // The leader waits on `progress` until every follower has reached `awaited`.
@@ -97,8 +100,9 @@ struct DomainState {
   uint32_t sequence;
   uint32_t last_holder;
   uint64_t turn_since;
-  uint64_t last_parcel_at;  // The end of the latest Enter record that has kForCourier.
-  uint64_t tail;            // No follower was behind this when the leader last looked.
+  uint64_t last_parcel_at;    // The end of the latest Enter record that has kForCourier.
+  uint64_t last_lockstep_at;  // The end of the latest record of a lockstep call.
+  uint64_t tail;              // No follower was behind this when the leader last looked.
   std::array<uint64_t, kMaxReplicas> rung_at;
   std::array<Exemption, kMaxExemptions> exemptions;
   FileSet mapped_files;

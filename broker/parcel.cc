@@ -39,10 +39,12 @@ class Wrapper {
 
   std::optional<Parcel> finish(const RecordHeader& enter) {
     label_.task = enter.task;
-    label_.is_promised = enter.route == Route::Deferred ? 1 : 0;
+    if (enter.route == Route::Deferred) label_.terms = Terms::Promised;
+    if (enter.route == Route::Confirm && (enter.flags & kMayDiffer) != 0)
+      label_.terms = Terms::Tentative;
     const bool is_sound = has_all_buffers() && describe() &&
                           label_.body_bytes() <= kMostCarriedBytes &&
-                          (label_.is_promised == 0 || label_.can_be_promised());
+                          (!label_.is_promised() || label_.can_be_promised());
     return is_sound ? std::optional(parcel_) : std::nullopt;
   }
 

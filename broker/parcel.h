@@ -29,7 +29,14 @@ enum class Action : uint8_t {
 };
 inline constexpr int64_t kOwnOffset = -1;
 
+enum class Terms : uint8_t {
+  Awaited,    // The leader waits for the result.
+  Promised,   // The program already has `full_result()`.
+  Tentative,  // It is awaited too. If only the bytes differ, that is for lockstep to judge.
+};
+
 struct Label {
+  [[nodiscard]] constexpr bool is_promised() const { return terms == Terms::Promised; }
   [[nodiscard]] constexpr uint64_t body_bytes() const {
     return uint64_t{data_bytes} + name_bytes + control_bytes;
   }
@@ -52,7 +59,7 @@ struct Label {
   }
 
   Action action = Action::Close;
-  uint8_t is_promised = 0;  // The program already has `full_result()`.
+  Terms terms = Terms::Awaited;
   uint16_t task = 0;
   int32_t fd = -1;
   uint32_t data_bytes = 0;
@@ -75,7 +82,7 @@ struct Parcel {
 
 // Every replica that has made the same call gets the same parcel. Null if the call has a form that
 // the courier cannot make, or that the kernel would refuse before it looks at the descriptor.
-// `enter` gives the task, the route and the kinds of the descriptors.
+// `enter` gives the task, the terms and the kinds of the descriptors.
 std::optional<Parcel> wrap(const Row& row, const Arguments& compared, std::span<const Input> inputs,
                            const RecordHeader& enter);
 

@@ -58,6 +58,8 @@ struct Bells {
 
   std::atomic<Rest> courier;  // A futex. Whoever wakes the courier sets it to Working.
   std::array<Channel, kMaxChannels> channels;
+  std::atomic<HandOver> handed_over;
+  std::atomic<uint64_t> comes_after;  // No parcel leaves before the hand-over with this number.
 };
 
 // A ring of parcels. Positions only grow, and a parcel has the same one in every replica. One that

@@ -22,9 +22,9 @@ inline constexpr uint8_t kSignalFollows = 2;
 inline constexpr uint8_t kCallContinues = 4;  // The next Enter record is the rest of this call.
 // On an Enter record: each replica also sends the call to the courier. Recordings leave this out.
 inline constexpr uint8_t kForCourier = 8;
-// On the Enter record of a lockstep write: the bytes may differ without an attack, so only ghumvee
-// compares them.
-inline constexpr uint8_t kLeftToGhumvee = 16;
+// On the Enter record of a write: the bytes may differ without an attack, so only ghumvee or the
+// courier compares them.
+inline constexpr uint8_t kMayDiffer = 16;
 // On the Result record of a read: each follower asks ghumvee for its own form of some bytes.
 inline constexpr uint8_t kHasOwnBytes = 32;
 // On the Result record of a read: the kernel has thrown the bytes away.

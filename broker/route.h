@@ -1,6 +1,7 @@
 // Routes, and the flat table that a policy becomes.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 
@@ -36,9 +37,8 @@ struct RowRoutes {
   [[nodiscard]] constexpr Route route(FdKinds kinds) const {
     if (kinds == 0) return by_kind[0];
     Route strictest = Route::Relaxed;
-    for (size_t kind = 0; kind < kFdKindCount; ++kind) {
-      if ((kinds >> kind & 1U) != 0 && by_kind[kind] > strictest) strictest = by_kind[kind];
-    }
+    for (const size_t kind : Bits{kinds % (1U << kFdKindCount)})
+      strictest = std::max(strictest, by_kind[kind]);
     return strictest;
   }
 

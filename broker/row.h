@@ -114,6 +114,8 @@ struct Row {
   Act act = Act::Other;
   uint16_t traits = 0;
   std::array<uint8_t, kRoleCount> positions{};  // Of the first argument in each role, or kNoArg.
+  uint8_t arg_count = 0;                        // Up to the last one that the call uses.
+  uint8_t descriptors = 0;                      // One bit for each argument that is one.
   std::array<Selector, 2> selectors{};
   const char* operation = "";  // What the selectors pick, as policies name it.
   int error = 0;               // The errno of a refusal.
@@ -173,12 +175,5 @@ struct Row {
 };
 
 constexpr bool is_kernels(const Row& row) { return row.act < Act::ReadTimestamp; }
-
-// The arguments up to the last one that the call uses.
-constexpr size_t arg_count(const Row& row) {
-  size_t count = kMaxArgs;
-  while (count > 0 && row.args[count - 1].kind == Kind::None) --count;
-  return count;
-}
 
 }  // namespace tandem::broker

@@ -47,7 +47,7 @@ constexpr bool has_sound_arguments(const Row& row) {
 constexpr bool has_sound_selectors(const Row& row) {
   for (const Selector& selector : row.selectors) {
     if (selector.arg == kNoArg) continue;
-    if (selector.arg >= arg_count(row) || row.args[selector.arg].kind == Kind::None) return false;
+    if (selector.arg >= row.arg_count || row.args[selector.arg].kind == Kind::None) return false;
     if ((selector.value & ~selector.mask) != 0 || *row.operation == '\0') return false;
   }
   return true;

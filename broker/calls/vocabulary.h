@@ -35,6 +35,8 @@ constexpr Row call(uint32_t number, const char* name, Class call_class, Args arg
   row.positions.fill(kNoArg);
   for (size_t position = kMaxArgs; position-- > 0;)
     row.positions[static_cast<size_t>(arguments[position].role)] = position;
+  row.arg_count = std::bit_width(row.positions_of(Kind::None).word ^ ((1U << kMaxArgs) - 1));
+  row.descriptors = row.positions_of(Kind::Fd).word;
   return row;
 }
 

@@ -3,6 +3,7 @@
 #include <linux/futex.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 #include <ctime>
@@ -23,9 +24,9 @@ constexpr long kNapNs = 1'000'000;
 constexpr uint32_t kNaps = 4;
 
 bool is_sound(const Label& label) {
-  return label.action <= broker::Action::Connect && label.task < broker::kMaxTasks &&
-         label.body_bytes() <= broker::kMostCarriedBytes &&
-         (label.is_promised == 0 || label.can_be_promised());
+  return label.action <= broker::Action::Connect && label.terms <= broker::Terms::Tentative &&
+         label.task < broker::kMaxTasks && label.body_bytes() <= broker::kMostCarriedBytes &&
+         (!label.is_promised() || label.can_be_promised());
 }
 
 // There is no libc here. The compiler turns the first loop into vector code.
@@ -59,13 +60,14 @@ Courier::Courier(Host& host, const Settings& settings)
     : host_(host),
       settings_(settings),
       post_(reinterpret_cast<std::byte*>(settings.post), settings.channels),
-      ledger_(post_.ledger()) {}
+      ledger_(post_.ledger()),
+      hand_overs_(*reinterpret_cast<broker::HandOvers*>(settings.hand_overs)) {}
 
 void Courier::run() {
   for (uint32_t in_vain = 0;;) {
     if (make_round()) {
       in_vain = 0;
-    } else if (label_.is_promised == 0 && in_vain < settings_.spins) {
+    } else if (!label_.is_promised() && in_vain < settings_.spins) {
       // A leader that has waited for one answer is likely to need another soon.
       host_.call(SYS_sched_yield, {});
       ++in_vain;
@@ -103,10 +105,11 @@ bool Courier::make_round() {
 bool Courier::deliver_next(uint32_t channel) {
   const uint32_t voters = ledger_.voters.load();
   const uint64_t position = post_.delivered(channel);
-  if (has_lost_data_ || !have_all_sent(voters, channel, position) ||
-      !copy_agreed(voters, channel, position)) {
-    return false;
-  }
+  if (has_lost_data_ || !have_all_sent(voters, channel, position)) return false;
+  if (!is_next_in_line()) return true;
+  const Agreement agreement = copy_agreed(voters, channel, position);
+  if (agreement == Agreement::None) return false;
+  fetch_ahead(voters, channel, position + label_.stride());
 
   // ghumvee closes the ledger and then looks at this, so it never kills a courier in a call.
   ledger_.is_busy.store(true);
@@ -115,7 +118,7 @@ bool Courier::deliver_next(uint32_t channel) {
     const std::byte* original =
         post_.outbox(std::countr_zero(voters), channel).at(position) + sizeof label_;
     Sender sender(host_, ledger_, label_, settings_.sends_from_copy ? body_.data() : original);
-    ledger_.answers[label_.task] = sender.run();
+    ledger_.answers[label_.task] = agreement == Agreement::Whole ? sender.run() : kLeftToLockstep;
     has_lost_data_ = sender.has_lost_data();
     if (!has_lost_data_) announce(channel, position + label_.stride());
   }
@@ -123,37 +126,62 @@ bool Courier::deliver_next(uint32_t channel) {
   return is_open;
 }
 
-bool Courier::have_all_sent(uint32_t voters, uint32_t channel, uint64_t position) const {
-  // The leader is mostly the first voter and far ahead, and a look at its head would slow it down.
-  for (uint32_t left = voters; left != 0; left ^= std::bit_floor(left)) {
-    if (post_.outbox(std::bit_width(left) - 1, channel).head.load() <= position) return false;
-  }
-  return voters != 0;
+bool Courier::have_all_sent(uint32_t voters, uint32_t channel, uint64_t position) {
+  if (position < known_heads_[channel]) return voters != 0;
+  // The leader is mostly the first voter and far ahead, so its head is looked at last.
+  uint64_t least = voters == 0 ? 0 : UINT64_MAX;
+  for (uint32_t left = voters; left != 0 && least > position; left ^= std::bit_floor(left))
+    least = std::min(least, post_.outbox(std::bit_width(left) - 1, channel).head.load());
+  known_heads_[channel] = least;
+  return position < least;
 }
 
-bool Courier::copy_agreed(uint32_t voters, uint32_t channel, uint64_t position) {
+bool Courier::is_next_in_line() {
+  const uint32_t progress = hand_overs_.progress.load();
+  if (hand_overs_.done.load() >= post_.bells().comes_after.load()) return true;
+  const timespec nap{0, kNapNs};
+  host_.call(SYS_futex,
+             {address_of(&hand_overs_.progress), FUTEX_WAIT, progress, address_of(&nap)});
+  return false;
+}
+
+// The next parcel then arrives from the replicas' cores while the kernel works on this one.
+void Courier::fetch_ahead(uint32_t voters, uint32_t channel, uint64_t position) const {
+  constexpr uint64_t kMostBytes = 8 * broker::kCacheLine;
+  const uint64_t end = std::min(known_heads_[channel], position + kMostBytes);
+  for (const uint32_t replica : broker::Bits{voters}) {
+    for (uint64_t line = position; line < end; line += broker::kCacheLine)
+      __builtin_prefetch(post_.outbox(replica, channel).at(line));
+  }
+}
+
+Courier::Agreement Courier::copy_agreed(uint32_t voters, uint32_t channel, uint64_t position) {
   const std::byte* first = post_.outbox(std::countr_zero(voters), channel).at(position);
   copy_once(&label_, first, sizeof label_);
   const uint64_t size = is_sound(label_) ? label_.body_bytes() : 0;
   copy_once(body_.data(), first + sizeof label_, size);
 
   uint32_t dissenters = 0;
+  Agreement agreement = Agreement::Whole;
   for (const uint32_t replica : broker::Bits{voters & (voters - 1)}) {
     const std::byte* other = post_.outbox(replica, channel).at(position);
-    if (!are_equal(&label_, other, sizeof label_) ||
-        !are_equal(body_.data(), other + sizeof label_, size)) {
-      dissenters |= 1U << replica;
-    }
+    const bool has_label = are_equal(&label_, other, sizeof label_);
+    if (has_label && are_equal(body_.data(), other + sizeof label_, size)) continue;
+    agreement = Agreement::LeftToLockstep;
+    if (!has_label || label_.terms != broker::Terms::Tentative) dissenters |= 1U << replica;
   }
-  if (dissenters == 0 && is_sound(label_)) return true;
+  if (dissenters == 0 && is_sound(label_)) return agreement;
   host_.report(dissenters != 0 ? Report::Dissent : Report::Nonsense, {dissenters});
-  return false;
+  return Agreement::None;
 }
 
 void Courier::announce(uint32_t channel, uint64_t position) {
   broker::Ledger::Channel& own = ledger_.channels[channel];
   const broker::Bells::Channel& leader = post_.bells().channels[channel];
   own.delivered.store(position);
+  const broker::HandOver batch = post_.bells().handed_over.load();
+  if (batch.place == broker::HandOver::place_of(position) && hand_overs_.finish(batch.number))
+    host_.call(SYS_futex, {address_of(&hand_overs_.progress), FUTEX_WAKE, INT32_MAX});
   if (!leader.is_leader_asleep.load() || leader.awaited.load() > position) return;
   own.progress.fetch_add(1);
   host_.call(SYS_futex, {address_of(&own.progress), FUTEX_WAKE, 1});

@@ -18,10 +18,19 @@ class Courier {
   bool make_round();
 
  private:
+  enum class Agreement : uint8_t {
+    Whole,
+    LeftToLockstep,  // The bytes of a tentative parcel differ.
+    None,            // ghumvee has been told.
+  };
+
   bool deliver_next(uint32_t channel);
-  [[nodiscard]] bool have_all_sent(uint32_t voters, uint32_t channel, uint64_t position) const;
-  // Copies the first voter's parcel. False if ghumvee had to be told about it.
-  bool copy_agreed(uint32_t voters, uint32_t channel, uint64_t position);
+  bool have_all_sent(uint32_t voters, uint32_t channel, uint64_t position);
+  // False if it has had to wait, and should look again.
+  bool is_next_in_line();
+  // Copies the first voter's parcel, and compares the copy with the others.
+  Agreement copy_agreed(uint32_t voters, uint32_t channel, uint64_t position);
+  void fetch_ahead(uint32_t voters, uint32_t channel, uint64_t position) const;
   void announce(uint32_t channel, uint64_t position);
   void rest(broker::Rest how);
 
@@ -29,7 +38,10 @@ class Courier {
   Settings settings_;
   broker::Post post_;
   broker::Ledger& ledger_;
+  broker::HandOvers& hand_overs_;
   bool has_lost_data_ = false;
+  // All voters have sent this much. A look at a head slows down the replica that writes it.
+  std::array<uint64_t, broker::kMaxChannels> known_heads_{};
   broker::Label label_;
   std::array<std::byte, broker::kMostCarriedBytes> body_;
 };

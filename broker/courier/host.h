@@ -27,6 +27,7 @@ enum class Report : uint8_t {
 struct Settings {
   uint64_t token = 0;
   uint64_t post = 0;
+  uint64_t hand_overs = 0;
   uint32_t channels = 0;
   uint32_t spins = 0;
   bool sends_from_copy = true;  // Only the red team switches this off.

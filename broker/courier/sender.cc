@@ -6,7 +6,6 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
-#include "broker/results.h"
 #include "broker/scratch.h"
 
 namespace tandem::courier {
@@ -14,8 +13,6 @@ namespace {
 
 using broker::Action;
 using broker::address_of;
-
-constexpr int64_t kLeftToLockstep = broker::kRestartAlways;
 
 }  // namespace
 
@@ -43,7 +40,7 @@ int64_t Sender::run() {
                                                         label_.name_bytes});
       break;
   }
-  return label_.is_promised != 0 ? label_.full_result() : result;
+  return label_.is_promised() ? label_.full_result() : result;
 }
 
 int64_t Sender::send() {
@@ -62,7 +59,7 @@ int64_t Sender::send() {
                              ? -EAGAIN
                              : host_.call(SYS_sendmsg, {fd_, address_of(&message),
                                                         flags | MSG_DONTWAIT | MSG_NOSIGNAL});
-  if (label_.is_promised != 0) {
+  if (label_.is_promised()) {
     if (const uint64_t unsent = unsent_after(result))
       host_.report(Report::KeepBytes, {fd_, address_of(body_ + data.iov_len - unsent), unsent});
     return result;
@@ -72,15 +69,15 @@ int64_t Sender::send() {
   return would_wait || would_signal ? kLeftToLockstep : result;
 }
 
-// No flag keeps sendfile from waiting.
+// No flag keeps sendfile from waiting. It is promised only where the leader has seen O_NONBLOCK.
 int64_t Sender::send_file() {
-  const bool would_wait = is_blocking();
+  const bool would_wait = !label_.is_promised() && is_blocking();
   int64_t offset = label_.words[1];
   const uint64_t offset_address = offset == broker::kOwnOffset ? 0 : address_of(&offset);
   const int64_t result = would_wait || is_behind_backlog()
                              ? -EAGAIN
                              : host_.call(SYS_sendfile, {fd_, word(0), offset_address, word(2)});
-  if (label_.is_promised != 0) {
+  if (label_.is_promised()) {
     if (const uint64_t unsent = unsent_after(result))
       host_.report(Report::KeepFilePart, {fd_, word(0), word(1) + word(2) - unsent, unsent});
   }
@@ -111,7 +108,7 @@ int64_t Sender::write_file() {
   for (uint64_t done = 0;;) {
     const int64_t result =
         host_.call(SYS_write, {fd_, address_of(body_ + done), label_.data_bytes - done});
-    if (label_.is_promised == 0) return result;
+    if (!label_.is_promised()) return result;
     if (result <= 0) {
       has_lost_data_ = true;
       return host_.report(Report::LostAppend,

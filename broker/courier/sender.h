@@ -3,8 +3,12 @@
 
 #include "broker/courier/host.h"
 #include "broker/post.h"
+#include "broker/results.h"
 
 namespace tandem::courier {
+
+// An answer at which the leader makes its call again, in lockstep.
+inline constexpr int64_t kLeftToLockstep = broker::kRestartAlways;
 
 class Sender {
  public:

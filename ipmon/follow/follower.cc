@@ -69,11 +69,12 @@ class FollowersCall {
     if (pairing_ != nullptr) return take_paired_call();
     if (enter_.row != broker::index_of(*call_.row) || !is_permitted(context_, enter_))
       reader_.mismatch();
-    if ((enter_.flags & broker::kLeftToGhumvee) != 0) {
-      reader_.skip_payload();
-    } else {
-      call_.serialise([this](const void* data, size_t size) { reader_.expect(data, size); });
-    }
+    const broker::Input* unchecked =
+        (enter_.flags & broker::kMayDiffer) != 0 ? call_.input_of(1) : nullptr;
+    call_.serialise([this, unchecked](const void* data, size_t size) {
+      unchecked != nullptr&& data == unchecked->data ? reader_.skip(size)
+                                                     : reader_.expect(data, size);
+    });
     if (is_for_courier() && reader_.is_reading()) {
       const OutboxWriter outbox(context_);
       parcel_ = parcel_of(call_, enter_);
@@ -83,9 +84,10 @@ class FollowersCall {
   }
 
   // For a call that a rule has let pass, ghumvee has sent the parcel.
-  void send_parcel() const {
+  void send_parcel() {
     const OutboxWriter outbox(context_);
     if (parcel_) outbox.put(*parcel_);
+    parcel_end_ = outbox.head();
     outbox.tell_courier(enter_.route == Route::Confirm);
   }
 
@@ -139,8 +141,15 @@ class FollowersCall {
     return as_flags_say();
   }
 
+  // Otherwise a leader could drop agreed bytes, by spoiling its parcel and reporting a success.
+  void check_against_ledger() {
+    const OutboxWriter outbox(context_);
+    if (outbox.delivered() < parcel_end_ || outbox.answer() != outcome_.result) reader_.mismatch();
+  }
+
   Reading take_result() {
     begin_result();
+    if (parcel_ && parcel_->label.terms == broker::Terms::Tentative) check_against_ledger();
     if (pairing_ != nullptr && pairing_->ruling == Ruling::Skip) reader_.skip_payload();
     for (broker::Output& output : call_.outputs) {
       reader_.take(&output.filled, sizeof output.filled);
@@ -183,6 +192,7 @@ class FollowersCall {
   StreamReader reader_{context_};
   RecordHeader enter_;
   std::optional<broker::Parcel> parcel_;
+  uint64_t parcel_end_ = 0;
   Outcome outcome_;
   uint8_t result_flags_ = 0;
 };

@@ -18,7 +18,7 @@ broker::Fault due_fault(const Context& context) {
                           injection.number == context.task.number;
   if (!is_counted || --injection.count != 0) return broker::Fault::None;
   const bool has_nothing_to_flip =
-      arg_count(broker::find_row(injection.number, context.task.frame.arguments())) == 0;
+      broker::find_row(injection.number, context.task.frame.arguments()).arg_count == 0;
   return injection.fault == broker::Fault::Flip && has_nothing_to_flip ? broker::Fault::ExtraCall
                                                                        : injection.fault;
 }

@@ -59,7 +59,7 @@ std::optional<broker::Parcel> CourierRoute::choose(broker::RecordHeader& enter) 
   }
   if (may_defer && parcel->label.can_be_promised() && can_promise(parcel->label)) {
     enter.route = Route::Deferred;
-    parcel->label.is_promised = 1;
+    parcel->label.terms = broker::Terms::Promised;
   }
   return parcel;
 }

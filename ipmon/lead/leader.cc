@@ -89,6 +89,7 @@ class LeadersCall {
   void plan() {
     context_.task.was_woken = 0;
     writer_.bound_lead(header_.time_ms);
+    promises_.note_hand_overs();
     const ClockHold hold(context_, file_map_lock());
     if (can_name_descriptors(row_)) promises_.await_closes_of(call_);
     if (row_.call_class == broker::Class::Network) OwnPorts(context_).before(call_);
@@ -123,7 +124,9 @@ class LeadersCall {
   }
 
   void plan_for_courier() {
-    if (row_.call_class == broker::Class::Write && row_.carried != broker::Carried::No)
+    // A late error is returned in place of the call, which only the followers have compared then.
+    if (row_.call_class == broker::Class::Write && row_.carried != broker::Carried::No &&
+        (header_.flags & broker::kMayDiffer) == 0)
       late_error_ = promises_.take_late_error(call_.compared[0]);
     if (late_error_ != 0) {
       header_.route = Route::Confirm;
@@ -138,7 +141,7 @@ class LeadersCall {
     const OutboxWriter outbox(context_);
     if (!outbox.has_room(*parcel_)) outbox.await(outbox.head());
     outbox.put(*parcel_);
-    header_.flags = broker::kForCourier;
+    header_.flags |= broker::kForCourier;
     forget_closed_descriptor();
   }
 
@@ -198,12 +201,16 @@ class LeadersCall {
                                                                            : note_result(result);
   }
 
-  // A task lets its batch leave before it waits. If it ran on, batches would grow, and so would the
-  // time that clients wait. And another process, which has another courier, must find them done.
+  // A task that is alone lets its batch leave before it waits. If it ran on, batches would grow,
+  // and so would the time that clients wait. But another task can fill that time with its own work.
+  bool can_leave_batch() {
+    return context_.domain.has_several_processes ? promises_.hand_over() : turn_.is_wanted();
+  }
+
   int64_t execute_beside_promises() {
     if (blocks_ == Blocks::Always && !promises_.find_kept()) {
       if (const std::optional<int64_t> events = poll_within_batch()) return *events;
-      promises_.await_all();
+      can_leave_batch() ? writer_.urge_followers() : promises_.await_all();
     }
     const int64_t result = without_turn([this] { return execute_in_process(context_, call_); });
     if (!promises_.would_have_changed(call_, result)) return result;
@@ -307,7 +314,7 @@ class LeadersCall {
         shares_work_at_result(row_)) {
       return;
     }
-    if (context_.domain.has_several_processes) promises_.await_all();
+    if (promises_.may_be_open() && !can_leave_batch()) promises_.await_all();
     turn_.release(true);
     turn_.take();
     now_ = ticks();

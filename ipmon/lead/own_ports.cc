@@ -28,12 +28,14 @@ void OwnPorts::before(const broker::Capture& call) {
   }
   const auto* address = reinterpret_cast<const sockaddr_in*>(peer->data);
   if (address->sin_family != AF_UNIX && state_.listening.holds(address->sin_port))
-    state_.has_called_itself = true;
+    state_.has_called_itself = context_.domain.hand_overs.are_off = true;
 }
 
 void OwnPorts::after(const broker::Capture& call) {
-  if (call.row->act == Act::Listen)
-    state_.listening.add(address_by(context_, SYS_getsockname, call.compared[0]).sin6_port);
+  if (call.row->act != Act::Listen) return;
+  state_.listening.add(address_by(context_, SYS_getsockname, call.compared[0]).sin6_port);
+  // The other processes of the domain do not know this port, and could send to it.
+  if (context_.domain.has_several_processes) context_.domain.hand_overs.are_off = true;
 }
 
 bool OwnPorts::may_lead_back(uint64_t fd) const {

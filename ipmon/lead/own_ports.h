@@ -2,8 +2,8 @@
 #pragma once
 
 #include "broker/capture.h"
+#include "broker/hash_set.h"
 #include "ipmon/base/context.h"
-#include "ipmon/lead/hash_set.h"
 
 namespace tandem::ipmon {
 
@@ -21,7 +21,7 @@ class OwnPorts {
 
  private:
   struct State {
-    HashSet listening;
+    broker::HashSet listening;
     bool has_called_itself;
   };
   static_assert(broker::hidden::kOwnPorts + sizeof(State) <= broker::hidden::kFileMap);

@@ -2,9 +2,11 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "ipmon/base/bytes.h"
+#include "ipmon/stream/stream_writer.h"
 
 namespace tandem::ipmon {
 namespace {
@@ -20,7 +22,7 @@ uint32_t shortened(uint64_t position) { return position / broker::kParcelAlignme
 }  // namespace
 
 bool Promises::is_undelivered(uint64_t position) const {
-  return may_be_open() && position > OutboxWriter(context_).delivered();
+  return may_be_open() && (position > OutboxWriter(context_).delivered() || is_behind_others());
 }
 
 bool Promises::are_open_on(const FileEntry& entry) const {
@@ -54,6 +56,7 @@ void Promises::await_all() {
   if (!may_be_open()) return;
   const OutboxWriter outbox(context_);
   outbox.await(outbox.head());
+  await_hand_over(std::exchange(state_.comes_after, 0));
   state_.is_open = state_.closes_any = false;
   if (std::exchange(state_.appended_at, 0) != 0) state_.appended_files = {};
   state_.socket_closed_at = state_.sent_back_at = 0;
@@ -62,6 +65,55 @@ void Promises::await_all() {
 bool Promises::find_kept() {
   if (!is_undelivered(OutboxWriter(context_).head())) await_all();
   return !may_be_open();
+}
+
+// Other processes could not tell which of their calls a late close or a send to oneself bears on.
+bool Promises::hand_over() {
+  broker::HandOvers& hand_overs = context_.domain.hand_overs;
+  if (hand_overs.are_off || state_.socket_closed_at != 0 || state_.sent_back_at != 0) return false;
+  const OutboxWriter outbox(context_);
+  const uint16_t place = broker::HandOver::place_of(outbox.head());
+  const broker::HandOver former = outbox.bells().handed_over.load();
+  const bool is_handed_over = former.place == place && former.number > hand_overs.done.load();
+  if (is_handed_over || outbox.delivered() >= outbox.head()) return true;
+
+  const uint64_t number = std::max(hand_overs.latest, hand_overs.done.load()) + 1;
+  outbox.bells().handed_over.store({number, place});
+  hand_overs.appended_files = state_.appended_files;
+  state_.seen_hand_over = hand_overs.latest = number;
+  // The courier may have looked at the bells just before.
+  if (outbox.delivered() >= outbox.head()) hand_overs.finish(number);
+  return true;
+}
+
+// Its own earlier promises must leave first, or they would wait for those that wait for them.
+[[gnu::noinline]] void Promises::line_up() {
+  const broker::HandOvers& hand_overs = context_.domain.hand_overs;
+  await_all();
+  state_.seen_hand_over = hand_overs.latest;
+  const OutboxWriter outbox(context_);
+  if (!outbox.exists() || hand_overs.done.load() >= hand_overs.latest)
+    return await_hand_over(hand_overs.latest);
+  outbox.bells().comes_after.store(state_.comes_after = hand_overs.latest);
+  state_.is_open = true;
+  state_.appended_files = hand_overs.appended_files;
+  state_.appended_at = std::max<uint64_t>(outbox.head(), 1);
+}
+
+bool Promises::is_behind_others() const {
+  return state_.comes_after != 0 && state_.comes_after > context_.domain.hand_overs.done.load();
+}
+
+// ghumvee may finish one in its courier's place, and wakes nobody.
+void Promises::await_hand_over(uint64_t number) const {
+  constexpr long kNapNs = 1'000'000;
+  broker::HandOvers& hand_overs = context_.domain.hand_overs;
+  for (;;) {
+    const uint32_t progress = hand_overs.progress.load();
+    if (hand_overs.done.load() >= number) return;
+    StreamWriter(context_).urge_followers();
+    context_.wait(hand_overs.progress, progress, kNapNs);
+  }
 }
 
 void Promises::await_closes_of(const Capture& call) {
@@ -105,9 +157,11 @@ bool Promises::must_precede(const Capture& call) {
     // A lock on one file may guard what was appended to another.
     case Class::Control:
       if (call.row->act == Act::EpollControl) return false;
-      return files_.classified(fd).kind != FdKind::Socket || are_open_on(files_.classified(fd));
+      return files_.classified(fd).kind != FdKind::Socket || are_open_on(files_.classified(fd)) ||
+             is_behind_others();
     case Class::Query:
-    case Class::Close: return files_.find(fd) != nullptr && are_open_on(*files_.find(fd));
+    case Class::Close:
+      return is_behind_others() || (files_.find(fd) != nullptr && are_open_on(*files_.find(fd)));
     default: return true;
   }
 }

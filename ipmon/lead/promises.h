@@ -4,8 +4,8 @@
 // courier.
 #pragma once
 
+#include "broker/hash_set.h"
 #include "ipmon/lead/file_map.h"
-#include "ipmon/lead/hash_set.h"
 #include "ipmon/stream/outbox_writer.h"
 
 namespace tandem::ipmon {
@@ -31,6 +31,14 @@ class Promises {
   // Whether all are kept by now.
   bool find_kept();
 
+  // Before another process of the domain gets the turn; see broker/hand_overs.h. False if the
+  // leader must await them instead.
+  bool hand_over();
+  // Before each call. What other processes have handed over then counts among this one's promises.
+  void note_hand_overs() {
+    if (context_.domain.hand_overs.latest != state_.seen_hand_over) line_up();
+  }
+
   // The number of a descriptor that was closed late may since have been given to another file.
   void await_closes_of(const broker::Capture& call);
   // Whether a call that the leader makes by itself could tell that promises are open.
@@ -50,10 +58,15 @@ class Promises {
     uint64_t socket_closed_at;
     uint64_t appended_at;
     uint64_t sent_back_at;
-    HashSet appended_files;
+    uint64_t seen_hand_over;
+    uint64_t comes_after;  // The number of another process's hand-over, or 0.
+    broker::HashSet appended_files;
   };
   static_assert(broker::hidden::kPromises + sizeof(State) <= broker::hidden::kOwnPorts);
 
+  void line_up();
+  [[nodiscard]] bool is_behind_others() const;
+  void await_hand_over(uint64_t number) const;
   [[nodiscard]] bool is_undelivered(uint64_t position) const;
 
   const Context& context_;

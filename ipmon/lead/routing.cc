@@ -50,11 +50,6 @@ bool has_cut_count(const Context& context, const broker::Capture& call) {
          static_cast<int32_t>(context.task.frame.rdi) > static_cast<int32_t>(call.compared[0]);
 }
 
-bool may_differ_harmlessly(const Context& context, FileMap& files, const broker::Capture& call) {
-  return files.writes_within_leeway(call) ||
-         (call.reads_mapped_file && !context.process.unlikeness.consults);
-}
-
 }  // namespace
 
 Route choose_route(const Context& context, FileMap& files, const broker::Capture& call,
@@ -67,13 +62,17 @@ Route choose_route(const Context& context, FileMap& files, const broker::Capture
   const Route route = routes.route(kinds);
 
   const bool writes = call.row->call_class == Class::Write;
-  if (writes && route != Route::Deny && may_differ_harmlessly(context, files, call))
-    enter.flags = broker::kLeftToGhumvee;
+  const bool has_leeway = writes && route != Route::Deny && files.writes_within_leeway(call);
+  // An outsider may change a mapped file between the replicas' copies of it.
+  const bool may_be_torn = writes && route != Route::Deny && call.reads_mapped_file &&
+                           !context.process.unlikeness.consults;
+  if (has_leeway || may_be_torn) enter.flags = broker::kMayDiffer;
   const bool needs_ghumvee =
-      context.signal_held() || call.names_monitor || has_cut_count(context, call) ||
-      enter.flags != 0 || context.process.filtered.has(row) || files.names_copied_file(call) ||
+      context.signal_held() || call.names_monitor || has_cut_count(context, call) || has_leeway ||
+      context.process.filtered.has(row) || files.names_copied_file(call) ||
       (writes && (files.writes_watched_file(call) || passes_descriptors(call)));
   if (needs_ghumvee) return std::max(route, Route::Lockstep);
+  if (may_be_torn) return std::max(route, Route::Confirm);
   if ((context.task.modes & broker::kConfirmsNext) != 0 && can_be_confirmed(*call.row))
     return std::max(route, Route::Confirm);
   // A channel keeps the order of one task's output, but not of several.
@@ -87,13 +86,16 @@ Route choose_route(const Context& context, FileMap& files, const broker::Capture
 bool needs_courier(const Context& context, const Row& row, const broker::RecordHeader& enter) {
   return (enter.route == Route::Deferred || enter.route == Route::Confirm) &&
          has_effect(row.call_class) &&
-         context.process.routes[enter.row].route(enter.kinds) != Route::Relaxed;
+         ((enter.flags & broker::kMayDiffer) != 0 ||
+          context.process.routes[enter.row].route(enter.kinds) != Route::Relaxed);
 }
 
 bool is_permitted(const Context& context, const broker::RecordHeader& enter) {
   const RowRoutes& routes = context.process.routes[enter.row];
-  const bool needs_ghumvee =
-      (enter.flags & broker::kLeftToGhumvee) != 0 || context.process.filtered.has(enter.row);
+  const bool is_tentative =
+      enter.route == Route::Confirm && (enter.flags & broker::kForCourier) != 0;
+  const bool needs_ghumvee = ((enter.flags & broker::kMayDiffer) != 0 && !is_tentative) ||
+                             context.process.filtered.has(enter.row);
   if (needs_ghumvee && enter.route < Route::Lockstep) return false;
   return enter.route >= routes.route(enter.kinds) || routes.may_be_exempt(enter.kinds);
 }

@@ -19,6 +19,7 @@ class OutboxWriter {
     return channel_ < post_.channels() && !context_.task.has_own_files;
   }
   [[nodiscard]] const broker::Ledger& ledger() const { return post_.ledger(); }
+  [[nodiscard]] broker::Bells& bells() const { return post_.bells(); }
   [[nodiscard]] uint64_t head() const {
     return post_.outbox(context_.process.replica, channel_).head.load(std::memory_order_relaxed);
   }

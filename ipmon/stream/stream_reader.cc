@@ -154,6 +154,10 @@ void StreamReader::take(void* to, uint64_t size) {
   });
 }
 
+void StreamReader::skip(uint64_t size) {
+  consume(size, [](const std::byte*, uint64_t, uint64_t) {});
+}
+
 void StreamReader::skip_payload() {
   while (is_reading() && (header_.flags & broker::kMoreFragments) != 0) next_fragment();
   left_ = 0;
@@ -177,7 +181,12 @@ Reading StreamReader::finish() {
 
 void StreamReader::advance() {
   const uint64_t end = cursor_ + broker::record_bytes(header_.size);
-  state_.cursor.store(end);
+  state_.cursor.store(end, std::memory_order_release);
+  // The leader's core holds these lines. To fetch one that it has yet to write would slow it down.
+  for (uint64_t ahead = end + 192;
+       ahead <= end + 256 && ahead + broker::kCacheLine <= context_.task.known_head;
+       ahead += broker::kCacheLine)
+    __builtin_prefetch(context_.ring.header_at(ahead));
   const uint64_t awaited = context_.domain.awaited.load();
   if (cursor_ < awaited && awaited <= end) {
     context_.domain.progress.fetch_add(1);

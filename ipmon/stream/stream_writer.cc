@@ -62,10 +62,12 @@ void StreamWriter::put(const void* data, uint64_t size) {
 
 void StreamWriter::finish() {
   domain_.head.store(head() + broker::record_bytes(header_.size), std::memory_order_release);
-  // One task needs no fence, because a follower reads the head again after a nap before it sleeps.
-  // With several, a follower's task may stop in ghumvee without that second look, and the wake-up
-  // would be lost.
-  if (domain_.tasks.load(std::memory_order_relaxed) != 1)
+  if (header_.route >= broker::Route::Lockstep) domain_.last_lockstep_at = head();
+  // A follower reads the head again after a nap before it sleeps, so mostly this needs no fence.
+  // But a task that stops in ghumvee has no such second look, and the others of its replica may
+  // sleep.
+  if (domain_.tail <= domain_.last_lockstep_at &&
+      domain_.tasks.load(std::memory_order_relaxed) != 1)
     std::atomic_thread_fence(std::memory_order_seq_cst);
   ring_followers(Rest::Asleep);
 }
@@ -95,11 +97,13 @@ void StreamWriter::await_followers(uint64_t position) {
   if (have_followers_reached(position)) return;
   urge_followers();
   if (context_.spin_until([&] { return find_tail() >= position; })) return;
-  for (;;) {
+  // A follower has no fence between its cursor and its look at `awaited`, so each side may
+  // miss the other's store. The leader therefore looks again before it waits without a timeout.
+  for (long timeout_ns = 1'000'000;;) {
     const uint32_t progress = domain_.progress.load();
     domain_.awaited.store(position);
     if (find_tail() >= position) break;
-    context_.wait(domain_.progress, progress);
+    if (context_.wait(domain_.progress, progress, timeout_ns)) timeout_ns = 0;
   }
   domain_.awaited.store(0);
 }

@@ -57,9 +57,10 @@ void Turn::wait_for_it() {
   }
 }
 
+bool Turn::is_wanted() const { return (word_.load(std::memory_order_relaxed) & kContended) != 0; }
+
 bool Turn::slice_is_over(uint64_t now) const {
-  return (word_.load(std::memory_order_relaxed) & kContended) != 0 &&
-         now - context_.domain.turn_since > kSliceMs * context_.process.ticks.per_ms;
+  return is_wanted() && now - context_.domain.turn_since > kSliceMs * context_.process.ticks.per_ms;
 }
 
 }  // namespace tandem::ipmon

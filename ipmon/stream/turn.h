@@ -16,6 +16,7 @@ class Turn {
   // After `lend` or `release`, or if ghumvee has released it, or for the first time.
   void take();
 
+  [[nodiscard]] bool is_wanted() const;
   [[nodiscard]] bool slice_is_over(uint64_t now) const;
 
  private:

@@ -34,7 +34,7 @@ std::string pattern_for(const Call& call, uint8_t loose = 0) {
   const broker::Row& row = *call.row;
   std::string arguments;
   size_t needed = 0;
-  for (size_t arg = 0; arg < arg_count(row); ++arg) {
+  for (size_t arg = 0; arg < row.arg_count; ++arg) {
     const std::string text = (loose >> arg & 1U) != 0 ? "~" : condition_for(call, arg);
     arguments += (arg == 0 ? "" : ", ") + text;
     if (text != "_") needed = arguments.size();

@@ -40,9 +40,8 @@ void try_input(std::span<const uint8_t> bytes) {
   for (int step = 0; step < 64 && input.remaining_bytes() > 0; ++step) {
     if (input.ConsumeBool()) {
       const std::string data = "." + input.ConsumeRandomLengthString(64);
-      const uint8_t is_promised = input.ConsumeBool() ? 1 : 0;
-      bench.put_in_all({.action = broker::Action::Send, .is_promised = is_promised, .fd = kFd},
-                       data);
+      const auto terms = input.ConsumeBool() ? broker::Terms::Promised : broker::Terms::Awaited;
+      bench.put_in_all({.action = broker::Action::Send, .terms = terms, .fd = kFd}, data);
       asked_for += data;
     }
     if (input.ConsumeBool()) tamper();

@@ -65,6 +65,7 @@ void Domain::remove_task(TaskId task) {
 
 void Domain::expect_newcomers() {
   state().has_several_processes = expects_newcomers_ = true;
+  state().hand_overs.are_off = true;  // A newcomer's courier has those of its former domain.
   publish_task_count();
 }
 

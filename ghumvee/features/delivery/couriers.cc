@@ -283,6 +283,10 @@ bool Couriers::let_go(Process& process) {
       throw Error("a courier has not finished its work; the replicas were stopped");
     if (is_busy) return false;
     recall(office);
+    // Its leader may have died before it could see that, or have been outvoted.
+    if (process.domain)
+      process.domain->state().hand_overs.finish(
+          office.memory->post().bells().handed_over.load().number);
   }
   if (!process.life.is_ending()) return true;
   offices_.erase(found);
@@ -316,17 +320,24 @@ void Couriers::look() {
   if (std::exchange(had_backlogs_, !backlogs_.empty())) world_.poke_all();
 }
 
+// A courier may wait for one that is earlier in line, and in vain if that has stopped for good.
 void Couriers::on_end() {
+  std::multimap<uint64_t, Office*> line;
   for (auto& [pid, office] : offices_) {
-    const PostMemory* memory = office.memory.get();
+    if (office.courier) line.emplace(office.memory->post().bells().comes_after, &office);
+  }
+  bool has_any_stopped = false;
+  for (const auto& [comes_after, office] : line) {
+    const PostMemory* memory = office->memory.get();
     try {
-      if (office.courier && !office.is_unanswered)
-        attend_while(office, [memory] { return memory->has_agreed_parcels(); });
-    } catch (const tasks::Stopped&) {
-      continue;  // A lost append has been reported, and the replicas are gone already.
+      if (!office->is_unanswered && (comes_after == 0 || !has_any_stopped))
+        attend_while(*office, [memory] { return memory->has_agreed_parcels(); });
+    } catch (const tasks::Stopped&) {  // NOLINT(bugprone-empty-catch)
+      // A lost append has been reported, and the replicas are gone already.
     } catch (const Error& error) {
       world_.reporter.alert("connection-reset", error.what());
     }
+    has_any_stopped = has_any_stopped || office->is_unanswered;
   }
   offices_.clear();
   backlogs_.finish();

@@ -37,8 +37,8 @@ Span image_in(const space::Replica& replica) {
 // the stack.
 class Loader {
  public:
-  Loader(tracee::Tracee& courier, const space::Replica& replica, Span post)
-      : courier_(courier), image_(image_in(replica)), post_(post) {}
+  Loader(tracee::Tracee& courier, const space::Replica& replica, Span hand_overs, Span post)
+      : courier_(courier), image_(image_in(replica)), hand_overs_(hand_overs), post_(post) {}
 
   // False if the kernel has no memory for it, or if the courier has died.
   bool load(const courier::Settings& settings) {
@@ -86,7 +86,8 @@ class Loader {
 
   // The hidden zone lies below every window.
   bool drop_leaders_memory() {
-    return call(SYS_munmap, {0, post_.start}) &&
+    return call(SYS_munmap, {0, hand_overs_.start}) &&
+           call(SYS_munmap, {hand_overs_.end(), post_.start - hand_overs_.end()}) &&
            call(SYS_munmap, {post_.end(), image_.start - post_.end()}) &&
            call(SYS_munmap, {image_.end(), kEndOfUserSpace - image_.end()});
   }
@@ -112,6 +113,7 @@ class Loader {
 
   tracee::Tracee& courier_;
   Span image_;
+  Span hand_overs_;
   Span post_;
 };
 
@@ -127,11 +129,15 @@ std::unique_ptr<space::Companion> launch_courier(tasks::World& world, tasks::Tas
   space::Twin& leader = task.leader();
   auto courier = space::Companion::start(world.reaper, leader, CLONE_FS, "tandem-courier");
   if (!courier) return nullptr;
-  const Span post{task.process.space->hidden.base(leader) + broker::hidden::kPost, memory.bytes()};
-  Loader loader(courier->tracee, leader.replica, post);
+  const uint64_t hidden = task.process.space->hidden.base(leader);
+  static_assert(offsetof(broker::DomainState, hand_overs) == 0);
+  const Span hand_overs{hidden + broker::hidden::kDomain, sizeof(broker::HandOvers)};
+  const Span post{hidden + broker::hidden::kPost, memory.bytes()};
+  Loader loader(courier->tracee, leader.replica, hand_overs, post);
   broker::Ledger& ledger = memory.ledger();
-  if (loader.load({leader.replica.courier_token, post.start, memory.post().channels(),
-                   tasks::spins_for(world), world.options.has(config::Guard::CourierCopy)})) {
+  if (loader.load({leader.replica.courier_token, post.start, hand_overs.start,
+                   memory.post().channels(), tasks::spins_for(world),
+                   world.options.has(config::Guard::CourierCopy)})) {
     ledger.has_size_limit = loader.soft_limit(RLIMIT_FSIZE) != RLIM_INFINITY;
     ledger.descriptor_limit = std::min<uint64_t>(loader.soft_limit(RLIMIT_NOFILE), INT32_MAX);
     ledger.is_busy = false;

@@ -69,7 +69,7 @@ bool ExactFollower::on_enter(const Record& record) {
                  thread().row().runs != broker::Runs::Never;
   // The record has the leader's form of bytes that may differ, so only its rerun can be held to
   // them.
-  const bool is_excused = record.has(broker::kLeftToGhumvee) && record.row == &thread().row() &&
+  const bool is_excused = record.has(broker::kMayDiffer) && record.row == &thread().row() &&
                           !thread().twin().replica.leads();
   is_in_step_ = is_in_step_ || was_refused_ || is_excused;
   if (record.row->act == Act::EpollControl)

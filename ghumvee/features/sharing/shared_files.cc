@@ -166,19 +166,19 @@ class SharedFiles final : public tasks::Feature {
     if (is_private && files_.empty()) co_return std::nullopt;
     look();
     const uint64_t fd = capture.row->word(Role::Source, capture.compared);
-    const std::optional<struct stat> status = lockstep::status_of(task, fd);
+    const UniqueFd file = lockstep::copy_leader_fd(world_, task, fd);
+    struct stat status {};
+    if (fstat(file.get(), &status) != 0) co_return std::nullopt;
     Shared* shared = find(status);
     if (is_private && shared != nullptr) settle(task, *shared, kWhole);
-    const UniqueFd file = is_private ? UniqueFd() : lockstep::copy_leader_fd(world_, task, fd);
-    if (!status || !file) co_return std::nullopt;
     const bool may_be_copied =
-        shared != nullptr ||
-        (S_ISREG(status->st_mode) && (fcntl(file.get(), F_GETFL) & O_ACCMODE) == O_RDWR);
+        !is_private && (shared != nullptr || (S_ISREG(status.st_mode) &&
+                                              (fcntl(file.get(), F_GETFL) & O_ACCMODE) == O_RDWR));
     if (!may_be_copied) co_return std::nullopt;
     AgreedCall call(world_, task);
     const lockstep::MapRequest request = lockstep::map_request_of(call);
     if (const int error = try_mapping(request, file.get())) co_return -error;
-    if (shared == nullptr) shared = add(file.get(), *status);
+    if (shared == nullptr) shared = add(file.get(), status);
     if (shared == nullptr) co_return std::nullopt;
     co_return co_await attach(call, attachment_of(*shared), request, may_write(file.get()));
   }

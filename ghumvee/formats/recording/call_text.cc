@@ -54,7 +54,7 @@ std::vector<std::string> arguments_text(const broker::Row& row, ByteView entered
   }
   std::vector<std::string> texts;
   texts.reserve(broker::kMaxArgs);
-  for (size_t position = 0; position < arg_count(row); ++position) {
+  for (size_t position = 0; position < row.arg_count; ++position) {
     texts.push_back(report::argument_text(call, position, {}, width));
   }
   return texts;
@@ -71,7 +71,7 @@ std::string contrast_text(const broker::Row& row, ByteView entered, const broker
                          broker::parse_enter(recorded_row, recorded)};
   const auto text_of = [&](const broker::EnteredCall& call) {
     std::vector<std::string> texts;
-    for (size_t arg = 0; arg < arg_count(*call.row); ++arg) {
+    for (size_t arg = 0; arg < call.row->arg_count; ++arg) {
       const auto spot =
           &row == &recorded_row ? report::first_difference(calls[0], calls[1], arg) : std::nullopt;
       texts.push_back(report::argument_text(call, arg, spot.value_or(report::Spot{}), kUsualWidth));

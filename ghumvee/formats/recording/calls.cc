@@ -18,7 +18,7 @@ rules::Call call_in(const Record& enter) {
   Bytes payload(enter.payload.begin(), enter.payload.end());
   // The row may have gained arguments since the call was refused.
   if (enter.route == broker::Route::Deny)
-    payload.resize(std::max(payload.size(), arg_count(*enter.row) * sizeof(uint64_t)));
+    payload.resize(std::max(payload.size(), enter.row->arg_count * sizeof(uint64_t)));
   std::optional<rules::Call> call = rules::Call::parse(*enter.row, payload);
   if (!call) {
     throw Error("the recording is damaged: record " + std::to_string(enter.number) +

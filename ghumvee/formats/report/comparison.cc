@@ -79,7 +79,7 @@ std::optional<FirstDifference> Comparison::first_difference() const {
 std::vector<std::string> Comparison::arguments(size_t index, size_t width) const {
   const broker::EnteredCall& call = calls_.at(index);
   std::vector<std::string> texts;
-  for (size_t arg = 0; call.row != nullptr && arg < arg_count(*call.row); ++arg) {
+  for (size_t arg = 0; call.row != nullptr && arg < call.row->arg_count; ++arg) {
     const Spot spot = call.row == row_ ? spots_[arg].value_or(Spot{}) : Spot{};
     texts.push_back(argument_text(call, arg, spot, width));
   }

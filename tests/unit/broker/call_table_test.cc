@@ -159,9 +159,9 @@ TEST(CallTable, CallsThatWouldLeaveTheMonitorAreRefused) {
 }
 
 TEST(CallTable, CountsArgumentsUpToTheLastThatIsUsed) {
-  EXPECT_EQ(arg_count(find_row(SYS_getpid, {})), 0);
-  EXPECT_EQ(arg_count(find_row(SYS_fcntl, {0, F_GETFL})), 2);
-  EXPECT_EQ(arg_count(find_row(SYS_mmap, {0, 0, 0, MAP_ANONYMOUS})), 6);
+  EXPECT_EQ(find_row(SYS_getpid, {}).arg_count, 0);
+  EXPECT_EQ(find_row(SYS_fcntl, {0, F_GETFL}).arg_count, 2);
+  EXPECT_EQ(find_row(SYS_mmap, {0, 0, 0, MAP_ANONYMOUS}).arg_count, 6);
 }
 
 TEST(Names, FollowTheOrderOfTheirEnumerations) {

@@ -39,7 +39,7 @@ TEST(Parcel, HoldsItsLabelAndThenItsBytes) {
   const Parcel parcel =
       wrapped(SYS_write, {7, 0, kHello.size()}, FdKind::Socket, Route::Deferred).value_or(Parcel{});
   EXPECT_EQ(parcel.label.fd, 7);
-  EXPECT_EQ(parcel.label.is_promised, 1);
+  EXPECT_TRUE(parcel.label.is_promised());
   EXPECT_EQ(parcel.label.full_result(), kHello.size());
   std::string bytes(sizeof(Label) + kHello.size(), '?');
   parcel.write_to(reinterpret_cast<std::byte*>(bytes.data()));

@@ -76,7 +76,7 @@ std::string text_of(const Arg& arg) {
 
 std::string arguments_of(const Row& row) {
   std::string text;
-  for (size_t arg = 0; arg < arg_count(row); ++arg) {
+  for (size_t arg = 0; arg < row.arg_count; ++arg) {
     text += (arg > 0 ? ", " : "") + text_of(row.args[arg]);
   }
   return text.empty() ? text : "`" + text + "`";

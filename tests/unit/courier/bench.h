@@ -91,11 +91,15 @@ class Bench final : public Host {
   }
 
   void* memory_ = mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  std::unique_ptr<Courier> courier_ = std::make_unique<Courier>(
-      *this, Settings{.post = broker::address_of(memory_), .channels = kChannels});
+  std::unique_ptr<Courier> courier_ =
+      std::make_unique<Courier>(*this, Settings{.post = broker::address_of(memory_),
+                                                .hand_overs = broker::address_of(&hand_overs),
+                                                .channels = kChannels});
 
  public:
   broker::Post post{static_cast<std::byte*>(memory_), kChannels};
+
+  broker::HandOvers hand_overs{};
 
   std::deque<int64_t> results;  // Of the next calls. After these, all succeed.
   bool is_blocking = false;

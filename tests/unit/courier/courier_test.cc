@@ -22,7 +22,7 @@ constexpr Label kSend{.action = Action::Send, .task = 1, .fd = kFd};
 constexpr Label kAppend{.action = Action::WriteFile, .fd = 6, .words = {broker::kOwnOffset}};
 
 constexpr Label promised(Label label) {
-  label.is_promised = 1;
+  label.terms = broker::Terms::Promised;
   return label;
 }
 
@@ -51,6 +51,40 @@ TEST(Courier, NamesDissentersAndGoesOnWithoutThem) {
   bench.ledger().voters = 0b101;
   EXPECT_TRUE(bench.make_round());
   EXPECT_EQ(bench.sent[kFd], "hello");
+}
+
+TEST(Courier, LeavesATentativeParcelToLockstepIfOnlyItsBytesDiffer) {
+  constexpr Label kTentative = broker::changed(kSend, &Label::terms, broker::Terms::Tentative);
+  Bench bench;
+  EXPECT_EQ(bench.deliver(kTentative, "hello"), 5);
+  for (const uint32_t replica : {0, 1, 2})
+    bench.put(replica, kTentative, replica == 1 ? "old" : "new");
+  EXPECT_TRUE(bench.make_round());
+  EXPECT_EQ(bench.ledger().answers[1], kRestartAlways);
+  EXPECT_THAT(bench.reports, IsEmpty());
+
+  for (const uint32_t replica : {0, 1, 2})
+    bench.put(replica, kTentative, replica == 1 ? "longer" : "new");
+  EXPECT_FALSE(bench.make_round());
+  EXPECT_THAT(bench.reports, ElementsAre(report_of(Report::Dissent, 0b010)));
+  EXPECT_EQ(bench.sent[kFd], "hello");
+}
+
+TEST(Courier, WaitsForEarlierHandOversAndFinishesItsOwn) {
+  Bench bench;
+  bench.post.bells().comes_after = 1;
+  bench.put_in_all(promised(kSend), "one");
+  bench.put_in_all(promised(kSend), "two");
+  bench.post.bells().handed_over = {2, broker::HandOver::place_of(bench.post.outbox(0, 0).head)};
+  bench.make_round();
+  EXPECT_THAT(bench.calls, IsEmpty());
+
+  bench.hand_overs.finish(1);
+  bench.make_round();
+  EXPECT_EQ(bench.hand_overs.done, 1);
+  bench.make_round();
+  EXPECT_EQ(bench.hand_overs.done, 2);
+  EXPECT_EQ(bench.sent[kFd], "onetwo");
 }
 
 TEST(Courier, SendsItsCopyWhateverBecomesOfTheOutboxes) {

@@ -22,7 +22,7 @@ class Call {
  public:
   Call(uint64_t number, const broker::Arguments& arguments) {
     account_.row = &broker::find_row(number, arguments);
-    append(bytes_of(arguments).substr(0, arg_count(*account_.row) * sizeof(uint64_t)));
+    append(bytes_of(arguments).substr(0, account_.row->arg_count * sizeof(uint64_t)));
   }
 
   Call& with(uint8_t arg, std::string_view bytes, broker::Part part = broker::Part::Bytes,

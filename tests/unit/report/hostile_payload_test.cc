@@ -46,13 +46,13 @@ class Forger {
     result.happened = noise(below(8));
     result.backtrace = {noise(below(8))};
     std::string payload;
-    for (size_t arg = 0; arg < arg_count(row); ++arg) {
+    for (size_t arg = 0; arg < row.arg_count; ++arg) {
       payload += bytes_of(below(4) != 0 ? kBuffer : random_() >> below(64));
     }
-    for (size_t pieces = below(6); pieces > 0 && arg_count(row) > 0; --pieces) {
+    for (size_t pieces = below(6); pieces > 0 && row.arg_count > 0; --pieces) {
       const broker::PieceHeader header{
           .size = static_cast<uint32_t>(below(below(4) == 0 ? 300 : 32)),
-          .arg = static_cast<uint8_t>(below(arg_count(row))),
+          .arg = static_cast<uint8_t>(below(row.arg_count)),
           .part = static_cast<broker::Part>(below(2) * below(4)),
           .faulted = static_cast<uint16_t>(below(2))};
       payload += bytes_of(header);

@@ -3,7 +3,7 @@
 #include <array>
 #include <cstdint>
 
-namespace tandem::ipmon {
+namespace tandem::broker {
 
 // It may hold more than were added.
 class HashSet {
@@ -17,4 +17,4 @@ class HashSet {
   std::array<uint64_t, 16> words_;
 };
 
-}  // namespace tandem::ipmon
+}  // namespace tandem::broker
