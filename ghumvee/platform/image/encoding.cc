@@ -155,8 +155,11 @@ std::optional<Encoding::Shape> Encoding::one_byte_shape() const {
     case 0x81: return Shape{.modrm = true, .immediate = word};        // arithmetic
     case 0xa8 ... 0xa9: return Shape{.immediate = byte_or_word};      // test
     case 0xb0 ... 0xb7: return Shape{.immediate = 1};                 // mov
-    case 0xb8 ... 0xbf:  // A 64-bit operand may be the subject of a text relocation.
-      return is_wide() ? Shape{.kind = Kind::Fixed, .immediate = 8} : Shape{.immediate = word};
+    case 0xb8 ... 0xbf:
+      if (!is_wide()) return Shape{.immediate = word};
+      // An operand that looks like an address may be the subject of a text relocation.
+      return Shape{.kind = ((*this)[7] | (*this)[8]) == 0 ? Kind::Fixed : Kind::Movable,
+                   .immediate = 8};
     case 0xc6 ... 0xc7:
       if (group == 0) return Shape{.modrm = true, .immediate = byte_or_word};  // mov
       if (opcode != 0xc7 || (*this)[1] != 0xf8) break;

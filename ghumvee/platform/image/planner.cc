@@ -64,6 +64,7 @@ std::vector<Site> Planner::sites_for(ControlFlow& flow, const ElfFile& file, con
   const bool is_library =
       std::ranges::count(file.segments(), PT_INTERP, &Elf64_Phdr::p_type) == 0 &&
       file.header().e_type == ET_DYN;
+  constexpr uint64_t kLandingMarkBytes = 4;
   Site site;
   switch (detour.replacement) {
     case Replacement::RandomBytes:
@@ -71,6 +72,7 @@ std::vector<Site> Planner::sites_for(ControlFlow& flow, const ElfFile& file, con
       break;
     case Replacement::RandomInput:
     case Replacement::NarrowArgument:
+      if (Encoding(code_.from(place.start)).is_landing_mark()) place.start += kLandingMarkBytes;
       if (!can_displace(flow.instruction_at(place.start))) return {};
       site = site_of(*flow.instruction_at(place.start));
       grow_forwards(flow, site);

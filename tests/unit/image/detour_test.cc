@@ -18,12 +18,23 @@ bare \name
     generator swapped_arguments, 8
     generator tiny_generator, 1
 bare generators_end
+
+function marked_hash
+    endbr64
+    movabs $0x1111000000000000, %rax
+    add %rsi, %rax
+    ret
+end_function
+    .type marked_hash, @function
+bare marked_hash_end
 )");
 
 extern "C" {
 int swapped_arguments(uint64_t length, void* buffer);
 int tiny_generator(int, int, int, int, void* buffer, size_t length);
 void generators_end();
+uint64_t marked_hash(int, uint64_t address);
+void marked_hash_end();
 }
 
 namespace tandem::image {
@@ -88,6 +99,15 @@ TEST_F(RandomBytes, GoesOnAfterAShortRead) {
 TEST_F(RandomBytes, NeverReturnsAnUnfilledBuffer) {
   code.gate.answer_next_with(-EPERM);
   EXPECT_EXIT(swapped_arguments(24, buffer.data()), testing::KilledBySignal(SIGILL), "");
+}
+
+TEST(Detours, NarrowAnArgumentWhereALandingMarkAndAWideConstantComeFirst) {
+  LiveCode code(
+      address_of(marked_hash),
+      {{.symbol = "marked_hash", .replacement = Replacement::NarrowArgument, .narrowed_arg = 1}});
+  code.narrow_to(address_of(marked_hash), address_of(marked_hash_end));
+  code.rewrite_inputs();
+  EXPECT_EQ(marked_hash(0, 0x7e00'1234'5678), 0x1111'0000'1234'5678);
 }
 
 TEST(Detours, MustNameArgumentsInRegisters) {
