@@ -124,9 +124,19 @@ void Parcel::write_to(std::byte* to) const {
     to += size;
   };
   append(&label, sizeof label);
+  if (label.action == Action::Abstain) return;
   append(data, label.data_bytes);
   append(name, label.name_bytes);
   append(control, label.control_bytes);
+}
+
+Parcel abstention(const RecordHeader& enter) {
+  const auto bytes =
+      static_cast<uint32_t>(static_cast<uint16_t>(enter.detail - 1) * kParcelAlignment);
+  return {{.action = Action::Abstain,
+           .terms = Terms::Tentative,
+           .task = enter.task,
+           .data_bytes = bytes}};
 }
 
 std::optional<Parcel> wrap(const Row& row, const Arguments& compared, std::span<const Input> inputs,

@@ -26,13 +26,14 @@ enum class Action : uint8_t {
   Close,        //
   Socket,       // The family, the type and the protocol. There is no descriptor.
   Connect,      // The name is the peer's.
+  Abstain,      // It only takes the place of a tentative parcel, and has no bytes of its own.
 };
 inline constexpr int64_t kOwnOffset = -1;
 
 enum class Terms : uint8_t {
   Awaited,    // The leader waits for the result.
   Promised,   // The program already has `full_result()`.
-  Tentative,  // It is awaited too. If only the bytes differ, that is for lockstep to judge.
+  Tentative,  // It is awaited too. If the replicas differ in it, that is for lockstep to judge.
 };
 
 struct Label {
@@ -79,6 +80,9 @@ struct Parcel {
   const std::byte* name = nullptr;
   const std::byte* control = nullptr;
 };
+
+// For a follower whose call does not give a parcel as long as the leader's tentative one.
+Parcel abstention(const RecordHeader& enter);
 
 // Every replica that has made the same call gets the same parcel. Null if the call has a form that
 // the courier cannot make, or that the kernel would refuse before it looks at the descriptor.

@@ -41,7 +41,9 @@ struct RecordHeader {
   uint8_t flags = 0;
   Route route = Route::Lockstep;
   FdKinds kinds = 0;
-  uint16_t predecessor = 0;  // Order: the task that had the clock before.
+  // Order: the task that had the clock before. Enter: the stride of its parcel, in
+  // kParcelAlignment.
+  uint16_t detail = 0;
   int64_t value = 0;  // Enter: the portable address of the call site. Result: what it returned.
 };
 inline constexpr size_t kRecordAlignment = 32;

@@ -24,9 +24,15 @@ constexpr long kNapNs = 1'000'000;
 constexpr uint32_t kNaps = 4;
 
 bool is_sound(const Label& label) {
-  return label.action <= broker::Action::Connect && label.terms <= broker::Terms::Tentative &&
+  return label.action <= broker::Action::Abstain && label.terms <= broker::Terms::Tentative &&
          label.task < broker::kMaxTasks && label.body_bytes() <= broker::kMostCarriedBytes &&
          (!label.is_promised() || label.can_be_promised());
+}
+
+// Their outboxes must stay in step.
+bool may_differ(const Label& first, const Label& other) {
+  return first.terms == broker::Terms::Tentative && other.terms == first.terms &&
+         other.task == first.task && other.stride() == first.stride();
 }
 
 // There is no libc here. The compiler turns the first loop into vector code.
@@ -165,10 +171,13 @@ Courier::Agreement Courier::copy_agreed(uint32_t voters, uint32_t channel, uint6
   Agreement agreement = Agreement::Whole;
   for (const uint32_t replica : broker::Bits{voters & (voters - 1)}) {
     const std::byte* other = post_.outbox(replica, channel).at(position);
-    const bool has_label = are_equal(&label_, other, sizeof label_);
-    if (has_label && are_equal(body_.data(), other + sizeof label_, size)) continue;
+    if (are_equal(&label_, other, sizeof label_) &&
+        are_equal(body_.data(), other + sizeof label_, size))
+      continue;
     agreement = Agreement::LeftToLockstep;
-    if (!has_label || label_.terms != broker::Terms::Tentative) dissenters |= 1U << replica;
+    Label others_label;
+    copy_once(&others_label, other, sizeof others_label);
+    if (!may_differ(label_, others_label)) dissenters |= 1U << replica;
   }
   if (dissenters == 0 && is_sound(label_)) return agreement;
   host_.report(dissenters != 0 ? Report::Dissent : Report::Nonsense, {dissenters});

@@ -20,7 +20,7 @@ class Courier {
  private:
   enum class Agreement : uint8_t {
     Whole,
-    LeftToLockstep,  // The bytes of a tentative parcel differ.
+    LeftToLockstep,  // The voters differ in a tentative parcel.
     None,            // ghumvee has been told.
   };
 

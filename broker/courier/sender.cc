@@ -39,6 +39,7 @@ int64_t Sender::run() {
                              : host_.call(SYS_connect, {fd_, address_of(body_ + label_.data_bytes),
                                                         label_.name_bytes});
       break;
+    case Action::Abstain: result = kLeftToLockstep; break;
   }
   return label_.is_promised() ? label_.full_result() : result;
 }

@@ -69,15 +69,19 @@ class FollowersCall {
     if (pairing_ != nullptr) return take_paired_call();
     if (enter_.row != broker::index_of(*call_.row) || !is_permitted(context_, enter_))
       reader_.mismatch();
-    const broker::Input* unchecked =
-        (enter_.flags & broker::kMayDiffer) != 0 ? call_.input_of(1) : nullptr;
-    call_.serialise([this, unchecked](const void* data, size_t size) {
-      unchecked != nullptr&& data == unchecked->data ? reader_.skip(size)
-                                                     : reader_.expect(data, size);
-    });
+    const bool may_differ = (enter_.flags & broker::kMayDiffer) != 0;
+    if (may_differ) {
+      reader_.skip_payload();
+    } else {
+      call_.serialise([this](const void* data, size_t size) { reader_.expect(data, size); });
+    }
     if (is_for_courier() && reader_.is_reading()) {
       const OutboxWriter outbox(context_);
       parcel_ = parcel_of(call_, enter_);
+      // A mapped file that has been truncated ends this replica's copy early.
+      if (may_differ &&
+          (!parcel_ || parcel_->label.stride() != enter_.detail * broker::kParcelAlignment))
+        parcel_ = broker::abstention(enter_);
       if (!parcel_ || !outbox.exists() || !outbox.has_room(*parcel_)) reader_.mismatch();
     }
     return reader_.finish();

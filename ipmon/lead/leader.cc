@@ -142,6 +142,7 @@ class LeadersCall {
     if (!outbox.has_room(*parcel_)) outbox.await(outbox.head());
     outbox.put(*parcel_);
     header_.flags |= broker::kForCourier;
+    header_.detail = parcel_->label.stride() / broker::kParcelAlignment;
     forget_closed_descriptor();
   }
 

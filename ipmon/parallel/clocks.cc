@@ -129,7 +129,7 @@ void Clocks::draw(ClockId id, uint32_t tag) {
   writer.begin({.time_ms = context_.process.ticks.to_ms(ticks()),
                 .row = id,
                 .type = RecordType::Order,
-                .predecessor = std::exchange(clock.last_holder, context_.task.id),
+                .detail = std::exchange(clock.last_holder, context_.task.id),
                 .value = std::bit_cast<int64_t>(ticket)},
                0);
   writer.finish();
@@ -141,7 +141,7 @@ ClockId Clocks::redeem() {
   const broker::RecordHeader& header = reader.begin(RecordType::Order);
   const ClockId id = header.row;
   if (id == broker::clocks::kNone || id >= broker::clocks::kCount) reader.mismatch();
-  await_time(id, std::bit_cast<Ticket>(header.value).time, header.predecessor);
+  await_time(id, std::bit_cast<Ticket>(header.value).time, header.detail);
   table_.clocks[id].holder.store(context_.task.id, std::memory_order_relaxed);
   reader.finish();
   return id;

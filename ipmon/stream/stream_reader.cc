@@ -154,10 +154,6 @@ void StreamReader::take(void* to, uint64_t size) {
   });
 }
 
-void StreamReader::skip(uint64_t size) {
-  consume(size, [](const std::byte*, uint64_t, uint64_t) {});
-}
-
 void StreamReader::skip_payload() {
   while (is_reading() && (header_.flags & broker::kMoreFragments) != 0) next_fragment();
   left_ = 0;

@@ -24,7 +24,6 @@ class StreamReader {
   const broker::RecordHeader& begin(broker::RecordType type, bool soon = false);
   void expect(const void* data, uint64_t size);
   void take(void* to, uint64_t size);
-  void skip(uint64_t size);
   void skip_payload();
   Reading finish();
 

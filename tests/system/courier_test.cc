@@ -211,7 +211,10 @@ TEST(Courier, HasNothingOfTheLeadersButThePostAndAFilterMore) {
   Redis redis{Tandem{}};
   const pid_t courier = redis.courier();
   for (const Mapping& mapping : mappings_of(courier)) {
-    EXPECT_TRUE(mapping.name.starts_with("/memfd:tandem-post") || mapping.name == "[vsyscall]" ||
+    const bool is_hand_overs = mapping.name.starts_with("/memfd:tandem-domain") &&
+                               mapping.end - mapping.start == broker::kPageBytes;
+    EXPECT_TRUE(mapping.name.starts_with("/memfd:tandem-post") || is_hand_overs ||
+                mapping.name == "[vsyscall]" ||
                 (mapping.name.empty() && mapping.end - mapping.start <= broker::kCourierImage.size))
         << mapping.name;
   }
@@ -232,7 +235,8 @@ std::string bytes_of(pid_t pid, const Mapping& mapping) {
 // In the courier's settings, the token comes just before the address of the post.
 std::string token_of(pid_t courier) {
   const std::vector<Mapping> mappings = mappings_of(courier);
-  const std::string post(reinterpret_cast<const char*>(&mappings.front().start), sizeof(uint64_t));
+  const uint64_t start = mappings.at(1).start;  // The page of hand-overs lies below it.
+  const std::string post(reinterpret_cast<const char*>(&start), sizeof(uint64_t));
   for (const Mapping& mapping : mappings) {
     const std::string bytes = bytes_of(courier, mapping);
     const size_t at = bytes.find(post);

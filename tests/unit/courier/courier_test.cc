@@ -53,21 +53,25 @@ TEST(Courier, NamesDissentersAndGoesOnWithoutThem) {
   EXPECT_EQ(bench.sent[kFd], "hello");
 }
 
-TEST(Courier, LeavesATentativeParcelToLockstepIfOnlyItsBytesDiffer) {
+TEST(Courier, LeavesATentativeParcelToLockstepUnlessAllAgree) {
   constexpr Label kTentative = broker::changed(kSend, &Label::terms, broker::Terms::Tentative);
+  const broker::Parcel abstention = broker::abstention({.task = kSend.task, .detail = 1});
   Bench bench;
-  EXPECT_EQ(bench.deliver(kTentative, "hello"), 5);
-  for (const uint32_t replica : {0, 1, 2})
-    bench.put(replica, kTentative, replica == 1 ? "old" : "new");
-  EXPECT_TRUE(bench.make_round());
-  EXPECT_EQ(bench.ledger().answers[1], kRestartAlways);
+  const auto answer_if_last = [&bench, &kTentative](const std::function<void()>& put) {
+    for (const uint32_t replica : {0, 1}) bench.put(replica, kTentative, "new");
+    put();
+    bench.ledger().answers[1] = 0;
+    bench.make_round();
+    return bench.ledger().answers[1];
+  };
+  EXPECT_EQ(answer_if_last([&] { bench.put(2, kTentative, "old"); }), kRestartAlways);
+  EXPECT_EQ(answer_if_last([&] { bench.post.put(2, 0, abstention); }), kRestartAlways);
+  EXPECT_EQ(answer_if_last([&] { bench.put(2, kTentative, "new"); }), 3);
   EXPECT_THAT(bench.reports, IsEmpty());
 
-  for (const uint32_t replica : {0, 1, 2})
-    bench.put(replica, kTentative, replica == 1 ? "longer" : "new");
-  EXPECT_FALSE(bench.make_round());
-  EXPECT_THAT(bench.reports, ElementsAre(report_of(Report::Dissent, 0b010)));
-  EXPECT_EQ(bench.sent[kFd], "hello");
+  EXPECT_EQ(answer_if_last([&] { bench.put(2, kSend, "new"); }), 0);
+  EXPECT_THAT(bench.reports, ElementsAre(report_of(Report::Dissent, 0b100)));
+  EXPECT_THAT(bench.sent, ElementsAre(Pair(kFd, "new")));
 }
 
 TEST(Courier, WaitsForEarlierHandOversAndFinishesItsOwn) {
