@@ -2,5 +2,6 @@
 #
 # Debian's Python is not position-independent, but uWSGI loads it as a library, which is.
 version: 1
-layout: shuffled
+# Not `shuffled`: Python hashes its static objects by their addresses, and then allocates at other times.
+layout: partitioned
 ready: listening
