@@ -51,6 +51,7 @@ struct AgreedCall {
   uint32_t agreed_by;  // The leader, as the call began.
   PerReplica<std::optional<Captured>> captures;
   PerReplica<std::optional<int64_t>> own_results;  // Where a twin does not get the common one.
+  bool runs_on_resume = false;  // Its result is certain, so the twins need not stop after it.
 };
 
 // As the twin passed them, which is to say pointing into IP-MON's scratch memory.

@@ -1,11 +1,26 @@
 #include "ghumvee/core/lockstep/handlers.h"
 
+#include "ghumvee/core/lockstep/memory_calls.h"
 #include "ghumvee/core/lockstep/own_layouts.h"
 
 namespace tandem::lockstep {
 namespace {
 
 Co<Outcome> unless_a_feature_answers() { co_return -ENOSYS; }
+
+// A server may map a file for each request, and nothing can go wrong as it unmaps that.
+bool unmaps_data_file(const AgreedCall& call) {
+  if (!call.does(Act::Unmap) || call.arg(0) % broker::kPageBytes != 0) return false;
+  const space::Region* region = call.process.space->layout.regions.find(call.arg(0));
+  return region != nullptr && region->is_file && !region->may_execute && call.arg(1) != 0 &&
+         call.arg(1) <= region->span.end() - call.arg(0);
+}
+
+Co<Outcome> unmap_on_resume(AgreedCall& call) {
+  call.process.space->forget(pages(call.arg(0), call.arg(1)));
+  call.runs_on_resume = true;
+  co_return 0;
+}
 
 }  // namespace
 
@@ -34,6 +49,7 @@ Co<Outcome> run_by_handler(AgreedCall& call) {
 Co<Outcome> run_as_row_says(AgreedCall& call) {
   if (call.process.space->has_own_layouts() && call.row().call_class == broker::Class::Memory)
     return change_each_memory(call);
+  if (unmaps_data_file(call)) return unmap_on_resume(call);
   if (call.does(Act::LockAllMemory)) return handle_mlockall(call);
   if (call.does(Act::UnlockAllMemory)) call.process.space->new_mapping_flags = 0;
   switch (call.row().runs) {

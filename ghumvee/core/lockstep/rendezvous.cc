@@ -68,6 +68,10 @@ Co<> meet_at_call(World& world, Task& task) {
   if (!outcome) co_return;
   const bool is_address = call.row().call_class == broker::Class::Memory;
   for (Twin* twin : task.crew) {
+    if (call.runs_on_resume) {
+      twin->tracee.let_call_run(call.number, call.capture_of(*twin).staged);
+      continue;
+    }
     const int64_t common = is_address ? static_cast<int64_t>(twin->local(*outcome)) : *outcome;
     twin->tracee.return_from_call(call.own_results.at(twin->replica.index).value_or(common));
   }

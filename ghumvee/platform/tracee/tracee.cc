@@ -228,6 +228,11 @@ std::optional<Stop> Tracee::enter_handler(int signal, SignalSet mask, SignalSet 
   return stop;
 }
 
+// An injected call may have taken its place meanwhile.
+void Tracee::let_call_run(uint64_t number, const broker::Arguments& arguments) {
+  at_call_entry_ ? resume() : return_from_call(call(number, arguments));
+}
+
 void Tracee::return_from_call(int64_t result) {
   const bool is_as_wanted =
       !at_call_entry_ && result >= 0 && registers().rax == static_cast<uint64_t>(result);

@@ -78,6 +78,8 @@ class Tracee {
   void interrupt();
   // Resumes after the call at which it stopped, which does not run if it has not yet.
   void return_from_call(int64_t result);
+  // Has it make the call that it has stopped at, and go on without another stop.
+  void let_call_run(uint64_t number, const broker::Arguments& arguments);
 
   // Brings it to a signal-delivery stop, at which any signal can be given. False if it has died.
   bool stop_for_signal(RealPid process);
