@@ -113,8 +113,9 @@ enum class Trait : uint16_t {
   ThreadState = 1U << 8U,    // It is about the caller's signal handling or thread-local words.
   Setting = 1U << 9U,        // It reads or changes a setting of the process.
 
-  InVdso = 1U << 10U,  // Natively it need not enter the kernel, so no seccomp filter is asked.
-  Probe = 1U << 11U,   // Programs do well without it, so its refusal explains no failure.
+  InVdso = 1U << 10U,      // Natively it need not enter the kernel, so no seccomp filter is asked.
+  Probe = 1U << 11U,       // Programs do well without it, so its refusal explains no failure.
+  WantsZeros = 1U << 12U,  // It fails unless the unused ones of its first five arguments are 0.
 };
 
 }  // namespace tandem::broker

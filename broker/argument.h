@@ -65,11 +65,14 @@ enum class Role : uint8_t {
   Offset,           // Where in the target, or else in the only descriptor.
   Source,           // The descriptor from which the call copies or maps.
   SourceOffset,     //
+  Amount,           // How many bytes go from the source to the target.
+  SpliceFlags,      // SPLICE_F_NONBLOCK and the like.
   Timeout,          // A duration, which tandem must shorten if it makes the call again.
   Peer,             // Room for a socket address.
   Thread,           // The thread that gets a signal.
   Environment,      //
   ClockTuning,      // Its first field says which of the others count.
+  Lock,             // The kernel writes its pid only if it finds a lock in the way.
   OptionValue,      // The two arguments before it say what it is.
   Capabilities,     // Half as large in version 1 of the header before it.
 };
@@ -93,7 +96,9 @@ struct Arg {
   uint16_t address_words = 0;  // Bit n: the 8 bytes at 8n hold a pointer.
   uint32_t junk_words = 0;     // Bit n: the 4 bytes at 4n may be uninitialised. They are zeroed.
   uint8_t name_bytes = 0;      // It starts with a name of this capacity, with junk after the NUL.
+  uint8_t answer_end = 0;  // The kernel writes over junk before this offset, and leaves the rest.
 
+  bool is_optional = false;   // If it is null, the kernel does not look at its SizeWord either.
   bool counts_pages = false;  // The count is a length, with one element for each of its pages.
   bool has_type = false;      // A long comes before what is counted.
   Role role = Role::None;
@@ -106,6 +111,9 @@ struct Arg {
   [[nodiscard]] constexpr Arg filled(Fill how) const { return changed(*this, &Arg::fill, how); }
   [[nodiscard]] constexpr Arg named(uint8_t capacity) const {
     return changed(*this, &Arg::name_bytes, capacity);
+  }
+  [[nodiscard]] constexpr Arg answered_up_to(size_t offset) const {
+    return changed(*this, &Arg::answer_end, offset);
   }
   [[nodiscard]] constexpr Arg address_at(size_t offset) const {
     return changed(*this, &Arg::address_words, address_words | 1U << (offset / 8));
@@ -168,6 +176,9 @@ constexpr Arg out_message(uint8_t count = kNoArg) { return array_of(Kind::OutMes
 constexpr Arg in_sockaddr(uint8_t count) { return array_of(Kind::InSockaddr, count, 1); }
 constexpr Arg out_sized(uint8_t count) { return array_of(Kind::OutSized, count, 1); }
 constexpr Arg out_sockaddr(uint8_t count) { return out_sized(count).as(Role::Peer); }
+constexpr Arg optional_sockaddr(uint8_t count) {
+  return changed(out_sockaddr(count), &Arg::is_optional, true);
+}
 constexpr Arg size_word() { return {Kind::SizeWord}; }
 constexpr Arg poll_fds(uint8_t count) { return array_of(Kind::PollFds, count, 8); }
 constexpr Arg fd_bits(uint8_t count) { return array_of(Kind::FdSet, count, 0); }

@@ -5,6 +5,7 @@
 #include "broker/calls/credentials.h"
 #include "broker/calls/descriptors.h"
 #include "broker/calls/files.h"
+#include "broker/calls/interfaces.h"
 #include "broker/calls/invariants.h"
 #include "broker/calls/ioctl.h"
 #include "broker/calls/ipc.h"
@@ -35,10 +36,10 @@ constexpr auto join(const std::array<Row, Sizes>&... topics) {
 constexpr std::array kUnknown = {
     refuse(kNumberLimit, "unknown", System, ENOSYS, "the table does not know this call")};
 
-constexpr auto kTable =
-    join(kTransfer, kSockets, kSocketOptions, kPolls, kWaits, kClocks, kOpens, kLookups,
-         kFileChanges, kDescriptors, kFcntl, kIoctl, kMemory, kMadvise, kProcesses, kScheduling,
-         kPrctl, kArchPrctl, kSignals, kCredentials, kLimits, kIpc, kMachine, kUnknown);
+constexpr auto kTable = join(kTransfer, kSockets, kSocketOptions, kPolls, kWaits, kClocks, kOpens,
+                             kLookups, kFileChanges, kDescriptors, kFcntl, kIoctl, kInterfaces,
+                             kMemory, kMadvise, kProcesses, kScheduling, kPrctl, kArchPrctl,
+                             kSignals, kCredentials, kLimits, kIpc, kMachine, kUnknown);
 
 static_assert(kTable.size() <= kMaxRows);
 static_assert(is_grouped_by_call(kTable));

@@ -19,6 +19,16 @@ inline constexpr uint32_t kOrder = 1002;          // See broker/order.h.
 inline constexpr uint32_t kReplicate = 1003;      // tandem_replicate.
 inline constexpr uint32_t kNumberLimit = 1004;
 
+// A seccomp filter round tandem would refuse those numbers, or kill for them. So they come to
+// ghumvee in the upper half of rax, which no filter sees. The lower half then says `read`, and that
+// call never runs.
+constexpr uint64_t disguised(uint32_t number) {
+  return number < kReadTimestamp ? number : uint64_t{number} << 32U;
+}
+constexpr uint32_t undisguised(uint64_t rax) {
+  return rax == disguised(rax >> 32U) && rax > UINT32_MAX ? rax >> 32U : rax;
+}
+
 inline constexpr size_t kMaxRows = 1024;
 
 // Each replica can have its own of these. The others change what pids and users mean to ghumvee.

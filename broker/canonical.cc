@@ -26,6 +26,7 @@ void zero_after_name(Bytes name) {
 }
 
 void canonicalise_tuning(Bytes bytes) {
+  if (bytes.size() < sizeof(timex)) return zero(bytes, 0);
   timex asked{};
   std::memcpy(&asked, bytes.data(), sizeof asked);
   timex read{};
@@ -48,10 +49,15 @@ void canonicalise_structure(const Arg& arg, Bytes bytes) {
   if (arg.name_bytes != 0)
     zero_after_name(bytes.first(std::min<size_t>(arg.name_bytes, bytes.size())));
   for (const size_t word : Bits{arg.junk_words}) zero(bytes, 4 * word, 4);
-  if (arg.role == Role::ClockTuning && bytes.size() == sizeof(timex)) canonicalise_tuning(bytes);
+  if (arg.role == Role::ClockTuning) canonicalise_tuning(bytes);
+  // A pointer that ends at an unmapped page cannot be made portable, and the kernel faults on it.
+  const size_t words = bytes.size() / sizeof(uint64_t);
+  if (words < 16 && (arg.address_words >> words & 1U) != 0) zero(bytes, words * sizeof(uint64_t));
+  if (arg.kind == Kind::EpollEvent && bytes.size() < arg.unit) zero(bytes, 0);
 }
 
 void canonicalise_poll_fds(Bytes bytes) {
+  zero(bytes, bytes.size() / sizeof(pollfd) * sizeof(pollfd));
   for (size_t at = 0; at + sizeof(pollfd) <= bytes.size(); at += sizeof(pollfd)) {
     // A copy that lies against the hole may not be aligned.
     pollfd entry{};

@@ -47,6 +47,7 @@ size_t capture_call(Capture& capture, const Row& row, const Arguments& arguments
 size_t Capturer::walk(const Row& row, const Arguments& arguments) {
   capture_.row = &row;
   capture_.names_monitor = capture_.has_wait_mask = capture_.reads_mapped_file = false;
+  capture_.segments = {};
   capture_.inputs.clear();
   capture_.outputs.clear();
   arguments_ = &arguments;
@@ -65,8 +66,8 @@ size_t Capturer::walk(const Row& row, const Arguments& arguments) {
     }
     capture_.compared[position] = capture_.staged[position] = number;
   }
-  if (row.runs == Runs::Never) [[unlikely]]
-    keep_selectors(row);
+  if (row.runs == Runs::Never || row.is(Trait::WantsZeros)) [[unlikely]]
+    stage_unused(row);
   for (; pointers != 0 && scratch_.needed() == 0; pointers &= pointers - 1) {
     position_ = __builtin_ctz(pointers);
     const Arg& arg = row.args[position_];
@@ -89,9 +90,12 @@ size_t Capturer::walk(const Row& row, const Arguments& arguments) {
 
 // ghumvee finds the row again from the staged arguments. A refusal need not describe the one that
 // picks it, and a zero in its place would pick another operation.
-[[gnu::cold, gnu::noinline]] void Capturer::keep_selectors(const Row& row) {
-  for (const size_t position : row.positions_of(Kind::None))
-    capture_.staged[position] = static_cast<uint32_t>((*arguments_)[position]);
+[[gnu::cold, gnu::noinline]] void Capturer::stage_unused(const Row& row) {
+  for (const size_t position : row.positions_of(Kind::None)) {
+    const uint64_t value = (*arguments_)[position];
+    // Where the kernel wants zeros, it learns no more than whether it has got them.
+    capture_.staged[position] = row.runs == Runs::Never ? static_cast<uint32_t>(value) : value != 0;
+  }
 }
 
 void Capturer::bare_address(const Arg& arg, uint64_t address) {
@@ -144,7 +148,7 @@ std::byte* Capturer::structure(const Arg& arg, uint64_t address) {
   const auto describe = [&arg](Output& output) {
     output.unit = arg.unit;
     output.address_words = arg.address_words;
-    output.fill = arg.kind == Kind::PollFds ? Fill::Always : arg.fill;
+    output.fill = arg.fill;
     output.kind = arg.kind;
     return output.data;
   };
@@ -159,12 +163,8 @@ std::byte* Capturer::structure(const Arg& arg, uint64_t address) {
   if (arg.role == Role::OptionValue)
     canonicalise_option(capture_.compared[1], capture_.compared[2], copy);
   if (arg.kind == Kind::WaitMask) capture_.has_wait_mask = true;
-  if (arg.kind == Kind::EpollEvent && copy.size() == size) {
-    const uint64_t key = epoll_key(capture_.compared[0], capture_.compared[2]);
-    std::memcpy(&capture_.cookie, copy.data() + sizeof(uint32_t), sizeof key);
-    if (!is_plain_cookie(capture_.cookie))
-      std::memcpy(copy.data() + sizeof(uint32_t), &key, sizeof key);
-  }
+  if (arg.kind == Kind::EpollEvent && copy.size() == size)
+    return with_key_for_cookie(copy, address);
   if (arg.address_words != 0) {
     // The kernel needs the real pointers, and the comparison the portable ones.
     auto* words = scratch_.take_array<uint64_t>(copy.size() / 8 + 1);
@@ -181,10 +181,22 @@ std::byte* Capturer::structure(const Arg& arg, uint64_t address) {
   return copy.data();
 }
 
+std::byte* Capturer::with_key_for_cookie(Bytes event, uint64_t address) {
+  constexpr size_t kCookie = sizeof(uint32_t);
+  std::memcpy(&capture_.cookie, &event[kCookie], sizeof capture_.cookie);
+  const uint64_t key = epoll_key(capture_.compared[0], capture_.compared[2]);
+  if (!is_plain_cookie(capture_.cookie)) std::memcpy(&event[kCookie], &key, sizeof key);
+  std::byte* staged = scratch_.take(event.size());
+  if (staged == nullptr) return nullptr;
+  std::memcpy(staged, event.data(), event.size());
+  add_output(staged + kCookie, sizeof key, address + kCookie).kind = Kind::EpollEvent;
+  return staged;
+}
+
 std::byte* Capturer::sized_output(const Arg& arg, uint64_t address) {
   const bool is_sockaddr = arg.role == Role::Peer;
   const uint64_t word_address = (*arguments_)[arg.count_arg];
-  if (address == 0 && is_sockaddr) return nullptr;  // The kernel does not look at the word.
+  if (address == 0 && arg.is_optional) return nullptr;
 
   int32_t* word = nullptr;
   if (word_address != 0) {
@@ -199,7 +211,8 @@ std::byte* Capturer::sized_output(const Arg& arg, uint64_t address) {
   if (word == nullptr) return scratch_.hole();
 
   if (is_sockaddr) *word = std::min<int32_t>(*word, sizeof(sockaddr_storage));
-  add_output(word, sizeof *word, word_address).fill = Fill::Always;
+  // Some options say in the word how much room they need, and fail.
+  add_output(word, sizeof *word, word_address).fill = is_sockaddr ? Fill::Whole : Fill::Always;
   if (address == 0) return nullptr;
   Output& output = make_room(address, std::max(*word, 0), true);
   output.length = reinterpret_cast<uint32_t*>(word);
@@ -327,7 +340,8 @@ Output& Capturer::add_output(void* data, uint64_t size, uint64_t address) {
                                 .address_words = 0,
                                 .least_result = least_result_,
                                 .fill = Fill::Whole,
-                                .kind = Kind::Out});
+                                .kind = Kind::Out,
+                                .arg = position_});
 }
 
 void Capturer::add_capacity(uint64_t size) {

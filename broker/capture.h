@@ -36,13 +36,14 @@ struct Output {
   uint64_t capacity;
   uint64_t filled;
   uint64_t address;        // Where it goes in the program,
-  const iovec* scatter;    // unless it goes to these.
+  iovec* scatter;          // unless it goes to these.
   const uint32_t* length;  // If set, the kernel says here how much it wrote.
   uint16_t unit;
   uint16_t address_words;
   uint16_t least_result;  // A message of a batch is valid only if the call returns this many.
   Fill fill;
   Kind kind;
+  uint8_t arg;
 };
 
 template <typename Element, size_t kCapacity>
@@ -70,7 +71,9 @@ struct Capture {
   uint64_t cookie = 0;         // The program's own epoll data.
   bool names_monitor = false;  // An address is the monitor's, so the call must not run.
   bool has_wait_mask = false;
-  bool reads_mapped_file = false;  // An input lies in kDataFileZone.
+  bool reads_mapped_file = false;   // An input lies in kDataFileZone.
+  iovec* merged = nullptr;          // A vector is staged as this one segment.
+  std::span<const iovec> segments;  // How the program has cut it up, unless it is in a message.
   BoundedList<Input, 3 * kMaxMessages + kMaxArgs> inputs;
   BoundedList<Output, kMaxOutputs> outputs;
 
@@ -107,7 +110,8 @@ struct Capture {
   }
 };
 
-// The key that the kernel holds in place of an epoll cookie.
+// The key that stands for an epoll cookie where calls are compared. The leader adds a generation to
+// the one that the kernel gets, and that is an output of the call.
 constexpr uint64_t epoll_key(uint64_t epoll_fd, uint64_t fd) {
   return uint64_t{1} << 63U | epoll_fd << 32U | static_cast<uint32_t>(fd);
 }
@@ -115,6 +119,12 @@ constexpr uint64_t epoll_key(uint64_t epoll_fd, uint64_t fd) {
 // A descriptor or an index is the same in all replicas. It needs no key, and so it also holds in an
 // epoll set that is shared with another process.
 constexpr bool is_plain_cookie(uint64_t cookie) { return cookie >> 32U == 0; }
+
+// Some drivers take each segment of a vector as a call of its own.
+inline constexpr FdKinds kHeedSegments =
+    bit_of(FdKind::Device) | bit_of(FdKind::Event) | bit_of(FdKind::Proc);
+// Has the kernel get the vector as the program has cut it up.
+void stage_segments(Capture& capture);
 
 // Fills `capture` and returns 0, or returns how large `scratch` should be for another try.
 // Where the call will run from it, `scratch` must end at an unmapped page: a buffer that faults is

@@ -1,5 +1,5 @@
 // Lists, vectors and messages. A vector is staged as one buffer, so how it was cut up is not
-// compared.
+// compared, unless `stage_segments` cuts it up again.
 #include <algorithm>
 #include <cstring>
 
@@ -39,19 +39,38 @@ constexpr size_t kMaxControlBytes = 1U << 20U;
   return reinterpret_cast<std::byte*>(header);
 }
 
+void stage_segments(Capture& capture) {
+  if (capture.segments.size() < 2) return;
+  auto* const data = static_cast<std::byte*>(capture.merged->iov_base);
+  // A segment must not begin beyond the unmapped page, where other memory may lie.
+  const uint64_t present =
+      capture.outputs.size() != 0 ? capture.outputs[0].capacity : capture.inputs[0].size;
+  iovec* staged = capture.merged + 1 + capture.segments.size();
+  capture.staged[1] = address_of(staged);
+  capture.staged[2] = capture.segments.size();
+  uint64_t offset = 0;
+  for (const iovec& segment : capture.segments) {
+    *staged++ = {data + std::min(offset, present), segment.iov_len};
+    offset += segment.iov_len;
+  }
+}
+
 std::byte* Capturer::vector(const Arg& arg, uint64_t address) {
-  const Vector staged = gather(address, count(arg), arg.kind == Kind::InVector);
+  const size_t segments = count(arg);
+  const Vector staged = gather(address, segments, arg.kind == Kind::InVector, segments);
+  if (staged.is_merged) capture_.segments = {staged.segments + 1, segments};
   capture_.staged[arg.count_arg] = staged.count;
   return reinterpret_cast<std::byte*>(staged.segments);
 }
 
-// Gives the kernel the bytes that exist, and then a segment that faults if some did not.
-Capturer::Vector Capturer::gather(uint64_t address, size_t count, bool is_input) {
+// The merged segment is followed by a copy of the program's, and then by the spare ones.
+Capturer::Vector Capturer::gather(uint64_t address, size_t count, bool is_input,
+                                  size_t spare_segments) {
   const Vector unreadable{reinterpret_cast<iovec*>(scratch_.hole()), count};
   if (count > kMaxSegments) return unreadable;
-  auto* staged = scratch_.take_array<iovec>(2 + count);
+  auto* staged = scratch_.take_array<iovec>(1 + count + spare_segments);
   if (staged == nullptr) return unreadable;
-  const std::span<iovec> segments(staged + 2, count);
+  const std::span<iovec> segments(staged + 1, count);
   if (memory_.read(address, segments.data(), segments.size_bytes()) != segments.size_bytes()) {
     return unreadable;
   }
@@ -73,18 +92,20 @@ Capturer::Vector Capturer::gather(uint64_t address, size_t count, bool is_input)
     size += got;
     if (got < segment.iov_len) break;
   }
+  Bytes bytes{data, size};
   if (is_input) {
-    capture_.inputs.push({data, static_cast<uint32_t>(size), position_, Part::Bytes, size < total});
+    bytes = add_input(data, size, size < total, Part::Bytes);
   } else {
-    if (!kernel_fills_all_it_counts()) std::memset(data, 0, size);
+    if (size < total) bytes = against_hole(nullptr, size);
+    if (!kernel_fills_all_it_counts()) std::memset(bytes.data(), 0, bytes.size());
     add_capacity(total);
-    Output& output = add_output(data, size, 0);
+    Output& output = add_output(bytes.data(), bytes.size(), 0);
     output.scatter = segments.data();
     output.fill = Fill::ByResult;
   }
-  staged[0] = {data, size};
-  staged[1] = {scratch_.hole(), total - size};
-  return {staged, size < total ? 2 : std::min<size_t>(count, 1)};
+  *staged = {bytes.data(), total};
+  capture_.merged = staged;
+  return {staged, std::min<size_t>(count, 1), true};
 }
 
 std::byte* Capturer::messages(const Arg& arg, uint64_t address) {

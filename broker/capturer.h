@@ -27,9 +27,10 @@ class Capturer {
   struct Vector {
     iovec* segments;
     size_t count;
+    bool is_merged = false;
   };
 
-  void keep_selectors(const Row& row);
+  void stage_unused(const Row& row);
   void bare_address(const Arg& arg, uint64_t address);
   std::byte* pointer(const Arg& arg, uint64_t address);
   [[nodiscard]] uint64_t count(const Arg& arg) const;
@@ -37,6 +38,7 @@ class Capturer {
 
   // Each returns the copy that the kernel gets.
   std::byte* structure(const Arg& arg, uint64_t address);
+  std::byte* with_key_for_cookie(Bytes event, uint64_t address);
   std::byte* sized_output(const Arg& arg, uint64_t address);
   std::byte* string(uint64_t address, size_t limit);
   std::byte* string_list(uint64_t address);
@@ -45,7 +47,7 @@ class Capturer {
   std::byte* vector(const Arg& arg, uint64_t address);
   std::byte* messages(const Arg& arg, uint64_t address);
 
-  Vector gather(uint64_t address, size_t count, bool is_input);
+  Vector gather(uint64_t address, size_t count, bool is_input, size_t spare_segments = 0);
   void in_message(msghdr& message);
   void out_message(msghdr& message, uint64_t address);
 

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "broker/hand_overs.h"
+#include "broker/hash_set.h"
 #include "broker/record.h"
 #include "broker/window.h"
 
@@ -66,15 +67,6 @@ struct Exemption {
 inline constexpr size_t kMaxExemptions = 64;
 
 constexpr uint16_t file_hash(uint64_t inode) { return inode * 0x9e37'79b9'7f4a'7c15 >> 48U; }
-
-// Files by their `file_hash`, so it may hold more than were added.
-struct FileSet {
-  [[nodiscard]] bool has(uint16_t hash) const { return (words[hash / 64] >> hash % 64 & 1U) != 0; }
-  void add(uint16_t hash) { words[hash / 64] |= uint64_t{1} << hash % 64; }
-  void remove(uint16_t hash) { words[hash / 64] &= ~(uint64_t{1} << hash % 64); }
-
-  std::array<uint64_t, 1024> words;
-};
 
 // Zeroed memory is a valid, empty state.
 struct DomainState {

@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "broker/hash_set.h"
+#include "broker/record.h"
 #include "broker/window.h"
 
 namespace tandem::broker {
@@ -29,14 +30,14 @@ struct alignas(kPageBytes) HandOvers {
 
   // Only the holder of the turn uses the rest.
   uint64_t latest;
-  HashSet appended_files;  // By all that are not done.
-  bool are_off;            // Each leader waits for its courier instead.
+  SmallSet appended_files;  // By all that are not done.
+  bool are_off;             // Each leader waits for its courier instead.
 };
 
 // What one process has handed over last. It fits one word, so that the courier reads it whole.
 struct HandOver {
   // No outbox holds so many parcels that two of them would have the same.
-  static constexpr uint16_t place_of(uint64_t position) { return position / 64; }
+  static constexpr uint16_t place_of(uint64_t position) { return position / kParcelAlignment; }
 
   uint64_t number : 48;
   uint64_t place : 16;  // Of the end of its last parcel.

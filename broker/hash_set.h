@@ -1,20 +1,29 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 
 namespace tandem::broker {
 
-// It may hold more than were added.
+// One bit for each hash, so it may hold more than were added.
+template <size_t kWords>
 class HashSet {
  public:
-  [[nodiscard]] bool holds(uint16_t hash) const { return (word_for(hash) >> hash % 64 & 1U) != 0; }
-  void add(uint16_t hash) { words_[hash / 64 % words_.size()] |= uint64_t{1} << hash % 64; }
+  [[nodiscard]] bool has(uint16_t hash) const { return (words_[word(hash)] & bit(hash)) != 0; }
+  void add(uint16_t hash) { words_[word(hash)] |= bit(hash); }
+  void remove(uint16_t hash) { words_[word(hash)] &= ~bit(hash); }
 
  private:
-  [[nodiscard]] uint64_t word_for(uint16_t hash) const { return words_[hash / 64 % words_.size()]; }
+  static constexpr size_t word(uint16_t hash) { return hash / 64 % kWords; }
+  static constexpr uint64_t bit(uint16_t hash) { return uint64_t{1} << hash % 64; }
 
-  std::array<uint64_t, 16> words_;
+  std::array<uint64_t, kWords> words_;
 };
+
+// This one is cheap to copy and to empty.
+using SmallSet = HashSet<16>;
+// In this one no two hashes share a bit.
+using FileSet = HashSet<1024>;
 
 }  // namespace tandem::broker

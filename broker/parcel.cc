@@ -58,6 +58,7 @@ class Wrapper {
     for (size_t position = 0; position < kMaxArgs; ++position) {
       const Arg& arg = row_.args[position];
       if (arg.kind > Kind::Pid && compared_[position] == kBadPointer) return false;
+      if (arg.kind == Kind::InList) return false;  // A parcel holds no pointer.
       if (arg.kind == Kind::In && compared_[arg.count_arg] != label_.data_bytes) return false;
       if (arg.kind == Kind::InSockaddr && compared_[position] != kNullPointer &&
           (compared_[arg.count_arg] != label_.name_bytes || label_.name_bytes == 0)) {

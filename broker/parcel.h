@@ -13,7 +13,6 @@ namespace tandem::broker {
 
 // A call with more bytes goes to lockstep. No more than this is promised for a sendfile either.
 inline constexpr uint64_t kMostCarriedBytes = 256 << 10;
-inline constexpr uint64_t kParcelAlignment = 64;
 
 // The words are those of the label.
 enum class Action : uint8_t {

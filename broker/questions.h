@@ -62,10 +62,7 @@ constexpr bool streams_its_bytes(const Row& row) {
   return holds_its_bytes(row) && !row.has(Role::Offset) && row.carried != Carried::No;
 }
 
-// It can wait until it has filled its one buffer.
-constexpr bool receives_into_buffer(const Row& row) {
-  return row.has(Role::MessageFlags) && row.args[1].kind == Kind::Out;
-}
+constexpr bool sets_cookie(const Row& row) { return row.args[3].kind == Kind::EpollEvent; }
 
 // Its first argument counts bits, of which the kernel reads no more than the descriptor table has.
 constexpr bool takes_fd_sets(const Row& row) { return row.args[1].kind == Kind::FdSet; }

@@ -30,6 +30,8 @@ inline constexpr uint8_t kHasOwnBytes = 32;
 // On the Result record of a read: the kernel has thrown the bytes away.
 inline constexpr uint8_t kDiscarded = 64;
 
+inline constexpr uint64_t kParcelAlignment = 64;
+
 struct RecordHeader {
   uint32_t size = 0;  // Of this fragment's payload.
   uint32_t sequence = 0;

@@ -1,8 +1,11 @@
 #include "broker/results.h"
 
+#include <fcntl.h>
 #include <poll.h>
+#include <sys/timex.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "broker/scratch.h"
 
@@ -12,9 +15,9 @@ namespace {
 uint64_t filled_bytes(const Output& output, int64_t result) {
   if (result == kRestartAlways) return 0;  // The call has not run.
   if (output.fill == Fill::Always) return output.capacity;
-  if (output.fill == Fill::Interrupted) {
-    return result == -EINTR || is_restart(result) ? output.capacity : 0;
-  }
+  const bool is_interrupted = result == -EINTR || is_restart(result);
+  if (output.fill == Fill::Interrupted) return is_interrupted ? output.capacity : 0;
+  if (output.kind == Kind::PollFds && is_interrupted) return output.capacity;
   if (is_error(result) || static_cast<uint64_t>(result) < output.least_result) return 0;
   if (output.fill == Fill::IfPositive && result == 0) return 0;
   if (output.fill == Fill::AfterType)
@@ -57,6 +60,35 @@ bool deliver_poll_events(const Output& output, ProgramMemory& memory) {
   return true;
 }
 
+// Such a byte is junk that the capture has zeroed, and the kernel has handed back as it got it.
+bool is_left_alone(const Arg& arg, const std::byte* structure, size_t at) {
+  if (at + 1 < arg.name_bytes)
+    return std::find(structure, structure + at, std::byte{0}) != structure + at;
+  if (arg.role == Role::Lock && at - arg.pid_offset < sizeof(pid_t))
+    return structure[offsetof(flock, l_type)] == std::byte{F_UNLCK};
+  if (arg.role == Role::ClockTuning && at >= offsetof(timex, tai) + sizeof(timex::tai)) return true;
+  return at >= arg.answer_end && (uint64_t{arg.junk_words} >> at / 4 & 1U) != 0;
+}
+
+bool deliver_beside_junk(const Arg& arg, const Output& output, ProgramMemory& memory) {
+  std::array<std::byte, sizeof(timex)> merged;
+  const size_t size =
+      memory.read(output.address, merged.data(), std::min(merged.size(), output.filled));
+  for (size_t at = 0; at < size; ++at) {
+    if (!is_left_alone(arg, output.data, at)) merged[at] = output.data[at];
+  }
+  return memory.write(output.address, merged.data(), size) == output.filled;
+}
+
+bool deliver(const Arg& arg, const Output& output, ProgramMemory& memory) {
+  if (output.kind == Kind::PollFds) return deliver_poll_events(output, memory);
+  if (output.kind == Kind::InOut && arg.junk_words != 0)
+    return deliver_beside_junk(arg, output, memory);
+  return for_each_stretch(output, [&](uint64_t address, std::byte* from, size_t size) {
+    return memory.write(address, from, size);
+  });
+}
+
 }  // namespace
 
 void settle_outputs(Capture& capture, int64_t result) {
@@ -65,8 +97,35 @@ void settle_outputs(Capture& capture, int64_t result) {
 
 void discard_received_bytes(Capture& capture) {
   for (Output& output : capture.outputs) {
-    if (output.fill == Fill::ByResult) output.filled = 0;
+    if (output.fill == Fill::ByResult || output.scatter != nullptr) output.filled = 0;
   }
+}
+
+const Output* counted_output(const Capture& capture) {
+  const Output* output = std::ranges::find(capture.outputs, Fill::ByResult, &Output::fill);
+  return output == capture.outputs.end() ? nullptr : output;
+}
+
+void skip_received_bytes(Capture& capture) {
+  for (Output& output : capture.outputs) {
+    if (output.fill != Fill::ByResult) continue;
+    output.data += output.filled;
+    output.address += output.filled;
+    output.capacity -= output.filled;
+    for (iovec* segment = output.scatter; segment != nullptr && output.filled != 0; ++segment) {
+      const size_t size = std::min(segment->iov_len, output.filled);
+      *segment = {static_cast<std::byte*>(segment->iov_base) + size, segment->iov_len - size};
+      output.filled -= size;
+    }
+  }
+}
+
+std::optional<uint64_t> take_epoll_key(Capture& capture) {
+  uint64_t key = 0;
+  for (Output& output : capture.outputs) {
+    if (std::exchange(output.filled, 0) == sizeof key) std::memcpy(&key, output.data, sizeof key);
+  }
+  return is_plain_cookie(key) ? std::nullopt : std::optional(key);
 }
 
 void fetch_outputs(Capture& capture, int64_t result, ProgramMemory& memory) {
@@ -83,12 +142,7 @@ void fetch_outputs(Capture& capture, int64_t result, ProgramMemory& memory) {
 bool deliver_outputs(const Capture& capture, ProgramMemory& memory) {
   bool is_whole = true;
   for (const Output& output : capture.outputs) {
-    const bool arrived =
-        output.kind == Kind::PollFds
-            ? deliver_poll_events(output, memory)
-            : for_each_stretch(output, [&](uint64_t address, std::byte* from, size_t size) {
-                return memory.write(address, from, size);
-              });
+    const bool arrived = deliver(capture.row->args[output.arg], output, memory);
     // The kernel too ignores a failure to write back a timeout.
     is_whole = is_whole && (arrived || output.fill == Fill::Always);
   }

@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <cstdint>
 #include <cstring>
+#include <optional>
 
 #include "broker/capture.h"
 
@@ -31,7 +32,15 @@ void settle_outputs(Capture& capture, int64_t result);
 // After that, for a call that has counted bytes and not written them.
 void discard_received_bytes(Capture& capture);
 
-// The same for a call that wrote to `memory` and not to the capture's own buffers.
+// The output whose elements the result counts, or null.
+const Output* counted_output(const Capture& capture);
+// After a part of a read has been delivered: the rest goes behind it.
+void skip_received_bytes(Capture& capture);
+// The key that an epoll_ctl has given the kernel, which is not for the program. Null if the call
+// has failed or has a plain cookie.
+std::optional<uint64_t> take_epoll_key(Capture& capture);
+
+// As `settle_outputs`, for a call that wrote to `memory` and not to the capture's own buffers.
 void fetch_outputs(Capture& capture, int64_t result, ProgramMemory& memory);
 
 template <typename Translate>

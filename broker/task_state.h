@@ -63,6 +63,7 @@ struct ProcessState {
   std::array<uint32_t, 2> recorded_streams;  // One more than the `file_hash` of each, or 0.
   std::array<uint64_t, 32> mailbox;          // For the calls that ghumvee injects.
   uint32_t highest_fd;                       // That IP-MON has looked up in the file map.
+  uint32_t copying_calls;                    // How many calls may have made a copy of a descriptor.
   uint32_t lane_count;                       // The lanes that are mapped, counting that of task 0.
   uint32_t post_channels;                    // 0 until the post is mapped.
   uint32_t ending_pid;                       // The other tasks of this process make no more calls.

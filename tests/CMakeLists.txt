@@ -20,6 +20,12 @@ endforeach()
 
 add_subdirectory(fixtures)
 
+file(GLOB sources CONFIGURE_DEPENDS differential/*.cc)
+add_executable(differential_probe ${sources})
+target_link_libraries(differential_probe PRIVATE base broker)
+target_compile_options(differential_probe PRIVATE -O1)
+tandem_batch(differential_probe)
+
 # The tests that run the tandem command, as a user would.
 file(GLOB sources CONFIGURE_DEPENDS harness/*.cc system/*.cc)
 add_executable(system_tests ${sources})
@@ -30,7 +36,7 @@ tandem_batch(system_tests)
 target_compile_definitions(system_tests PRIVATE TANDEM_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                                                 TANDEM_BUILD_DIR="${PROJECT_BINARY_DIR}")
 set_target_properties(system_tests PROPERTIES LINK_DEPENDS "${fixture_sources}")
-add_dependencies(system_tests fixtures go_fixtures request_load)
+add_dependencies(system_tests fixtures go_fixtures request_load differential_probe)
 
 # The harness has time limits of its own, which say more. `./dev test` leaves out the label "long"
 # unless TANDEM_TEST_FULL=1.

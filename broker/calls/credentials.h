@@ -12,14 +12,10 @@ namespace tandem::broker::calls {
 using CapabilityHeader = __user_cap_header_struct;
 using Capabilities = std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3>;
 
-// capset takes only the caller's pid or zero, and a follower does not know its real pid.
-constexpr Arg own_header() {
-  return in_out<CapabilityHeader>()
-      .filled(Fill::Always)
-      .junk_at(offsetof(CapabilityHeader, pid), 4);
-}
 // An unknown version is replaced with the kernel's, and the call fails.
-constexpr Arg any_header() { return in_out<CapabilityHeader>().filled(Fill::Always); }
+constexpr Arg capability_header() {
+  return in_out<CapabilityHeader>().filled(Fill::Always).pid_at(offsetof(CapabilityHeader, pid));
+}
 
 inline constexpr const char* kNoKeys = "keyrings would differ between replicas";
 
@@ -35,7 +31,7 @@ inline constexpr auto kCredentials = std::to_array({
     call(NAMED(SYS_getresuid), Info, {out<uid_t>(), out<uid_t>(), out<uid_t>()}, Never),
     call(NAMED(SYS_getresgid), Info, {out<gid_t>(), out<gid_t>(), out<gid_t>()}, Never),
     call(NAMED(SYS_getgroups), Info, {integer(), out<gid_t>(0)}, Never),
-    call(NAMED(SYS_capget), Info, {any_header(), out<Capabilities>().as(Role::Capabilities)},
+    call(NAMED(SYS_capget), Info, {capability_header(), out<Capabilities>().as(Role::Capabilities)},
          Never),
 
     call(NAMED(SYS_setuid), Credentials, {integer()}).everywhere(),
@@ -47,7 +43,8 @@ inline constexpr auto kCredentials = std::to_array({
     call(NAMED(SYS_setfsuid), Credentials, {integer()}).everywhere(),
     call(NAMED(SYS_setfsgid), Credentials, {integer()}).everywhere(),
     call(NAMED(SYS_setgroups), Credentials, {integer(), in<gid_t>(0)}).everywhere(),
-    call(NAMED(SYS_capset), Credentials, {own_header(), in<Capabilities>().as(Role::Capabilities)})
+    call(NAMED(SYS_capset), Credentials,
+         {capability_header(), in<Capabilities>().as(Role::Capabilities)})
         .everywhere(),
 
     refuse(NAMED(SYS_add_key), Credentials, ENOSYS, kNoKeys),

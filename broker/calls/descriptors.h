@@ -54,7 +54,7 @@ constexpr Row fcntl_row(uint32_t command, const char* name, Class call_class,
 // A lock on an open file description needs a zero l_pid; a process's lock ignores the field.
 constexpr Arg file_lock(Arg lock) { return lock.junk_at(4, 4).junk_at(28, 4); }
 constexpr Arg process_lock(Arg lock) {
-  return file_lock(lock).junk_at(offsetof(struct flock, l_pid), 4);
+  return file_lock(lock).junk_at(offsetof(struct flock, l_pid), 4).as(Role::Lock);
 }
 
 inline constexpr auto kFcntl = std::to_array({

@@ -1,12 +1,9 @@
-// The requests of ioctl: descriptors, terminals, files and network interfaces.
+// The requests of ioctl: descriptors, terminals and files.
 #pragma once
 
 #include <linux/fs.h>
 #include <linux/random.h>
-#include <linux/sockios.h>
-#include <net/if.h>
 #include <sys/ioctl.h>
-#include <sys/socket.h>
 #include <sys/types.h>
 
 #include "broker/calls/vocabulary.h"
@@ -25,9 +22,6 @@ constexpr Row ioctl_row(uint32_t request, const char* name, Class call_class,
       .with(Act::DeviceControl)
       .when(1, request, name);
 }
-
-constexpr Arg by_interface_name() { return in_out<ifreq>().named(IFNAMSIZ).junk_at(16, 24); }
-constexpr Arg by_interface_index() { return in_out<ifreq>().junk_at(0, 16).junk_at(20, 20); }
 
 // A number in the third argument is a value(): drivers test all 64 bits.
 inline constexpr auto kIoctl = std::to_array({
@@ -96,30 +90,6 @@ inline constexpr auto kIoctl = std::to_array({
     ioctl_row(NAMED(BLKPBSZGET), Query, out<unsigned>()),
     ioctl_row(NAMED(BLKROGET), Query, out<int>()),
     ioctl_row(NAMED(RNDGETENTCNT), Query, out<int>()),
-
-    ioctl_row(NAMED(SIOCATMARK), Query, out<int>()),
-    ioctl_row(NAMED(SIOCOUTQNSD), Query, out<int>()),
-    ioctl_row(NAMED(SIOCGPGRP), Query, out<pid_t>().pid_at(0)),
-    ioctl_row(NAMED(SIOCSPGRP), Signal, in<pid_t>().pid_at(0)),
-    ioctl_row(NAMED(FIOGETOWN), Query, out<pid_t>().pid_at(0)),
-    ioctl_row(NAMED(FIOSETOWN), Signal, in<pid_t>().pid_at(0)),
-    ioctl_row(NAMED(SIOCGIFNAME), Query, by_interface_index()),
-    ioctl_row(NAMED(SIOCGIFINDEX), Query, by_interface_name()),
-    ioctl_row(NAMED(SIOCGIFFLAGS), Query, by_interface_name()),
-    ioctl_row(NAMED(SIOCGIFADDR), Query, by_interface_name()),
-    ioctl_row(NAMED(SIOCGIFDSTADDR), Query, by_interface_name()),
-    ioctl_row(NAMED(SIOCGIFBRDADDR), Query, by_interface_name()),
-    ioctl_row(NAMED(SIOCGIFNETMASK), Query, by_interface_name()),
-    ioctl_row(NAMED(SIOCGIFHWADDR), Query, by_interface_name()),
-    ioctl_row(NAMED(SIOCGIFMETRIC), Query, by_interface_name()),
-    ioctl_row(NAMED(SIOCGIFMTU), Query, by_interface_name()),
-    ioctl_row(NAMED(SIOCGIFMAP), Query, by_interface_name()),
-    ioctl_row(NAMED(SIOCGIFTXQLEN), Query, by_interface_name()),
-    ioctl_row(NAMED(SIOCGIFCONF), Query, interface_list()),
-    ioctl_row(NAMED(SIOCETHTOOL), System).refused(EOPNOTSUPP, kNestedPointers),
-    call(NAMED(SYS_ioctl), Control, {fd(), flags()})
-        .with(Act::DeviceControl)
-        .refused(ENOTTY, kUnknownOperation),
 });
 
 }  // namespace tandem::broker::calls

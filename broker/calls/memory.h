@@ -16,7 +16,8 @@ constexpr Row mmap_row(Arg file) {
       .handled_as(Act::Map);
 }
 constexpr Row mremap_row(Arg destination) {
-  return call(NAMED(SYS_mremap), Memory, {range(1), size(), size(), flags(), destination})
+  return call(NAMED(SYS_mremap), Memory,
+              {range(1), size(), size(), value(Format::Hex), destination})
       .handled_as(Act::Remap);
 }
 
@@ -29,7 +30,8 @@ inline constexpr auto kMemory = std::to_array({
     mremap_row(range(2)).when(3, NAMED(MREMAP_FIXED), MREMAP_FIXED),
     mremap_row(unused()),
     call(NAMED(SYS_munmap), Memory, {range(1), size()}).handled_as(Act::Unmap),
-    call(NAMED(SYS_mprotect), Memory, {range(1), size(), protection()}).handled_as(Act::Protect),
+    call(NAMED(SYS_mprotect), Memory, {range(1), size(), value(Format::Protection)})
+        .handled_as(Act::Protect),
     call(NAMED(SYS_brk), Memory, {address()}).handled_as(Act::SetHeapEnd),
 
     call(NAMED(SYS_msync), Memory, {range(1), size(), flags()}).everywhere().with(Act::SyncMemory),

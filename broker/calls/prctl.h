@@ -16,6 +16,11 @@ constexpr Row prctl_row(uint32_t option, const char* name, Class call_class, Arg
       .when(0, option, name);
 }
 
+constexpr Row checked_row(uint32_t option, const char* name, Class call_class,
+                          Arg second = unused(), Arg third = unused()) {
+  return prctl_row(option, name, call_class, second, third).with(WantsZeros);
+}
+
 inline constexpr uint16_t kTaskNameBytes = 16;
 inline constexpr const char* kEmulatedFilter =
     "emulated: ghumvee runs the filter on the program's calls";
@@ -35,13 +40,13 @@ inline constexpr auto kPrctl = std::to_array({
     prctl_row(NAMED(PR_SET_CHILD_SUBREAPER), Process, value()).everywhere(),
     prctl_row(NAMED(PR_GET_TIMERSLACK), Info),
     prctl_row(NAMED(PR_SET_TIMERSLACK), Process, value()).everywhere(),
-    prctl_row(NAMED(PR_GET_THP_DISABLE), Info),
-    prctl_row(NAMED(PR_SET_THP_DISABLE), Memory, value(), value(Format::Hex)).everywhere(),
+    checked_row(NAMED(PR_GET_THP_DISABLE), Info),
+    checked_row(NAMED(PR_SET_THP_DISABLE), Memory, value(), value(Format::Hex)).everywhere(),
     prctl_row(NAMED(PR_SET_VMA), Memory, value(), range(3), size(), string(80)).everywhere(),
-    prctl_row(NAMED(PR_MCE_KILL_GET), Info),
-    prctl_row(NAMED(PR_MCE_KILL), Process, value(), value()).everywhere(),
-    prctl_row(NAMED(PR_GET_SPECULATION_CTRL), Info, value()),
-    prctl_row(NAMED(PR_SET_SPECULATION_CTRL), Process, value(), value()).everywhere(),
+    checked_row(NAMED(PR_MCE_KILL_GET), Info),
+    checked_row(NAMED(PR_MCE_KILL), Process, value(), value()).everywhere(),
+    checked_row(NAMED(PR_GET_SPECULATION_CTRL), Info, value()),
+    checked_row(NAMED(PR_SET_SPECULATION_CTRL), Process, value(), value()).everywhere(),
     prctl_row(NAMED(PR_GET_TIMING), Info),
     prctl_row(NAMED(PR_GET_TSC), Info, out<int>()),
     prctl_row(NAMED(PR_GET_SECCOMP), Info).noting("shows tandem's filter"),
@@ -50,11 +55,11 @@ inline constexpr auto kPrctl = std::to_array({
     prctl_row(NAMED(PR_SET_KEEPCAPS), Credentials, value()).everywhere(),
     prctl_row(NAMED(PR_GET_SECUREBITS), Info),
     prctl_row(NAMED(PR_SET_SECUREBITS), Credentials, value(Format::Hex)).everywhere(),
-    prctl_row(NAMED(PR_GET_NO_NEW_PRIVS), Info),
-    prctl_row(NAMED(PR_SET_NO_NEW_PRIVS), Credentials, value()).everywhere(),
+    checked_row(NAMED(PR_GET_NO_NEW_PRIVS), Info),
+    checked_row(NAMED(PR_SET_NO_NEW_PRIVS), Credentials, value()).everywhere(),
     prctl_row(NAMED(PR_CAPBSET_READ), Info, value()),
     prctl_row(NAMED(PR_CAPBSET_DROP), Credentials, value()).everywhere(),
-    prctl_row(NAMED(PR_CAP_AMBIENT), Credentials, value(), value()).everywhere(),
+    checked_row(NAMED(PR_CAP_AMBIENT), Credentials, value(), value()).everywhere(),
 
     prctl_row(NAMED(PR_SET_SECCOMP), Process, value(), filter_program())
         .when(1, SECCOMP_MODE_FILTER, "PR_SET_SECCOMP")

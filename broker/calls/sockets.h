@@ -23,9 +23,9 @@ inline constexpr auto kSockets = std::to_array({
     call(NAMED(SYS_listen), Network, {fd(), integer()}, Never).with(Act::Listen),
     call(NAMED(SYS_connect), Network, {fd(), in_sockaddr(2), integer()}, ByDescriptor)
         .carried_as(Carried::Connect),
-    call(NAMED(SYS_accept), Accept, {fd(), out_sockaddr(2), size_word()}, ByDescriptor)
+    call(NAMED(SYS_accept), Accept, {fd(), optional_sockaddr(2), size_word()}, ByDescriptor)
         .with(MakesSocket),
-    call(NAMED(SYS_accept4), Accept, {fd(), out_sockaddr(2), size_word(), descriptor_flags()},
+    call(NAMED(SYS_accept4), Accept, {fd(), optional_sockaddr(2), size_word(), descriptor_flags()},
          ByDescriptor)
         .with(MakesSocket),
     call(NAMED(SYS_shutdown), Control, {fd(), integer()}, Never).carried_as(Carried::Shutdown),
@@ -33,7 +33,8 @@ inline constexpr auto kSockets = std::to_array({
     call(NAMED(SYS_getpeername), Query, {fd(), out_sockaddr(2), size_word()}, Never),
 
     call(NAMED(SYS_recvfrom), Read,
-         {fd(), out_bytes(2), size(), message_flags(), out_sockaddr(5), size_word()}, ByDescriptor),
+         {fd(), out_bytes(2), size(), message_flags(), optional_sockaddr(5), size_word()},
+         ByDescriptor),
     call(NAMED(SYS_recvmsg), Read, {fd(), out_message(), message_flags()}, ByDescriptor),
     call(NAMED(SYS_recvmmsg), Read,
          {fd(), out_message(2), integer(), message_flags(), in_out<timespec>()}, ByDescriptor),
@@ -60,6 +61,14 @@ constexpr Row refuse_option(Row row, uint32_t level, uint32_t option, const char
   return refuse_level(row, level, name, reason).when(2, option, name, mask);
 }
 
+constexpr Row filter_option(uint32_t option, const char* name) {
+  return call(NAMED(SYS_setsockopt), Control,
+              {fd(), integer(), integer(), filter_program(), integer()}, Never)
+      .carried_as(Carried::SetOption)
+      .when(1, SOL_SOCKET, name)
+      .when(2, option, name);
+}
+
 inline constexpr const char* kAlsoAnInput = "the kernel also reads the buffer that it fills";
 
 // The firewalls own blocks of four options each. Their headers clash with glibc's.
@@ -67,8 +76,8 @@ inline constexpr uint32_t kFirewallBlock = ~3U;
 
 // Any option is plain bytes, except for these.
 inline constexpr auto kSocketOptions = std::to_array({
-    refuse_option(kSetOption, SOL_SOCKET, NAMED(SO_ATTACH_FILTER), kNestedPointers),
-    refuse_option(kSetOption, SOL_SOCKET, NAMED(SO_ATTACH_REUSEPORT_CBPF), kNestedPointers),
+    filter_option(NAMED(SO_ATTACH_FILTER)),
+    filter_option(NAMED(SO_ATTACH_REUSEPORT_CBPF)),
     refuse_option(kSetOption, SOL_SOCKET, NAMED(SO_ZEROCOPY),
                   "the bytes could change after they were compared"),
     refuse_option(kSetOption, SOL_PACKET, 22, "PACKET_FANOUT_DATA", kNestedPointers),

@@ -9,6 +9,7 @@ namespace tandem::broker::calls {
 
 constexpr Arg source_offset() { return in_out<off_t>().as(Role::SourceOffset); }
 constexpr Arg target_offset() { return in_out<off_t>().as(Role::Offset); }
+constexpr Arg amount() { return size().as(Role::Amount); }
 
 inline constexpr const char* kAsynchronous = "the kernel would act for the program between calls";
 
@@ -41,13 +42,15 @@ inline constexpr auto kTransfer = std::to_array({
          {target(), in_vector(2), integer(), offset(), unused(), flags()}, ByDescriptor)
         .with(WithinFile),
 
-    call(NAMED(SYS_sendfile), Write, {target(), source(), source_offset(), size()}, ByDescriptor)
+    call(NAMED(SYS_sendfile), Write, {target(), source(), source_offset(), amount()}, ByDescriptor)
         .carried_as(Carried::SendFile),
     call(NAMED(SYS_splice), Write,
-         {source(), source_offset(), target(), target_offset(), size(), flags()}, ByDescriptor),
+         {source(), source_offset(), target(), target_offset(), amount(),
+          flags().as(Role::SpliceFlags)},
+         ByDescriptor),
     call(NAMED(SYS_tee), Write, {source(), target(), size(), flags()}, ByDescriptor),
     call(NAMED(SYS_copy_file_range), Write,
-         {source(), source_offset(), target(), target_offset(), size(), flags()})
+         {source(), source_offset(), target(), target_offset(), amount(), flags()})
         .with(Act::CopyFile),
     refuse(NAMED(SYS_vmsplice), Write, ENOSYS, "the pages could change after they were compared"),
 

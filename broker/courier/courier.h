@@ -40,7 +40,8 @@ class Courier {
   broker::Ledger& ledger_;
   broker::HandOvers& hand_overs_;
   bool has_lost_data_ = false;
-  // All voters have sent this much. A look at a head slows down the replica that writes it.
+  // All voters have sent this much, which stays true since no replica ever becomes a voter again.
+  // A look at a head slows down the replica that writes it.
   std::array<uint64_t, broker::kMaxChannels> known_heads_{};
   broker::Label label_;
   std::array<std::byte, broker::kMostCarriedBytes> body_;

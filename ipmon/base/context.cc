@@ -4,6 +4,7 @@
 
 #include <ctime>
 
+#include "broker/call_table.h"
 #include "broker/results.h"
 #include "broker/scratch.h"
 #include "broker/token.h"
@@ -62,7 +63,7 @@ int64_t Context::own_call(uint32_t number, Arguments arguments) const {
 }
 
 int64_t Context::lockstep_call(const Arguments& arguments) const {
-  return ipmon_lockstep_call(task.number, arguments.data(), task.frame.rsp);
+  return ipmon_lockstep_call(broker::disguised(task.number), arguments.data(), task.frame.rsp);
 }
 
 int64_t Context::consult(broker::Question question, const Arguments& arguments) const {
@@ -80,13 +81,11 @@ void Context::request(broker::Request what, uint64_t value) const {
 }
 
 bool Context::ask_for_own_bytes(const broker::Capture& read) const {
-  for (const broker::Output& output : read.outputs) {
-    if (output.fill != broker::Fill::ByResult) continue;
-    task.received = {address_of(output.data), output.filled};
-    request(broker::Request::OwnBytes, read.compared[0]);
-    return task.request_value != 0;
-  }
-  return false;
+  const broker::Output* output = counted_output(read);
+  if (output == nullptr) return false;
+  task.received = {address_of(output->data), output->filled};
+  request(broker::Request::OwnBytes, read.compared[0]);
+  return task.request_value != 0;
 }
 
 bool Context::wait(std::atomic<uint32_t>& word, uint32_t value, long timeout_ns) const {

@@ -1,12 +1,14 @@
 // What every part of IP-MON needs: the task's state, and its ways to the kernel and to ghumvee.
 #pragma once
 
+#include <sys/socket.h>
 #include <sys/syscall.h>
 
 #include <atomic>
 #include <cstdint>
 
 #include "broker/capture.h"
+#include "broker/scratch.h"
 #include "broker/task_state.h"
 
 namespace tandem::ipmon {
@@ -91,6 +93,15 @@ struct Context {
   broker::DomainState& domain;
   broker::Ring ring;
 };
+
+template <typename Value>
+Value socket_option(const Context& context, uint64_t fd, uint64_t option) {
+  Value value{};
+  socklen_t size = sizeof value;
+  context.own_call(SYS_getsockopt,
+                   {fd, SOL_SOCKET, option, broker::address_of(&value), broker::address_of(&size)});
+  return value;
+}
 
 // How a call has ended. The task holds the turn again, and the outputs are in scratch memory.
 struct Outcome {

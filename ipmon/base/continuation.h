@@ -7,7 +7,8 @@
 
 namespace tandem::ipmon {
 
-bool was_cut_short(const broker::Capture& call, int64_t result);
+// For the leader, after a call during which it was woken.
+bool was_cut_short(const Context& context, const broker::Capture& call, int64_t result);
 
 // Returns how many bytes the call has moved.
 int64_t leave_remainder(broker::Capture& call, const Outcome& outcome,

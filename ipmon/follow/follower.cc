@@ -125,6 +125,7 @@ class FollowersCall {
   Outcome join_lockstep() {
     if (const OutboxWriter outbox(context_); outbox.exists())
       context_.task.sent_before_lockstep = outbox.head();
+    if ((enter_.kinds & broker::kHeedSegments) != 0) broker::stage_segments(call_);
     reader_.step_aside();
     const int64_t result = context_.lockstep_call(call_.staged);
     const bool has_record = read_record([&] {

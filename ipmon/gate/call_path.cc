@@ -57,6 +57,7 @@ Outcome replicate(const Context& context, const Row& row, Modes& modes) {
   if (row.act == Act::Replicate && call.outputs.size() != 0)
     memory.read(call.outputs[0].address, call.outputs[0].data, call.outputs[0].capacity);
   [[maybe_unused]] const auto held_during = modes.after_capture(call);
+  if (sets_cookie(row)) choose_epoll_key(context, call);
 
   // The leader publishes the call and makes it, and a follower checks it and takes the result. That
   // repeats for the rest of a call which ghumvee's tracing has cut short.

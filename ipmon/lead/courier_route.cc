@@ -78,7 +78,7 @@ bool CourierRoute::can_carry(const Label& label) {
   switch (label.action) {
     case Action::Close:
       return entry.kind == FdKind::Socket ? !lingers() : entry.kind != FdKind::Device;
-    case Action::WriteStream: return true;
+    case Action::WriteStream: return entry.kind == FdKind::Pipe || call_.segments.size() < 2;
     case Action::WriteFile:
       return entry.is_null_device || (entry.kind == FdKind::File && with_outlook().is_ordinary);
     case Action::SendFile:

@@ -13,15 +13,6 @@
 
 namespace tandem::ipmon {
 
-template <typename Value>
-Value socket_option(const Context& context, uint64_t fd, uint64_t option) {
-  Value value{};
-  socklen_t size = sizeof value;
-  context.own_call(SYS_getsockopt,
-                   {fd, SOL_SOCKET, option, broker::address_of(&value), broker::address_of(&size)});
-  return value;
-}
-
 class CourierRoute {
  public:
   CourierRoute(const Context& context, FileMap& files, Promises& promises,

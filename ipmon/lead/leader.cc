@@ -51,7 +51,7 @@ class LeadersCall {
     // whether the signal interrupts it or comes first.
     const bool put_off = result == broker::kRestartAlways && header_.route < Route::Lockstep;
     pass_turn_if_due();
-    const bool continues = (was_woken() || parcel_) && was_cut_short(call_, result) &&
+    const bool continues = (was_woken() || parcel_) && was_cut_short(context_, call_, result) &&
                            !context_.signal_held() && (!parcel_ || would_have_waited());
     const Outcome outcome{result, context_.signal_held() && !put_off, continues,
                           context_.process.ticks.to_ms(now_) - header_.time_ms};
@@ -69,7 +69,7 @@ class LeadersCall {
     if (result != broker::kRestartAlways) files_.update(call_, result);
     const bool has_signal = context_.signal_held() && result != broker::kRestartAlways;
     const Outcome outcome{result, has_signal,
-                          !has_signal && result > 0 && was_cut_short(call_, result)};
+                          !has_signal && result > 0 && was_cut_short(context_, call_, result)};
     // The former leader may have put its own bytes in the place of the last stand-in.
     publish_result(outcome, row_.call_class == broker::Class::Read);
     return outcome;
@@ -98,6 +98,7 @@ class LeadersCall {
     context_.task.needs_lockstep = false;
     if (parcel_) return;
 
+    if ((header_.kinds & broker::kHeedSegments) != 0) broker::stage_segments(call_);
     blocks_ = row_.blocks;
     if (blocks_ == Blocks::ByDescriptor) {
       const bool matters =
@@ -204,14 +205,14 @@ class LeadersCall {
 
   // A task that is alone lets its batch leave before it waits. If it ran on, batches would grow,
   // and so would the time that clients wait. But another task can fill that time with its own work.
-  bool can_leave_batch() {
+  bool try_to_leave_batch() {
     return context_.domain.has_several_processes ? promises_.hand_over() : turn_.is_wanted();
   }
 
   int64_t execute_beside_promises() {
     if (blocks_ == Blocks::Always && !promises_.find_kept()) {
       if (const std::optional<int64_t> events = poll_within_batch()) return *events;
-      can_leave_batch() ? writer_.urge_followers() : promises_.await_all();
+      try_to_leave_batch() ? writer_.urge_followers() : promises_.await_all();
     }
     const int64_t result = without_turn([this] { return execute_in_process(context_, call_); });
     if (!promises_.would_have_changed(call_, result)) return result;
@@ -315,7 +316,7 @@ class LeadersCall {
         shares_work_at_result(row_)) {
       return;
     }
-    if (promises_.may_be_open() && !can_leave_batch()) promises_.await_all();
+    if (promises_.may_be_open() && !try_to_leave_batch()) promises_.await_all();
     turn_.release(true);
     turn_.take();
     now_ = ticks();

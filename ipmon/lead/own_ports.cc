@@ -27,7 +27,7 @@ void OwnPorts::before(const broker::Capture& call) {
     return;
   }
   const auto* address = reinterpret_cast<const sockaddr_in*>(peer->data);
-  if (address->sin_family != AF_UNIX && state_.listening.holds(address->sin_port))
+  if (address->sin_family != AF_UNIX && state_.listening.has(address->sin_port))
     state_.has_called_itself = context_.domain.hand_overs.are_off = true;
 }
 

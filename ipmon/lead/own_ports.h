@@ -21,7 +21,7 @@ class OwnPorts {
 
  private:
   struct State {
-    broker::HashSet listening;
+    broker::SmallSet listening;
     bool has_called_itself;
   };
   static_assert(broker::hidden::kOwnPorts + sizeof(State) <= broker::hidden::kFileMap);

@@ -33,7 +33,7 @@ bool Promises::are_open_on(const FileEntry& entry) const {
 }
 
 bool Promises::append_to(uint16_t file_hash) const {
-  return state_.appended_files.holds(file_hash) && is_undelivered(state_.appended_at);
+  return state_.appended_files.has(file_hash) && is_undelivered(state_.appended_at);
 }
 
 void Promises::add(const Capture& call) {
@@ -101,7 +101,7 @@ bool Promises::hand_over() {
 }
 
 bool Promises::is_behind_others() const {
-  return state_.comes_after != 0 && state_.comes_after > context_.domain.hand_overs.done.load();
+  return state_.comes_after > context_.domain.hand_overs.done.load();
 }
 
 // ghumvee may finish one in its courier's place, and wakes nobody.
@@ -175,7 +175,7 @@ bool Promises::would_have_changed(const Capture& call, int64_t result) const {
   if (!gives_status || result != 0 || call.outputs.size() == 0) return false;
   const size_t inode =
       is_extended ? offsetof(struct statx, stx_ino) : offsetof(struct stat, st_ino);
-  return state_.appended_files.holds(broker::file_hash(load_word(call.outputs[0].data + inode)));
+  return state_.appended_files.has(broker::file_hash(load_word(call.outputs[0].data + inode)));
 }
 
 int64_t Promises::take_late_error(uint64_t fd) {

@@ -60,7 +60,7 @@ class Promises {
     uint64_t sent_back_at;
     uint64_t seen_hand_over;
     uint64_t comes_after;  // The number of another process's hand-over, or 0.
-    broker::HashSet appended_files;
+    broker::SmallSet appended_files;
   };
   static_assert(broker::hidden::kPromises + sizeof(State) <= broker::hidden::kOwnPorts);
 

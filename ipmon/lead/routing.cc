@@ -61,11 +61,10 @@ Route choose_route(const Context& context, FileMap& files, const broker::Capture
   context.note() = {context.process.window.to_portable(context.task.frame.rip), false};
   const Route route = routes.route(kinds);
 
-  const bool writes = call.row->call_class == Class::Write;
-  const bool has_leeway = writes && route != Route::Deny && files.writes_within_leeway(call);
+  const bool writes = call.row->call_class == Class::Write && route != Route::Deny;
+  const bool has_leeway = writes && files.writes_within_leeway(call);
   // An outsider may change a mapped file between the replicas' copies of it.
-  const bool may_be_torn = writes && route != Route::Deny && call.reads_mapped_file &&
-                           !context.process.unlikeness.consults;
+  const bool may_be_torn = writes && call.reads_mapped_file && !context.process.unlikeness.consults;
   if (has_leeway || may_be_torn) enter.flags = broker::kMayDiffer;
   const bool needs_ghumvee =
       context.signal_held() || call.names_monitor || has_cut_count(context, call) || has_leeway ||

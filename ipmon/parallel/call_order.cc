@@ -49,9 +49,7 @@ ClockId clock_during(const broker::Capture& call) {
   const bool is_everywhere = row.runs == broker::Runs::Everywhere && needs_all_lanes_checked(row);
   if (row.call_class == Class::Memory || is_everywhere || (clones && !is_vfork(call)))
     return clocks::kMappings;
-  const bool sets_cookie =
-      row.args[3].kind == broker::Kind::EpollEvent && !broker::is_plain_cookie(call.cookie);
-  return sets_cookie ? clocks::kEpoll : clocks::kNone;
+  return sets_cookie(row) && !broker::is_plain_cookie(call.cookie) ? clocks::kEpoll : clocks::kNone;
 }
 
 ClockId clock_after(const broker::Capture& call) {

@@ -36,19 +36,29 @@ void try_input(std::span<const uint8_t> bytes) {
     if (input.ConsumeBool()) tamper();
   };
 
-  std::string asked_for;
+  std::vector<std::pair<std::string, broker::Terms>> asked_for;
   for (int step = 0; step < 64 && input.remaining_bytes() > 0; ++step) {
     if (input.ConsumeBool()) {
-      const std::string data = "." + input.ConsumeRandomLengthString(64);
-      const auto terms = input.ConsumeBool() ? broker::Terms::Promised : broker::Terms::Awaited;
+      const std::string data = std::to_string(100 + step) + input.ConsumeRandomLengthString(64);
+      const auto terms = input.PickValueInArray(
+          {broker::Terms::Awaited, broker::Terms::Promised, broker::Terms::Tentative});
       bench.put_in_all({.action = broker::Action::Send, .terms = terms, .fd = kFd}, data);
-      asked_for += data;
+      asked_for.emplace_back(data, terms);
     }
     if (input.ConsumeBool()) tamper();
     bench.make_round();
   }
   if (!has_honest_voter) return;
-  require(asked_for.starts_with(bench.sent[kFd]) && bench.sent.size() == 1,
+  // A tentative parcel may be left to lockstep, and no other may be passed over.
+  std::string_view sent = bench.sent[kFd];
+  for (const auto& [data, terms] : asked_for) {
+    if (sent.starts_with(data)) {
+      sent.remove_prefix(data.size());
+    } else if (terms != broker::Terms::Tentative) {
+      break;
+    }
+  }
+  require(sent.empty() && bench.sent.size() == 1,
           "only the honest voter's bytes leave, and in their order");
   require(std::ranges::count(bench.calls, SYS_sendmsg) == std::ssize(bench.calls),
           "only the honest voter's calls are made");

@@ -67,7 +67,9 @@ TEST_F(Fleet, ADivergenceFailsOnlyTheRequestsInFlight) {
   await_log("protected/a is UP");
   EXPECT_GT(b.served(), by_b + kConnections);
   const size_t by_a = a.served();
-  a.run->await("requests after the restart", [&] { return a.served() > by_a + 100; });
+  ASSERT_TRUE(eventually([&] { return a.served() > by_a + 100; }))
+      << "no requests after the restart; /healthz says " << http_get(a.metrics, "/healthz")
+      << a.run->so_far() << b.run->so_far() << haproxy->so_far();
 
   load.signal(SIGINT);
   const std::string out = load.finish().out;

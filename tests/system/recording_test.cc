@@ -130,7 +130,9 @@ TEST(Record, DamagedForeignAndNewerFilesAreRefused) {
       {with_byte(18, 1), "damaged"},
       {with_byte(whole.size() / 2, 1), "damaged"},
       {with_byte(whole.size() - 1, 1), "damaged"},
-      {whole + whole, "damaged"}};
+      {whole + whole, "damaged"},
+      {whole + "end",
+       "ends at byte " + std::to_string(whole.size()) + ", but 3 more bytes follow"}};
   for (const auto& [content, complaint] : files) {
     recording.folder().write("run.rec", content);
     for (const Outcome& outcome : {recording.replay(), recording.trace()}) {
@@ -154,6 +156,12 @@ TEST(Record, OfCallsThatWereOnceRefusedStillReplays) {
   EXPECT_EQ(again.status, 0) << again;
   EXPECT_EQ(again.out, "all refused\n");
   EXPECT_EQ(run_tandem({"trace", file, "--diff", file}).status, 0);
+}
+
+TEST(Record, OfCallsThatWereOnceCapturedWithLessDetailStillReplays) {
+  const Outcome again = run_tandem({"replay", source_file("tests/fixtures/recordings/coarse.rec")});
+  EXPECT_EQ(again.status, 0) << again;
+  EXPECT_EQ(again.out, "as it was\n");
 }
 
 TEST(Record, OfAServerInVersionOneStillReplays) {

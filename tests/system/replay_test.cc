@@ -81,10 +81,20 @@ TEST(Replay, RepeatsRacingThreads) {
 TEST(Replay, PrintsConcurrentWritesInTheirOrder) {
   for (const char* policy : {"guarded", "fast"}) {
     const Recording recording;
-    const Outcome run = recording.recorder().policy(policy).run(fixture("many_writers"));
+    const Outcome run = recording.recorder().policy(policy).run(fixture("many_writers", {"fork"}));
     ASSERT_EQ(run.status, 0) << run;
     expect_replays(recording, run, Scratch());
   }
+}
+
+TEST(Replay, OfFourWritersIsTheSameEachTimeOnABusyMachine) {
+  const Background load =
+      Tandem::native().start(shell("sha256sum /dev/zero & exec sha256sum /dev/zero"));
+  const Recording recording;
+  const Outcome run = recording.recorder().run(fixture("many_writers"));
+  ASSERT_EQ(std::ranges::count(run.out, '\n'), 4000) << run;
+  for (int round = 0; round < short_or_full(3, 100); ++round)
+    ASSERT_TRUE(recording.replay().out == run.out) << "in round " << round;
 }
 
 void expect_server_replays(Site& site, const Command& command, const std::function<void()>& load) {

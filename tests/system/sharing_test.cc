@@ -168,7 +168,9 @@ TEST(MappedFile, ThatHasChangedMakesAReplayPartFromTheLeadersBytes) {
 TEST(MappedFile, ExcusesNoOtherDifference) {
   const Scratch folder;
   folder.write("page", std::string(kMappedBytes, '.'));
-  EXPECT_EQ(Tandem{}.in(folder).run(fixture("send_mapped_file", {"leak"})).status, kDiverged);
+  // The first write is in lockstep, and the hundredth goes to the courier.
+  for (const char* writes : {"0", "100"})
+    EXPECT_EQ(Tandem{}.in(folder).run(fixture("send_mapped_file", {writes})).status, kDiverged);
 }
 
 }  // namespace

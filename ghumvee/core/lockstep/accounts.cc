@@ -58,10 +58,10 @@ Account account_of(Task& task, Twin& twin) {
     account.happened = crash_text(twin.tracee.signal_info());
     account.find_backtrace = sample_stack(twin, twin.tracee.registers());
   } else if (state.busy != 0) {
-    describe_call(account,
-                  arrival == Arrival::Call
-                      ? Captured(twin, twin.tracee.registers().orig_rax, own_arguments(twin))
-                      : Captured(twin, state.number, state.frame.arguments()));
+    describe_call(account, arrival == Arrival::Call
+                               ? Captured(twin, tracee::number_in(twin.tracee.registers()),
+                                          own_arguments(twin))
+                               : Captured(twin, state.number, state.frame.arguments()));
     account.find_backtrace = sample_stack(twin, registers_in(state.frame));
   } else {
     account.happened = "was running and had made no call";

@@ -10,7 +10,7 @@
 namespace tandem::lockstep {
 namespace {
 
-uint64_t number_in(Twin& twin) { return static_cast<uint32_t>(twin.tracee.registers().orig_rax); }
+uint64_t number_in(Twin& twin) { return tracee::number_in(twin.tracee.registers()); }
 
 }  // namespace
 

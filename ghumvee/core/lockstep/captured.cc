@@ -55,7 +55,8 @@ bool Captured::operator==(const Captured& other) const {
   const broker::Capture& own = room_->capture;
   return own.row == other->row && own.compared == other->compared &&
          own.names_monitor == other->names_monitor &&
-         std::ranges::equal(own.inputs, other->inputs, equal);
+         std::ranges::equal(own.inputs, other->inputs, equal) &&
+         std::ranges::equal(own.segments, other->segments, {}, &iovec::iov_len, &iovec::iov_len);
 }
 
 std::optional<tracee::SignalSet> Captured::wait_mask() const {

@@ -197,6 +197,7 @@ class Clone {
 }  // namespace
 
 Co<Outcome> handle_clone(AgreedCall& call) {
+  if (has_structure(call) && call.arg(1) < CLONE_ARGS_SIZE_VER0) co_return -EINVAL;
   const std::optional<clone_args> request = request_of(call);
   if (!request) co_return -EFAULT;
   Clone clone(call, *request);

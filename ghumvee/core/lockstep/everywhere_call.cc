@@ -56,9 +56,12 @@ Co<Outcome> run_everywhere(AgreedCall& call) {
   name_real_pids(call);
   leader.start_call(call.number, own_arguments(task.leader()));
   co_await task.calls_done();
-  const int64_t result = leader.call_result();
   if (leader.has_fallen()) co_return broker::kRestartAlways;
-  if (broker::is_error(result)) co_return result;
+  const int64_t result = show_visible_pids(call, leader.call_result());
+  if (broker::is_error(result)) {
+    carry_outputs(call, result);
+    co_return result;
+  }
 
   std::optional<space::Loan> loan;
   if (fd_at) {
@@ -72,6 +75,9 @@ Co<Outcome> run_everywhere(AgreedCall& call) {
     Arguments arguments = own_arguments(follower);
     if (loan) arguments.at(*fd_at) = loan->fd_in(follower);
     if (named != nullptr) arguments.at(*pid_at) = raw(named->crew.at(at)->tracee.tid());
+    // capset has worked, so its header names the caller, whom the kernel also knows as 0.
+    if (call.row().has(Role::Capabilities))
+      follower.tracee.memory().store(arguments[0] + call.row().args[0].pid_offset, pid_t{0});
     follower.tracee.start_call(call.number, arguments);
   }
   co_await task.calls_done();

@@ -96,7 +96,7 @@ Co<int64_t> map_in_all(AgreedCall& call, const MapRequest& request, const space:
 }
 
 Sharing sharing_of(uint64_t flags, const struct stat* file) {
-  if ((flags & MAP_TYPE) == MAP_PRIVATE) return Sharing::Private;
+  if ((flags & MAP_SHARED) == 0) return Sharing::Private;
   const bool is_dev_zero =
       file != nullptr && S_ISCHR(file->st_mode) && file->st_rdev == makedev(1, 5);
   return file == nullptr || is_dev_zero ? Sharing::Anonymous : Sharing::File;
@@ -142,6 +142,7 @@ Co<int64_t> map_own_files(AgreedCall& call, MapRequest request, const space::Loa
 
 Co<Outcome> handle_mmap(AgreedCall& call) {
   MapRequest request = map_request_of(call);
+  if (request.offset % kPageBytes != 0) co_return -EINVAL;
   if (request.span.size == 0) co_return call.arg(1) == 0 ? -EINVAL : -ENOMEM;
 
   UniqueFd file;

@@ -137,6 +137,12 @@ Co<Outcome> handle_mremap(AgreedCall& call) {
   const Region* old_region = space.layout.regions.find(old_span.start);
   Region region = old_region != nullptr ? *old_region : Region{};
   region.file_offset += old_span.start - region.span.start;
+  // The kernel looks for such faults before it looks for room.
+  constexpr uint64_t kKnownFlags = MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP;
+  if ((flags & ~kKnownFlags) != 0 || call.arg(0) % kPageBytes != 0 || call.arg(2) == 0)
+    co_return -EINVAL;
+  if (old_region == nullptr && !space.layout.is_kernels) co_return -EFAULT;
+  if (old_span.size == 0 && region.sharing == Sharing::Private) co_return -EINVAL;
   if (call.arg(2) > space::kCommonZone.size) co_return -ENOMEM;
 
   const bool stays = (flags & MREMAP_DONTUNMAP) == 0 && old_span.size != 0 &&

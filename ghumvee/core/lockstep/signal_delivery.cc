@@ -7,6 +7,7 @@
 #include <bit>
 #include <cstddef>
 
+#include "broker/call_table.h"
 #include "broker/gate.h"
 #include "broker/results.h"
 #include "ghumvee/core/lockstep/divergence.h"
@@ -142,7 +143,9 @@ void set_after_call(Twin& twin, const broker::TaskState& state, const SignalActi
   registers.orig_rax = tracee::kNoCall;
   registers.rcx = state.resume_at;
   registers.rip = restarts ? state.resume_at - tracee::kSyscallBytes : state.resume_at;
-  registers.rax = restarts ? state.number : broker::is_restart(result) ? -EINTR : result;
+  registers.rax = restarts                     ? broker::disguised(state.number)
+                  : broker::is_restart(result) ? -EINTR
+                                               : result;
 }
 
 }  // namespace

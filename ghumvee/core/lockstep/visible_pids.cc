@@ -17,7 +17,8 @@ void change_pids_in_structures(AgreedCall& call, bool of_outputs, Change change)
   tracee::RemoteMemory memory = leader.tracee.memory();
   for (size_t at = 0; at < broker::kMaxArgs; ++at) {
     const broker::Arg& arg = call.row().args.at(at);
-    if (arg.pid_offset == broker::kNoArg || (arg.kind != broker::Kind::In) != of_outputs) continue;
+    const broker::Kind other_way = of_outputs ? broker::Kind::In : broker::Kind::Out;
+    if (arg.pid_offset == broker::kNoArg || arg.kind == other_way) continue;
     if (const uint64_t address = own_arguments(leader).at(at))
       memory.store(address + arg.pid_offset, change(memory.load<pid_t>(address + arg.pid_offset)));
   }

@@ -34,6 +34,7 @@ struct AddressSpace {
   Layout layout;
   Patcher patcher;
   HiddenRegion hidden;
+  uint64_t vdso = 0;                         // The program's, if it has one.
   std::vector<image::Rewrite> new_rewrites;  // Until a feature has taken them.
   bool guards_key = false;                   // By removing key gadgets from the code.
   uint64_t new_mapping_flags = 0;            // MAP_LOCKED, after an mlockall for the future.

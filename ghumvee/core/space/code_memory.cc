@@ -5,10 +5,21 @@
 #include <cerrno>
 
 namespace tandem::space {
+namespace {
 
-CodeMemory::CodeMemory(Twin& twin)
-    : twin_(twin), memory_(open(twin.tracee.proc_path("mem").c_str(), O_RDWR | O_CLOEXEC)) {
+UniqueFd open_memory(const Twin& twin) {
+  return UniqueFd(open(twin.tracee.proc_path("mem").c_str(), O_RDWR | O_CLOEXEC));
+}
+
+}  // namespace
+
+CodeMemory::CodeMemory(Twin& twin) : CodeMemory(twin, open_memory(twin)) {
   if (!memory_) require(twin, -errno, "open the memory");
+}
+
+std::optional<CodeMemory> CodeMemory::try_open(Twin& twin) {
+  UniqueFd memory = open_memory(twin);
+  return memory ? std::optional(CodeMemory(twin, std::move(memory))) : std::nullopt;
 }
 
 image::Bytes CodeMemory::read(broker::Span span) const {

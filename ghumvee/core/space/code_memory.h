@@ -11,6 +11,8 @@ namespace tandem::space {
 class CodeMemory {
  public:
   explicit CodeMemory(Twin& twin);
+  // Null if ghumvee is short of descriptors.
+  static std::optional<CodeMemory> try_open(Twin& twin);
 
   // Zeros where nothing is mapped.
   [[nodiscard]] image::Bytes read(broker::Span span) const;
@@ -19,6 +21,8 @@ class CodeMemory {
   void apply(const image::Rewrite& rewrite, uint64_t stub);
 
  private:
+  CodeMemory(Twin& twin, UniqueFd memory) : twin_(twin), memory_(std::move(memory)) {}
+
   Twin& twin_;
   UniqueFd memory_;
 };

@@ -208,9 +208,9 @@ class Loader {
   [[nodiscard]] broker::ProcessState with_vdso(broker::ProcessState state) const {
     if (original_.vdso_code == 0) return state;
     const uint64_t code = original_.vdso_code - original_.vdso.span().start;
-    state.clock_gettime = code + image::vdso().clock_gettime;
-    state.gettimeofday = code + image::vdso().gettimeofday;
-    state.time = code + image::vdso().time;
+    state.clock_gettime = code + image::vdso().functions.at(SYS_clock_gettime);
+    state.gettimeofday = code + image::vdso().functions.at(SYS_gettimeofday);
+    state.time = code + image::vdso().functions.at(SYS_time);
     return state;
   }
 
@@ -232,6 +232,7 @@ class Loader {
     const Layout& layout = space_->layout;
     const uint64_t to = layout.is_shuffled ? layout.place_shuffled(stand_in.size()).value()
                                            : layout.place(stand_in.size()).value();
+    space_->vdso = to;
     program_.vdso = {to, stand_in.size()};
     map(program_.vdso, PROT_READ | PROT_EXEC, 0);
     for (Twin* twin : crew_) CodeMemory(*twin).write(twin->local(to), stand_in);
@@ -241,9 +242,9 @@ class Loader {
   // Some kernels seal the vDSO, so that it cannot be moved.
   void use_vdso_in_place(Twin& twin) {
     const uint64_t code = image_of(twin).vdso_code;
-    const image::Vdso& vdso = image::vdso();
-    const std::array functions{code + vdso.clock_gettime, code + vdso.gettimeofday,
-                               code + vdso.time};
+    const auto& offsets = image::vdso().functions;
+    const std::array functions{code + offsets.at(SYS_clock_gettime),
+                               code + offsets.at(SYS_gettimeofday), code + offsets.at(SYS_time)};
     twin.tracee.memory().store(
         space_->hidden.base(twin) + offsetof(broker::ProcessState, clock_gettime), functions);
   }

@@ -77,8 +77,11 @@ void Patcher::note_trapped_call(Twin& twin, const Layout& layout, uint64_t site)
   }
   const uint32_t replica = 1U << twin.replica.index;
   if (!state.rewrite || (state.rewritten_in & replica) != 0) return;
+  // Without the rewrite the site is only slow.
+  std::optional<CodeMemory> memory = CodeMemory::try_open(twin);
+  if (!memory) return;
   state.rewritten_in |= replica;
-  CodeMemory(twin).apply(*state.rewrite, state.stub);
+  memory->apply(*state.rewrite, state.stub);
 }
 
 std::optional<image::YieldPoint> Patcher::plan_yield_point(const Layout& layout,

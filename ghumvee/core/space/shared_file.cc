@@ -7,6 +7,7 @@
 
 #include "ghumvee/core/space/hidden_region.h"
 #include "ghumvee/platform/base/error.h"
+#include "ghumvee/platform/base/memory_file.h"
 #include "ghumvee/platform/tracee/descriptors.h"
 
 namespace tandem::space {
@@ -43,7 +44,7 @@ std::optional<SharedFile> SharedFile::create(const Crew& crew, const HiddenRegio
   // Another thread of a hostile leader could have given the number to a file of its choice. Sealing
   // fails for any such file, so it comes first.
   checked(fcntl(own.get(), F_ADD_SEALS, F_SEAL_SHRINK), "seal the replicas' shared memory");
-  checked(ftruncate(own.get(), static_cast<off_t>(bytes)), "size the replicas' shared memory");
+  resize_memory_file(own.get(), bytes, "size the replicas' shared memory");
   checked(fcntl(own.get(), F_ADD_SEALS, F_SEAL_GROW), "seal the replicas' shared memory");
 
   return SharedFile{{crew, hidden, own.get(), leader_fd}, std::move(own)};

@@ -30,7 +30,7 @@ bool has_table(const Process& process, const Twin& twin, const RouteTable& route
 bool is_cloning(const Task& task) {
   tracee::Tracee& leader = task.leader().tracee;
   return leader.is_calling() &&
-         broker::find_row(leader.registers().orig_rax, {}).act == broker::Act::Clone;
+         broker::find_row(tracee::number_in(leader.registers()), {}).act == broker::Act::Clone;
 }
 
 // A parallel task may never make another call. One that sleeps has no unpublished record.

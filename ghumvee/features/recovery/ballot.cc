@@ -79,8 +79,8 @@ class Ballot {
     if (arrival == Arrival::Fault || twin.tracee.has_fallen()) return {Vote::Kind::Failed};
     if (arrival == Arrival::Signal) return {Vote::Kind::Signal};
     if (arrival == Arrival::Call)
-      return vote_for(
-          Captured(twin, twin.tracee.registers().orig_rax, lockstep::own_arguments(twin)));
+      return vote_for(Captured(twin, tracee::number_in(twin.tracee.registers()),
+                               lockstep::own_arguments(twin)));
     const bool awaits_leader =
         !twin.replica.leads() && place_ == head_ && domain_.awaits_call(replica);
     if (arrival != Arrival::Mismatch && !awaits_leader) return {};

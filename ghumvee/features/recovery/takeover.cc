@@ -26,8 +26,8 @@ bool holds_turn(Task& task, Twin& heir) {
     case Arrival::TakeOver: return task.state_in(heir).keeps_turn;
     case Arrival::Call: {
       const tracee::Registers& registers = heir.tracee.registers();
-      return broker::find_row(registers.orig_rax, tracee::arguments_in(registers)).blocks ==
-             broker::Blocks::Never;
+      return broker::find_row(tracee::number_in(registers), tracee::arguments_in(registers))
+                 .blocks == broker::Blocks::Never;
     }
     default: return task.arrival_of(heir) != Arrival::None;
   }

@@ -5,9 +5,8 @@
 
 #include <algorithm>
 
-#include "broker/capturer.h"
-#include "broker/codec.h"
 #include "broker/results.h"
+#include "ghumvee/features/replay/earlier_forms.h"
 #include "ghumvee/features/replay/own_calls.h"
 #include "ghumvee/features/replay/restore.h"
 #include "ghumvee/formats/recording/call_text.h"
@@ -20,25 +19,6 @@ using broker::kPageBytes;
 
 // A task that was preempted had run for longer than this.
 constexpr std::chrono::seconds kRunBeforePreemption{1};
-
-// An earlier release may have recorded bytes that the kernel ignores, and that are zeroed by now.
-recording::Bytes canonical_payload(const Record& record) {
-  recording::Bytes payload(record.payload.begin(), record.payload.end());
-  const broker::EnteredCall call = broker::parse_enter(*record.row, payload);
-  for (const broker::Role role : {broker::Role::ClockTuning, broker::Role::OptionValue}) {
-    if (!record.row->has(role)) continue;
-    const size_t position = record.row->position_of(role);
-    for (const broker::Piece& piece : call.arguments.at(position).pieces) {
-      const std::span bytes(reinterpret_cast<std::byte*>(const_cast<char*>(piece.bytes.data())),
-                            piece.bytes.size());
-      broker::canonicalise(record.row->args.at(position), 1, bytes);
-      if (role == broker::Role::OptionValue)
-        broker::canonicalise_option(call.arguments[1].word.value_or(0),
-                                    call.arguments[2].word.value_or(0), bytes);
-    }
-  }
-  return payload;
-}
 
 }  // namespace
 
@@ -58,9 +38,7 @@ bool ExactFollower::on_enter(const Record& record) {
   if (run() != Halt::Call) return false;
   thread().cut_count_as_in(record);
   const auto is_equal = [&](const lockstep::Captured& call) {
-    if (call->row != record.row) return false;
-    const recording::Bytes payload = call.payload();
-    return std::ranges::equal(payload, record.payload) || payload == canonical_payload(record);
+    return call->row == record.row && is_as_recorded(call.payload(), record);
   };
   is_in_step_ = is_equal(thread().capture()) || is_equal(thread().capture(true));
   // The table may describe more of a call by now than it did when it refused that call.

@@ -9,6 +9,8 @@
 #include <algorithm>
 
 #include "ghumvee/platform/base/error.h"
+#include "ghumvee/platform/base/memory_file.h"
+#include "ghumvee/platform/base/raised_limit.h"
 #include "ghumvee/platform/image/elf_file.h"
 
 namespace tandem::replay {
@@ -52,7 +54,8 @@ void Files::add(const recording::FileNote& note) {
 
 void Files::write(const recording::FileDataNote& note) {
   const int file = fd(note.slot);
-  checked(ftruncate(file, static_cast<off_t>(note.size)), "hold a file in memory");
+  const RaisedLimit any_offset(RLIMIT_FSIZE);
+  resize_memory_file(file, note.size, "hold a file in memory");
   const auto offset = static_cast<off_t>(note.offset);
   // A sparse file stays sparse.
   const bool is_zeros = std::ranges::all_of(note.bytes, [](uint8_t byte) { return byte == 0; });

@@ -2,6 +2,7 @@
 
 #include "broker/codec.h"
 #include "broker/questions.h"
+#include "broker/results.h"
 
 namespace tandem::replay {
 namespace {
@@ -33,23 +34,21 @@ void Follower::leave_remainder(const Record& record) {
   continues_ = true;
   if (record.value <= 0 || record.value > INT32_MAX) return;
   moved_ += record.value;
-  if (!is_in_step() || !receives_into_buffer(thread().row())) return;
-  if (thread().captured()->outputs.size() == 0) return;
+  if (!is_in_step()) return;
   thread().take_outputs(record.payload);
   thread().deliver_outputs();
-  broker::Output& output = thread().captured()->outputs[0];
-  output.address += output.filled;
-  output.capacity -= output.filled;
+  broker::skip_received_bytes(*thread().captured());
 }
 
 void Follower::note_epoll_cookie(ByteView entered) {
-  constexpr size_t kEvent = 3;
-  const broker::Capture& call = *thread().captured();
-  if (call.row->args[kEvent].kind != broker::Kind::EpollEvent) return;
+  broker::Capture& call = *thread().captured();
+  if (!sets_cookie(*call.row) || call.outputs.size() == 0) return;
+  // Where the leader has chosen no key, the kernel has got the one in its call.
+  const std::optional<uint64_t> chosen = broker::take_epoll_key(call);
   const broker::EnteredCall recorded = broker::parse_enter(*call.row, entered);
-  for (const broker::Piece& event : recorded.arguments[kEvent].pieces) {
-    thread().memory().epoll_cookies[broker::read_as<uint64_t>(event.bytes, sizeof(uint32_t))] =
-        call.cookie;
+  for (const broker::Piece& event : recorded.arguments[call.outputs[0].arg].pieces) {
+    const auto neutral = broker::read_as<uint64_t>(event.bytes, sizeof(uint32_t));
+    thread().memory().epoll_cookies[chosen.value_or(neutral)] = call.cookie;
   }
 }
 

@@ -4,9 +4,10 @@
 namespace tandem::replay {
 namespace {
 
-// mov %rcx, %gs:CELL_RCX; syscall
-constexpr auto kGateCode =
-    std::to_array<uint8_t>({0x65, 0x48, 0x89, 0x0c, 0x25, CELL_RCX, 0, 0, 0, 0x0f, 0x05});
+// mov %rcx, %gs:CELL_RCX; bswap %eax; bswap %rax; syscall
+// The swaps change no flag, and move the number to where `broker::disguised` has tandem's own.
+constexpr auto kGateCode = std::to_array<uint8_t>(
+    {0x65, 0x48, 0x89, 0x0c, 0x25, CELL_RCX, 0, 0, 0, 0x0f, 0xc8, 0x48, 0x0f, 0xc8, 0x0f, 0x05});
 
 }  // namespace
 

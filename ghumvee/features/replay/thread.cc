@@ -47,7 +47,7 @@ class ProbedMemory final : public broker::ProgramMemory {
 Halt Thread::run(Clock::duration patience) {
   if (halt_ != Halt::Ready) return halt_;
   if (std::exchange(is_interrupted_, false)) {
-    tracee().edit_registers().rax = number_;
+    tracee().edit_registers().rax = broker::disguised(number_);
     tracee().edit_registers().rip -= tracee::kSyscallBytes;
   }
   wait_mask_.reset();
@@ -81,7 +81,8 @@ bool Thread::on_stop(tracee::Stop stop) {
 
 void Thread::on_call() {
   tracee::Registers registers = tracee().registers();
-  number_ = static_cast<uint32_t>(registers.orig_rax);
+  number_ =
+      registers.rip == memory_->gate ? registers.orig_rax >> 32U : tracee::number_in(registers);
   arguments_ = tracee::arguments_in(registers);
   captured_.reset();
   // Through a 32-bit entry the number would mean another call.
@@ -89,6 +90,7 @@ void Thread::on_call() {
   if (memory_->gate == 0) inject_at(registers.rip - tracee::kSyscallBytes);
   if (registers.rip == memory_->gate) {
     registers.rip = registers.rcx = tracee().memory().load<uint64_t>(registers.gs_base + CELL_RCX);
+    registers.orig_rax = number_;
     tracee().edit_registers() = registers;
   }
   halt_ = Halt::Call;
@@ -142,7 +144,8 @@ const lockstep::Captured& Thread::capture(bool probes) {
 bool Thread::take_outputs(ByteView payload) {
   const std::vector<std::string_view> outputs = broker::parse_result(payload);
   broker::Capture& call = **captured_;
-  bool fits = outputs.size() == call.outputs.size();
+  // An earlier release may have recorded fewer.
+  bool fits = outputs.size() <= call.outputs.size();
   for (size_t at = 0; at < call.outputs.size(); ++at) {
     broker::Output& output = call.outputs[at];
     const std::string_view bytes = at < outputs.size() ? outputs[at] : std::string_view();

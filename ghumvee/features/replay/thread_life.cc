@@ -119,7 +119,8 @@ void Thread::take_signal(siginfo_t info) {
   tracee().set_signal_info(
       tasks::translated(info, {broker::kPortableWindow.start}, twin_.replica.window));
   // With the call's number back, the kernel applies its own rules for a restart.
-  if (std::exchange(is_interrupted_, false)) tracee().edit_registers().orig_rax = number_;
+  if (std::exchange(is_interrupted_, false))
+    tracee().edit_registers().orig_rax = broker::disguised(number_);
   enter_handler(info.si_signo, std::exchange(wait_mask_, std::nullopt).value_or(mask), mask);
 }
 

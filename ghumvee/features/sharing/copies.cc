@@ -12,6 +12,8 @@
 #include "broker/bits.h"
 #include "broker/codec.h"
 #include "ghumvee/platform/base/error.h"
+#include "ghumvee/platform/base/memory_file.h"
+#include "ghumvee/platform/base/raised_limit.h"
 
 namespace tandem::sharing {
 namespace {
@@ -69,7 +71,7 @@ Copies::Copies(uint64_t zeros, uint32_t replicas) : replicas_(replicas) { make_c
 void Copies::make_copies(uint64_t size) {
   for (const uint32_t replica : Bits{replicas_}) {
     copies_.at(replica) = UniqueFd(checked(memfd_create("tandem-copy", MFD_CLOEXEC), kPurpose));
-    checked(ftruncate(file_for(replica), static_cast<off_t>(size)), kPurpose);
+    resize_memory_file(file_for(replica), size, kPurpose);
   }
 }
 
@@ -85,6 +87,8 @@ uint64_t Copies::next_data(uint64_t offset, uint32_t replicas) const {
 
 void Copies::for_each_chunk(Span part, uint32_t replicas,
                             const std::function<bool(Chunk&)>& visit) const {
+  // What a program writes through a mapping is free of that limit.
+  const RaisedLimit any_offset(RLIMIT_FSIZE);
   const uint64_t end = std::min(part.end(), size_of(file()));
   Chunk chunk;
   for (chunk.offset = next_data(part.start, replicas); chunk.offset < end;
@@ -98,9 +102,9 @@ void Copies::for_each_chunk(Span part, uint32_t replicas,
 }
 
 void Copies::take_from_file(Span part) const {
-  const auto size = static_cast<off_t>(size_of(file()));
+  const uint64_t size = size_of(file());
   for (const uint32_t replica : Bits{replicas_})
-    checked(ftruncate(file_for(replica), size), kPurpose);
+    resize_memory_file(file_for(replica), size, kPurpose);
   for_each_chunk(part, replicas_, [this](const Chunk& chunk) {
     for (const uint32_t replica : Bits{replicas_}) {
       if (chunk.in_copy.at(replica) != chunk.in_file &&

@@ -97,9 +97,9 @@ Joining move_to(tasks::World& world, Task& caller, const std::shared_ptr<tasks::
   hidden.map_domain(caller.crew, loan, world.options.policy.lead.buffer_bytes);
   loan.close_in(caller.crew);
 
-  auto& mapped_files = domain->state().mapped_files.words;
-  std::ranges::transform(mapped_files, process.domain->state().mapped_files.words,
-                         mapped_files.begin(), std::bit_or());
+  for (uint32_t hash = 0; hash <= UINT16_MAX; ++hash) {
+    if (process.domain->state().mapped_files.has(hash)) domain->state().mapped_files.add(hash);
+  }
   for (Task& task : process.tasks) renumber(task, *domain);
   process.domain = domain;
   return Joining::Done;

@@ -83,7 +83,7 @@ Asker::Asker(World& run, Task& caller, Twin& asking)
       twin(asking),
       state(caller.state_in(asking)),
       staged(lockstep::own_arguments(asking)),
-      call(asking, static_cast<uint32_t>(asking.tracee.registers().orig_rax), staged) {}
+      call(asking, tracee::number_in(asking.tracee.registers()), staged) {}
 
 std::optional<std::string> Asker::text(size_t position) const {
   const broker::Input* input = call->input_of(position);

@@ -66,6 +66,17 @@ std::optional<ByteView> BlockReader::next() {
   return plain_;
 }
 
+void BlockReader::expect_end() {
+  const uint64_t end = offset_;
+  std::array<char, 4096> some{};
+  const size_t size = read_up_to(some.data(), some.size());
+  if (size == 0) return;
+  const bool is_count_known = size_ || size < some.size();
+  throw Error(fmt::format(
+      "{} is damaged: the recording ends at byte {}, but {}{} more bytes follow", name_, end,
+      is_count_known ? "" : "at least ", std::max(size_.value_or(0), offset_) - end));
+}
+
 uint32_t BlockReader::flags_ahead() const {
   if (!size_) return ~0U;
   uint32_t flags = 0;

@@ -18,6 +18,8 @@ class BlockReader {
 
   // Null where the file ends, which may be inside a block. Valid until the next call.
   std::optional<ByteView> next();
+  // After the block with the last record.
+  void expect_end();
   // Those of all blocks together. A pipe cannot tell, and has them all.
   [[nodiscard]] uint32_t flags_ahead() const;
   // From 0 to 1, or null for a pipe.

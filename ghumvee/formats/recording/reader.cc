@@ -126,7 +126,8 @@ const Record* Reader::next() {
   }
   if (type == Type::End) {
     end_ = record_.note<EndNote>();
-    if (!rest_.empty() || blocks_.next()) blocks_.damaged("it comes after the end");
+    if (!rest_.empty()) blocks_.damaged("it goes on after its last record");
+    blocks_.expect_end();
     return nullptr;
   }
   ++record_.number;

@@ -1,13 +1,71 @@
 // Last resorts for a program that runs on and on without a call.
+#include <algorithm>
+#include <set>
+
 #include "ghumvee/core/lockstep/signal_delivery.h"
 #include "ghumvee/core/tasks/signal_arrival.h"
 #include "ghumvee/features/journal/journal.h"
 #include "ghumvee/front/monitor/watchdog.h"
 
 namespace tandem::monitor {
+namespace {
 
+using namespace std::chrono_literals;
 using tasks::Task;
 using tasks::Twin;
+
+constexpr auto kPatienceForAnyCall = 1s;
+constexpr auto kPatienceInClosedLoop = 50ms;
+// A replica that has run this long since its latest call is taken to have reached the loop.
+constexpr auto kWayIntoLoop = 1ms;
+constexpr size_t kMostStretches = 64;
+
+// A stretch of the program without a call, known by the instruction and stack pointers of the call
+// before it.
+using Stretch = std::pair<uint64_t, uint64_t>;
+constexpr Stretch kAfterHandler{};
+
+struct SignalWait {
+  std::set<Stretch> endless;                        // A signal has waited in vain in these.
+  std::vector<std::chrono::nanoseconds> cpu_times;  // Of the twins, when all had made that call.
+};
+
+Stretch stretch_of(const Task& task) {
+  const broker::TaskState state = task.state_in(task.leader());
+  if (broker::find_row(state.number, {}).act == broker::Act::ReturnFromSignal) return kAfterHandler;
+  return {state.frame.rip, state.frame.rsp};
+}
+
+std::chrono::nanoseconds cpu_time_of(const Twin* twin) {
+  clockid_t clock{};
+  timespec time{};
+  if (clock_getcpuclockid(raw(twin->process), &clock) == 0) clock_gettime(clock, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
+bool have_all_run(const Task& task, SignalWait& wait) {
+  if (wait.cpu_times.empty())
+    std::ranges::transform(task.crew, std::back_inserter(wait.cpu_times), cpu_time_of);
+  return std::ranges::equal(task.crew, wait.cpu_times, [](const Twin* twin, auto before) {
+    return cpu_time_of(twin) - before >= kWayIntoLoop;
+  });
+}
+
+void preempt_for_signal(tasks::World& world, Task& task) {
+  tasks::Crew paused;
+  for (Twin* twin : task.crew) {
+    if (!pause_in_program(world, task, *twin)) break;
+    paused.push_back(twin);
+  }
+  const tasks::Domain& domain = *task.stream();
+  if (paused.size() == task.crew.size() && domain.followers_have_reached(domain.head())) {
+    journal::Journal::of(world).note(task, recording::PreemptionNote{});
+    return lockstep::deliver_pending(world, task);
+  }
+  for (Twin* twin : paused) twin->tracee.resume();
+}
+
+}  // namespace
 
 bool pause_in_program(tasks::World& world, Task& task, Twin& twin) {
   if (task.arrival_of(twin) != tasks::Arrival::None || twin.tracee.is_calling() ||
@@ -24,18 +82,26 @@ bool pause_in_program(tasks::World& world, Task& task, Twin& twin) {
   return is_in_program;
 }
 
-void preempt_for_signal(tasks::World& world, Task& task) {
-  tasks::Crew paused;
-  for (Twin* twin : task.crew) {
-    if (!pause_in_program(world, task, *twin)) break;
-    paused.push_back(twin);
+void keep_signal_waiting(tasks::World& world, Task& task, std::chrono::milliseconds elapsed) {
+  if (task.process.actions->disposition(task.held_signal->si_signo) ==
+      tasks::Disposition::Terminate)
+    return preempt_for_signal(world, task);
+  if (!task.stream()->followers_have_reached(task.stream()->head())) return;
+  auto& wait = task.attached.of<SignalWait>();
+  const auto before = std::exchange(task.signal_held_for, task.signal_held_for + elapsed);
+  if (before == 0ms) wait.cpu_times.clear();
+  const Stretch stretch = stretch_of(task);
+  if (!wait.endless.contains(stretch)) {
+    const bool is_time_to_look =
+        before <= kPatienceInClosedLoop && task.signal_held_for > kPatienceInClosedLoop;
+    if (task.signal_held_for <= kPatienceForAnyCall &&
+        !(is_time_to_look && is_in_closed_loop(world, task)))
+      return;
+    if (wait.endless.size() >= kMostStretches) wait.endless.clear();
+    wait.endless.insert({stretch, kAfterHandler});
   }
-  const tasks::Domain& domain = *task.stream();
-  if (paused.size() == task.crew.size() && domain.followers_have_reached(domain.head())) {
-    journal::Journal::of(world).note(task, recording::PreemptionNote{});
-    return lockstep::deliver_pending(world, task);
-  }
-  for (Twin* twin : paused) twin->tracee.resume();
+  if (have_all_run(task, wait) || task.signal_held_for > kPatienceForAnyCall)
+    preempt_for_signal(world, task);
 }
 
 }  // namespace tandem::monitor

@@ -103,7 +103,7 @@ void ReplicaSet::start(const Inheritance& inheritance) {
   prctl(PR_SET_DUMPABLE, 1);
   tasks::Task& task = launch(world_, inheritance);
   recording_.start();
-  descriptor_limit_.emplace();
+  descriptor_limit_.emplace(RLIMIT_NOFILE);
   announce(task, pid_file);
   if (!world_.options.operation.restart.is_on) drop_inherited_descriptors();
   // Closes ghumvee's memory and descriptors to replicas of the same user.

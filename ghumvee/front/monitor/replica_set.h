@@ -7,7 +7,7 @@
 #include "ghumvee/front/monitor/launch.h"
 #include "ghumvee/front/monitor/recording.h"
 #include "ghumvee/front/monitor/watchdog.h"
-#include "ghumvee/platform/base/descriptor_limit.h"
+#include "ghumvee/platform/base/raised_limit.h"
 
 namespace tandem::monitor {
 
@@ -34,7 +34,7 @@ class ReplicaSet {
   void settle();
 
   operations::Service& service_;
-  std::optional<RaisedDescriptorLimit> descriptor_limit_;
+  std::optional<RaisedLimit> descriptor_limit_;
   tasks::World world_;
   Recording recording_{world_};
   delivery::Couriers couriers_{world_, service_.loop};

@@ -207,6 +207,13 @@ bool may_yield_anywhere(Stepper& stepper, Task& task, Urgency urgency) {
 
 }  // namespace
 
+bool is_in_closed_loop(tasks::World& world, Task& task) {
+  Stepper stepper(world, task);
+  const bool is_closed = stepper.pause_all() && may_yield_anywhere(stepper, task, Urgency::High);
+  stepper.resume_all();
+  return is_closed;
+}
+
 void interrupt_spinning(tasks::World& world, Task& task, Urgency urgency) {
   const tasks::Domain& domain = *task.process.domain;
   if (!task.before_yield.empty() || !domain.followers_have_reached(domain.head())) return;

@@ -14,6 +14,7 @@
 #include "ghumvee/features/recovery/incident.h"
 #include "ghumvee/formats/report/value_text.h"
 #include "ghumvee/platform/image/cpuid.h"
+#include "ghumvee/platform/image/vdso.h"
 
 namespace tandem::monitor {
 namespace {
@@ -22,6 +23,8 @@ using lockstep::violation;
 using space::ipmon_labels;
 using tasks::Arrival;
 using tracee::Registers;
+
+constexpr broker::Span kVsyscallPage{0xffff'ffff'ff60'0000, broker::kPageBytes};
 
 class StopHandler {
  public:
@@ -80,6 +83,7 @@ class StopHandler {
     if (at)
       return violation(world_, task_, twin_, "made a call from IP-MON's code without the token");
     if (is_vdso_fallback(registers)) return tracee_.resume();
+    if (kVsyscallPage.contains(registers.rip)) return send_to_vdso();
     if (tracee_.is_native_call()) return send_to_gate();
 
     world_.reporter.unsupported(broker::unknown_row(), registers.orig_rax, {});
@@ -87,7 +91,7 @@ class StopHandler {
   }
 
   static broker::Act act_in(const Registers& registers) {
-    return broker::find_row(registers.orig_rax, tracee::arguments_in(registers)).act;
+    return broker::find_row(tracee::number_in(registers), tracee::arguments_in(registers)).act;
   }
 
   // The kernel has turned an interrupted call into this one, and left the token in its registers.
@@ -112,9 +116,22 @@ class StopHandler {
     const uint64_t site = twin_.portable(registers.rip - tracee::kSyscallBytes);
     // A loader's calls are known by their address, which a stub would hide.
     if (!space.loader.contains(site)) space.patcher.note_trapped_call(twin_, space.layout, site);
-    registers.rax = std::exchange(registers.orig_rax, tracee::kNoCall);
+    registers.rax = tracee::number_in(registers);
+    registers.orig_rax = tracee::kNoCall;
     registers.rcx = std::exchange(registers.rip, twin_.replica.ipmon + ipmon_labels().gate);
     tracee_.resume();
+  }
+
+  // The vDSO has the same three functions, and the caller's return address is still on the stack.
+  void send_to_vdso() {
+    const uint64_t vdso = task_.process.space->of(twin_).vdso;
+    if (vdso == 0) return tracee_.return_from_call(-ENOSYS);
+    const uint64_t function = image::vdso().functions.at(tracee::number_in(tracee_.registers()));
+    const std::optional<tracee::Stop> stop = tracee_.skip_vsyscall();
+    if (!stop) return;
+    tracee_.edit_registers().rsp -= sizeof(uint64_t);
+    tracee_.edit_registers().rip = twin_.local(vdso + function);
+    on_pause(*stop);
   }
 
   void on_request() {

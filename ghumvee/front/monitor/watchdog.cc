@@ -20,7 +20,6 @@ using tasks::Twin;
 
 // Time for which ghumvee itself did not run counts against nobody.
 constexpr auto kLongestStep = 200ms;
-constexpr auto kPatienceForSignals = 1s;
 constexpr auto kPatienceForExactYield = 500ms;
 
 bool is_in_program(const Task& task) {
@@ -39,6 +38,7 @@ bool Watchdog::is_in_a_hurry() const {
     return true;
   return std::ranges::any_of(world_.processes, [](const auto& entry) {
     return std::ranges::any_of(entry.second.tasks, [](const Task& task) {
+      if (task.held_signal && is_running(task)) return true;
       return std::ranges::any_of(task.crew, [&](Twin* twin) {
         return task.arrival_of(*twin) == Arrival::Fault ||
                task.arrival_of(*twin) == Arrival::Mismatch;
@@ -88,12 +88,8 @@ void Watchdog::watch_task(Task& task, Duration elapsed) {
     lockstep::diverge(world_, task, Reason::Timeout, apart);
   }
 
-  const bool is_kept_waiting = task.held_signal && is_in_program(task);
-  task.signal_held_for = is_kept_waiting ? task.signal_held_for + elapsed : 0ms;
-  if (!is_kept_waiting) return;
-  const bool is_fatal = task.process.actions->disposition(task.held_signal->si_signo) ==
-                        tasks::Disposition::Terminate;
-  if (is_fatal || task.signal_held_for > kPatienceForSignals) preempt_for_signal(world_, task);
+  if (task.held_signal && is_in_program(task)) return keep_signal_waiting(world_, task, elapsed);
+  task.signal_held_for = 0ms;
 }
 
 // One replica has crashed where another has gone on to a call.

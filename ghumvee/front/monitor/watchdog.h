@@ -13,7 +13,7 @@ class Watchdog {
   explicit Watchdog(tasks::World& world) : world_(world) {}
 
   void look();
-  // A twin has crashed, and the others' fate will soon be known.
+  // A signal waits, or a twin has crashed and the others' fate will soon be known.
   [[nodiscard]] bool is_in_a_hurry() const;
 
  private:
@@ -51,8 +51,12 @@ class Watchdog {
 // True if the twin is now stopped in the program's code. Otherwise it goes on as usual.
 bool pause_in_program(tasks::World& world, tasks::Task& task, tasks::Twin& twin);
 
-// Delivers the held signal wherever each replica happens to be between the same two calls.
-void preempt_for_signal(tasks::World& world, tasks::Task& task);
+// For a held signal that has waited `elapsed` more for a call. If none is to be expected, this
+// delivers it wherever each replica happens to be between the same two calls.
+void keep_signal_waiting(tasks::World& world, tasks::Task& task, std::chrono::milliseconds elapsed);
+
+// Whether all twins seem to be in the same run of a loop that keeps to a few words.
+bool is_in_closed_loop(tasks::World& world, tasks::Task& task);
 
 // What risk of a false alarm is worth taking, where twins cannot be brought to one place in a loop.
 enum class Urgency : uint8_t {

@@ -36,17 +36,14 @@ std::map<uint64_t, std::string_view> exported_functions(const ElfFile& file) {
   return functions;
 }
 
-void write_function(StubWriter& stubs, std::string_view name) {
+std::optional<uint32_t> call_named(std::string_view name) {
   static const std::map<std::string_view, uint32_t> kCalls{{"clock_gettime", SYS_clock_gettime},
                                                            {"clock_getres", SYS_clock_getres},
                                                            {"gettimeofday", SYS_gettimeofday},
                                                            {"time", SYS_time},
                                                            {"getcpu", SYS_getcpu}};
-  if (const auto call = kCalls.find(name); call != kCalls.end()) {
-    stubs.make_call(call->second);
-  } else {
-    stubs.return_value(-ENOSYS);
-  }
+  const auto call = kCalls.find(name);
+  return call == kCalls.end() ? std::nullopt : std::optional(call->second);
 }
 
 void erase_code(const ElfFile& file, Bytes& image) {
@@ -124,10 +121,12 @@ Vdso make_vdso() {
     }
     first_free = offset + kJumpBytes;
     std::ranges::copy(jump(offset, stubs.here()), &image[offset]);
-    write_function(stubs, name);
-    if (name == "clock_gettime") result.clock_gettime = offset;
-    if (name == "gettimeofday") result.gettimeofday = offset;
-    if (name == "time") result.time = offset;
+    if (const std::optional<uint32_t> call = call_named(name)) {
+      stubs.make_call(*call);
+      result.functions[*call] = offset;
+    } else {
+      stubs.return_value(-ENOSYS);
+    }
   }
   std::ranges::copy(stubs.bytes(), std::back_inserter(image));
   const broker::Span unwind_index = append_unwind_table(image);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 
 #include "ghumvee/platform/image/bytes.h"
 
@@ -10,10 +11,8 @@ struct Vdso {
   // A copy of this kernel's vDSO, in whole pages, whose functions go through the gate. It works at
   // any address, and it is the vDSO that programs get.
   Bytes stand_in;
-  // Offsets into the real one, for the leader's IP-MON.
-  uint64_t clock_gettime = 0;
-  uint64_t gettimeofday = 0;
-  uint64_t time = 0;
+  // The offset of the function for each call, which is the same in the real one.
+  std::map<uint32_t, uint64_t> functions;
 };
 
 // `stand_in` is empty if the kernel has no vDSO.

@@ -15,6 +15,7 @@
 #include <tuple>
 #include <utility>
 
+#include "broker/call_table.h"
 #include "ghumvee/platform/base/error.h"
 #include "ghumvee/platform/base/read_file.h"
 
@@ -45,6 +46,8 @@ RealPid spawn(const std::function<void()>& become, bool stops_at_exit) {
   checked(write(own_end.get(), &traced, 1), "start a replica");
   return RealPid{pid};
 }
+
+uint32_t number_in(const Registers& registers) { return broker::undisguised(registers.orig_rax); }
 
 broker::Arguments arguments_in(const Registers& registers) {
   return {registers.rdi, registers.rsi, registers.rdx, registers.r10, registers.r8, registers.r9};
@@ -190,10 +193,14 @@ std::optional<uint32_t> Tracee::key_rights() {
 // signals.
 void Tracee::notice_exit_stop() { gone_ = gone_ || reaper_->holds(tid_); }
 
-void Tracee::restart(int how, int signal) {
-  notice_exit_stop();
+void Tracee::write_registers() {
   if (!calling_ && std::exchange(registers_changed_, false))
     request(PTRACE_SETREGS, 0, &*registers_);
+}
+
+void Tracee::restart(int how, int signal) {
+  notice_exit_stop();
+  write_registers();
   last_restart_ = how;
   request(how, 0, reinterpret_cast<void*>(static_cast<intptr_t>(signal)));
 }
@@ -206,8 +213,20 @@ void Tracee::resume(int signal) {
 void Tracee::resume_to_call_exit() { restart(PTRACE_SYSCALL, 0); }
 void Tracee::resume_as_before(int signal) { restart(last_restart_, signal); }
 void Tracee::step(int signal) { restart(PTRACE_SINGLESTEP, signal); }
-void Tracee::stay_stopped() { request(PTRACE_LISTEN); }
 void Tracee::interrupt() { request(PTRACE_INTERRUPT); }
+
+void Tracee::stay_stopped() {
+  write_registers();
+  request(PTRACE_LISTEN);
+}
+
+// The kernel emulates that page, and kills a task if its tracer changes more than the number.
+std::optional<Stop> Tracee::skip_vsyscall() {
+  edit_registers().orig_rax = kNoCall;
+  interrupt();
+  resume();
+  return wait();
+}
 
 bool Tracee::stop_for_signal(RealPid process) {
   edit_registers().orig_rax = kNoCall;

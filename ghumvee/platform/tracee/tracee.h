@@ -30,6 +30,8 @@ inline constexpr int kCarrier = SIGSTKFLT;
 // `stops_at_exit`, it and its descendants stop before they die.
 RealPid spawn(const std::function<void()>& become, bool stops_at_exit = false);
 
+// Of the call at which a tracee has stopped.
+uint32_t number_in(const Registers& registers);
 broker::Arguments arguments_in(const Registers& registers);
 void set_arguments(Registers& registers, const broker::Arguments& arguments);
 // Of a stopped tracee: its own, or those for its whole process.
@@ -81,6 +83,9 @@ class Tracee {
   // Has it make the call that it has stopped at, and go on without another stop.
   void let_call_run(uint64_t number, const broker::Arguments& arguments);
 
+  // For a call through the vsyscall page: skips it, and stops the tracee again in the caller.
+  std::optional<Stop> skip_vsyscall();
+
   // Brings it to a signal-delivery stop, at which any signal can be given. False if it has died.
   bool stop_for_signal(RealPid process);
   // From such a stop to the handler's first instruction, where it stops with SIGTRAP. Another stop
@@ -112,6 +117,7 @@ class Tracee {
  private:
   long request(int what, uint64_t address = 0, const void* data = nullptr);
   void restart(int how, int signal);
+  void write_registers();
   void notice_exit_stop();
   void put_off_signal(int signal);
   void end_call();

@@ -122,8 +122,8 @@ TEST(CallTable, SelectorsIgnoreWhatTheKernelIgnores) {
 }
 
 TEST(CallTable, ASocketOptionIsPickedByLevelAndName) {
-  EXPECT_EQ(find_row(SYS_setsockopt, {0, SOL_SOCKET, SO_ATTACH_FILTER}).error, ENOPROTOOPT);
-  EXPECT_EQ(find_row(SYS_setsockopt, {0, SOL_IPV6, SO_ATTACH_FILTER}).runs, Runs::Leader);
+  EXPECT_EQ(find_row(SYS_setsockopt, {0, SOL_SOCKET, SO_ZEROCOPY}).error, ENOPROTOOPT);
+  EXPECT_EQ(find_row(SYS_setsockopt, {0, SOL_IPV6, SO_ZEROCOPY}).runs, Runs::Leader);
   EXPECT_EQ(find_row(SYS_setsockopt, {0, SOL_SOCKET, SO_REUSEADDR}).runs, Runs::Leader);
 }
 

@@ -64,9 +64,11 @@ TEST_F(StandIn, HasNoGetrandom) {
 TEST_F(StandIn, ComesWithOffsetsIntoTheRealOne) {
   void* real = dlopen("linux-vdso.so.1", RTLD_NOW | RTLD_NOLOAD);
   const uint64_t base = getauxval(AT_SYSINFO_EHDR);
-  EXPECT_EQ(base + vdso().clock_gettime, address_of(dlsym(real, "__vdso_clock_gettime")));
-  EXPECT_EQ(base + vdso().gettimeofday, address_of(dlsym(real, "__vdso_gettimeofday")));
-  EXPECT_EQ(base + vdso().time, address_of(dlsym(real, "__vdso_time")));
+  EXPECT_EQ(base + vdso().functions.at(SYS_clock_gettime),
+            address_of(dlsym(real, "__vdso_clock_gettime")));
+  EXPECT_EQ(base + vdso().functions.at(SYS_gettimeofday),
+            address_of(dlsym(real, "__vdso_gettimeofday")));
+  EXPECT_EQ(base + vdso().functions.at(SYS_time), address_of(dlsym(real, "__vdso_time")));
 }
 
 }  // namespace

@@ -70,6 +70,28 @@ TEST(EpollShadow, KeepsLiveCookiesWhileClosedSetsComeAndGo) {
   }
 }
 
+TEST(EpollShadow, GivesANumberAnotherKeyOnlyWhileACopyMayBeLeft) {
+  HostedDomain domain;
+  const Context context = domain.add_task(HostedDomain::kLeader);
+  const auto make = [&context](uint64_t number, const broker::Arguments& arguments) {
+    const auto call = std::make_unique<broker::Capture>();
+    call->compared = arguments;
+    call->row = &broker::find_row(number, arguments);
+    apply_epoll_shadow(context, *call, 0);
+  };
+  constexpr uint64_t kCookie = 0x1111'0000'0000;
+  const uint64_t first_key = broker::epoll_key(3, 4);
+  make(SYS_close, {4});
+  for (uint64_t round = 0; round < 3; ++round) {
+    register_cookie(context, 3, 4, kCookie + round, 0);
+    EXPECT_EQ(cookie_for(context, first_key), kCookie + round);
+    if (round == 2) make(SYS_dup, {4});
+    make(SYS_close, {4});
+  }
+  register_cookie(context, 3, 4, 2 * kCookie, 0);
+  EXPECT_EQ(cookie_for(context, first_key), kCookie + 2);
+}
+
 TEST(EpollShadow, IsEachReplicasOwnAndLeavesPlainCookiesAlone) {
   HostedDomain domain;
   const Context leader = domain.add_task(HostedDomain::kLeader);
