@@ -2,8 +2,8 @@
 
 #include <linux/seccomp.h>
 #include <seccomp.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -20,14 +20,15 @@ namespace {
 using Program = std::vector<sock_filter>;
 using Context = std::unique_ptr<void, decltype(&seccomp_release)>;
 
-// Empty, with errno, if it fails.
+// Empty, with errno, if it fails. A limit on file size would cut a file short, but not a message.
 Program compiled(const Context& filter) {
-  const int file = memfd_create("tandem-filter", MFD_CLOEXEC);
-  if (file < 0) return {};
-  const int error = seccomp_export_bpf(filter.get(), file);
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends.data()) != 0)
+    return {};
+  const int error = seccomp_export_bpf(filter.get(), ends[0]);
   Program code(BPF_MAXINSNS);
-  const ssize_t bytes = pread(file, code.data(), code.size() * sizeof(sock_filter), 0);
-  close(file);
+  const ssize_t bytes = read(ends[1], code.data(), code.size() * sizeof(sock_filter));
+  for (const int end : ends) close(end);
   code.resize(error == 0 && bytes > 0 ? bytes / sizeof(sock_filter) : 0);
   if (error != 0) errno = -error;
   return code;

@@ -40,6 +40,6 @@ add_dependencies(system_tests fixtures go_fixtures request_load differential_pro
 
 # The harness has time limits of its own, which say more. `./dev test` leaves out the label "long"
 # unless TANDEM_TEST_FULL=1.
-gtest_discover_tests(system_tests NO_PRETTY_VALUES TEST_FILTER "-Long/*" PROPERTIES TIMEOUT 1800)
-gtest_discover_tests(system_tests NO_PRETTY_VALUES TEST_FILTER "Long/*"
+gtest_discover_tests(system_tests NO_PRETTY_VALUES TEST_FILTER "-Long*/*" PROPERTIES TIMEOUT 1800)
+gtest_discover_tests(system_tests NO_PRETTY_VALUES TEST_FILTER "Long*/*"
                      PROPERTIES TIMEOUT 1800 LABELS long)

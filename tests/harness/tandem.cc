@@ -88,6 +88,11 @@ Tandem& Tandem::unprivileged() {
   return *this;
 }
 
+Tandem& Tandem::isolated() {
+  isolated_ = geteuid() == 0;
+  return *this;
+}
+
 Outcome Tandem::run(const Command& command, std::string_view input) const {
   Background background = start(command);
   background.send(input);
@@ -102,9 +107,12 @@ Command Tandem::command_line(Command command, const Scratch& logs) const {
     return unprivileged_ && program.starts_with(TANDEM_BUILD_DIR) ? logs.copy(program) : program;
   };
   Command line;
-  if (unprivileged_) {
-    line = {"setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups", "--pdeathsig=keep"};
-  }
+  if (isolated_)
+    line = {"unshare", "--net", "--ipc", "sh", "-c", R"(busybox ip link set lo up && exec "$@")",
+            "sh"};
+  if (unprivileged_)
+    append(line,
+           {"setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups", "--pdeathsig=keep"});
   if (!native_ && !all_runs_are_native()) {
     append(line, {reachable(built_file("bin/tandem")), "run"});
     append(line, {"--events", logs / "events", "--stats", logs / "stats"});

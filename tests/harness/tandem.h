@@ -49,6 +49,8 @@ class Tandem {
   Tandem& time_limit(Duration limit);
   // As the user nobody, if the test is root.
   Tandem& unprivileged();
+  // With a network that has only loopback, and System V objects of its own, if the test is root.
+  Tandem& isolated();
 
   [[nodiscard]] Outcome run(const Command& command, std::string_view input = {}) const;
   [[nodiscard]] Background start(const Command& command) const;
@@ -63,6 +65,7 @@ class Tandem {
   Duration time_limit_ = 60s;
   bool native_ = false;
   bool unprivileged_ = false;
+  bool isolated_ = false;
 };
 
 // A run that goes on while the test acts on it.

@@ -31,7 +31,7 @@ Lines lines_in(const std::string& text) {
 }
 
 Episodes run_probe(Tandem tandem, int seed, int first, int count) {
-  const Outcome run = tandem.unprivileged().time_limit(300s).run(
+  const Outcome run = tandem.unprivileged().isolated().time_limit(300s).run(
       {built_file("bin/differential_probe"), std::to_string(seed), std::to_string(first),
        std::to_string(count)});
   EXPECT_EQ(run.status, 0) << "with seed " << seed << ", from episode " << first << ": " << run.err;

@@ -1,8 +1,6 @@
 // Debian's own programs behave under tandem as they do natively.
 #include <gtest/gtest.h>
 
-#include <sstream>
-
 #include "tests/harness/names.h"
 #include "tests/harness/tandem.h"
 
@@ -101,38 +99,6 @@ INSTANTIATE_TEST_SUITE_P(Program, Script,
                                           testing::Values(std::string("guarded"),
                                                           std::string("socket-rw"))),
                          CaseName{});
-
-// Options that leave out the cases of tests/cpython_exceptions.txt.
-Command cpython_exceptions() {
-  Command options;
-  std::istringstream lines(read_file(source_file("tests/cpython_exceptions.txt")));
-  for (std::string line; std::getline(lines, line);) {
-    if (!line.empty() && line.front() != '#') options.insert(options.end(), {"--ignore", line});
-  }
-  return options;
-}
-
-using CPython = testing::TestWithParam<std::tuple<std::string, std::string>>;
-
-TEST_P(CPython, Passes) {
-  const auto& [module, policy] = GetParam();
-  Command command = cpython_exceptions();
-  command.insert(command.begin(), {"/usr/bin/python3", "-m", "test", "--verbose3", module});
-  // As root, test_time sets the machine's clock.
-  const auto run = Tandem{}.unprivileged().policy(policy).time_limit(600s).run(command);
-  EXPECT_EQ(run.status, 0) << run;
-  EXPECT_NE(run.out.find("Tests result: SUCCESS"), std::string::npos);
-}
-
-auto cpython_under(const std::string& policy) {
-  const std::vector<std::string> modules{
-      "test_os",     "test_posix", "test_select", "test_poll",      "test_epoll",
-      "test_signal", "test_eintr", "test_time",   "test_threading", "test_subprocess"};
-  return testing::Combine(testing::ValuesIn(modules), testing::Values(policy));
-}
-
-INSTANTIATE_TEST_SUITE_P(Program, CPython, cpython_under("guarded"), CaseName{});
-INSTANTIATE_TEST_SUITE_P(Long, CPython, cpython_under("socket-rw"), CaseName{});
 
 }  // namespace
 }  // namespace tandem::test

@@ -37,6 +37,15 @@ std::optional<uint64_t> new_place_for(const Layout& layout, const Region& region
   return region.is_file ? layout.place_file(size, kPageBytes) : layout.place_data(size);
 }
 
+// The kernel looks for other faults before it looks for room.
+int why_not_remapped(const AgreedCall& call, const Region* region) {
+  constexpr uint64_t kKnownFlags = MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP;
+  if ((call.arg(3) & ~kKnownFlags) != 0 || call.arg(0) % kPageBytes != 0 || call.arg(2) == 0)
+    return EINVAL;
+  if (region == nullptr || call.arg(1) > region->span.end() - call.arg(0)) return EFAULT;
+  return call.arg(1) == 0 && region->sharing == Sharing::Private ? EINVAL : ENOMEM;
+}
+
 Co<Outcome> move_kernels_break(AgreedCall& call) {
   Layout& layout = call.process.space->layout;
   const uint64_t end = co_await change_all_alike(call);
@@ -137,12 +146,6 @@ Co<Outcome> handle_mremap(AgreedCall& call) {
   const Region* old_region = space.layout.regions.find(old_span.start);
   Region region = old_region != nullptr ? *old_region : Region{};
   region.file_offset += old_span.start - region.span.start;
-  // The kernel looks for such faults before it looks for room.
-  constexpr uint64_t kKnownFlags = MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP;
-  if ((flags & ~kKnownFlags) != 0 || call.arg(0) % kPageBytes != 0 || call.arg(2) == 0)
-    co_return -EINVAL;
-  if (old_region == nullptr && !space.layout.is_kernels) co_return -EFAULT;
-  if (old_span.size == 0 && region.sharing == Sharing::Private) co_return -EINVAL;
   if (call.arg(2) > space::kCommonZone.size) co_return -ENOMEM;
 
   const bool stays = (flags & MREMAP_DONTUNMAP) == 0 && old_span.size != 0 &&
@@ -159,7 +162,7 @@ Co<Outcome> handle_mremap(AgreedCall& call) {
     span.start = *start;
     flags |= MREMAP_FIXED;
   } else {
-    co_return -ENOMEM;
+    co_return -why_not_remapped(call, old_region);
   }
   if (broker::belongs_to_monitor({kPortableWindow.start}, span)) co_return -ENOMEM;
   if (region.may_execute && refuses_code_at(call, span.start)) co_return -EACCES;

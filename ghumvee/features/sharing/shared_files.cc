@@ -12,6 +12,7 @@
 #include "ghumvee/core/lockstep/file_parts.h"
 #include "ghumvee/features/sharing/attach.h"
 #include "ghumvee/features/sharing/sharing.h"
+#include "ghumvee/platform/base/mapping.h"
 #include "ghumvee/platform/base/read_file.h"
 
 namespace tandem::sharing {
@@ -151,9 +152,11 @@ class SharedFiles final : public tasks::Feature {
     return &(files_[identity_of(status)] = {std::move(copies), is_own_memory});
   }
 
-  std::shared_ptr<Attachment> attachment_of(Shared& shared) {
+  std::shared_ptr<Attachment> attachment_of(Shared& shared, bool is_writable) {
     if (std::shared_ptr<Attachment> attachment = shared.attachment.lock()) return attachment;
-    auto attachment = std::make_shared<Attachment>(shared.copies, [&world = world_, shared] {
+    // The kernel refuses to seal a file against writes while it has such a mapping.
+    auto page = is_writable ? std::make_shared<Mapping>(1, shared.copies->file()) : nullptr;
+    auto attachment = std::make_shared<Attachment>(shared.copies, [&world = world_, shared, page] {
       if (shared.is_own_memory)
         *shared.is_all_in_file = shared.copies->publish(kWhole, world.live_replicas());
     });
@@ -180,7 +183,8 @@ class SharedFiles final : public tasks::Feature {
     if (const int error = try_mapping(request, file.get())) co_return -error;
     if (shared == nullptr) shared = add(file.get(), status);
     if (shared == nullptr) co_return std::nullopt;
-    co_return co_await attach(call, attachment_of(*shared), request, may_write(file.get()));
+    const bool is_writable = may_write(file.get());
+    co_return co_await attach(call, attachment_of(*shared, is_writable), request, is_writable);
   }
 
   // A call may read the file, make it last, or end a mapping of it.

@@ -137,7 +137,9 @@ void handle_death(World& world, tasks::TwinRef ref, int status) {
 
   // Only a main thread's death, which comes last, says how the process has ended.
   if (twin.tracee.tid() != twin.process) {
-    if (task.has_exited() && is_over(world, task.dead_twins)) world.remove(task);
+    // One that has ended its whole process keeps the turn until then.
+    if (task.has_exited() && !process.life.is_exiting() && is_over(world, task.dead_twins))
+      world.remove(task);
     return;
   }
   process.dead_replicas |= bit;

@@ -1,6 +1,7 @@
 #include "ghumvee/platform/tracee/maps.h"
 
 #include <array>
+#include <cctype>
 #include <cinttypes>
 #include <cstdio>
 
@@ -16,6 +17,8 @@ std::vector<std::string_view> lines_of(std::string_view text) {
 }
 
 std::optional<MapsLine> parse_maps_line(std::string_view line) {
+  // Most lines of smaps are details, whose names start with a capital.
+  if (line.empty() || std::isupper(line.front()) != 0) return std::nullopt;
   const std::string text(line);
   MapsLine parsed;
   uint64_t end = 0;
