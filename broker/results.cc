@@ -131,11 +131,14 @@ std::optional<uint64_t> take_epoll_key(Capture& capture) {
 void fetch_outputs(Capture& capture, int64_t result, ProgramMemory& memory) {
   for (Output& output : capture.outputs) {
     output.filled = filled_bytes(output, result);
-    const bool is_whole =
-        for_each_stretch(output, [&](uint64_t address, std::byte* to, size_t size) {
-          return memory.read(address, to, size);
-        });
-    if (!is_whole) output.filled = 0;
+    // The result may count padding that the kernel has not written, and that is not even mapped.
+    uint64_t fetched = 0;
+    for_each_stretch(output, [&](uint64_t address, std::byte* to, size_t size) {
+      const size_t got = memory.read(address, to, size);
+      fetched += got;
+      return got;
+    });
+    output.filled = fetched;
   }
 }
 

@@ -6,7 +6,9 @@
 namespace tandem::broker {
 
 inline constexpr uint64_t kPageBytes = 4096;
+// All of a replica lies in this much of its window, but for reservations that do not fit.
 inline constexpr uint64_t kWindowBytes = 1ULL << 40;
+inline constexpr uint64_t kMostWindowBytes = 16 * kWindowBytes;
 
 constexpr uint64_t align_down(uint64_t value, uint64_t unit) { return value & ~(unit - 1); }
 constexpr uint64_t align_up(uint64_t value, uint64_t unit) {
@@ -27,7 +29,7 @@ struct Span {
 
 // A portable address is this tag plus an offset into the window, or any other address unchanged.
 // The tag is not canonical, so no valid pointer has it.
-inline constexpr Span kPortableWindow{0x7a7aULL << 48, kWindowBytes};
+inline constexpr Span kPortableWindow{0x7a7aULL << 48, kMostWindowBytes};
 
 // With the shuffled layout, each code object has a slot of this zone to itself. These are offsets
 // into the window.
@@ -42,17 +44,19 @@ inline constexpr Span kDataFileZone{1ULL << 30, 3ULL << 30};
 struct Window {
   uint64_t base = 0;
   uint32_t seed = 0;  // The same in all replicas.
-  uint32_t rank = 0;  // Another in each, below kShiftPages.
+  uint16_t rank = 0;  // Another in each, below kShiftPages.
+  uint16_t extra_tebibytes = 0;
 
-  [[nodiscard]] constexpr Span span() const { return {base, kWindowBytes}; }
+  [[nodiscard]] constexpr uint64_t extra_bytes() const { return extra_tebibytes * kWindowBytes; }
+  [[nodiscard]] constexpr Span span() const { return {base, kWindowBytes + extra_bytes()}; }
   [[nodiscard]] constexpr uint64_t to_portable(uint64_t address) const {
     if (!span().contains(address)) return address;
     const uint64_t offset = address - base;
     return kPortableWindow.start + rotate_in_slot(offset, -shift_at(offset));
   }
   [[nodiscard]] constexpr uint64_t to_local(uint64_t address) const {
-    if (!kPortableWindow.contains(address)) return address;
     const uint64_t offset = address - kPortableWindow.start;
+    if (offset >= span().size) return address;
     return base + rotate_in_slot(offset, shift_at(offset));
   }
 

@@ -139,7 +139,9 @@ class Episode {
       const bool has_changed = other_memory_.has_changed();
       if (can_wait) set_alarm(0);
       if (has_changed) transcript_ += " (other memory has changed)";
-      if (result != -EINTR || (*caught_signals & bit_of(wake_up_signal())) == 0) return result;
+      const bool has_rung = (*caught_signals & bit_of(wake_up_signal())) != 0;
+      if (has_rung && result > 0) transcript_ += " (alarm)";
+      if (result != -EINTR || !has_rung) return result;
     }
     have_waited_.insert(&subject);
     return -EINTR;

@@ -115,6 +115,30 @@ TEST(Seeds, OfLuaAreTheSameInAllReplicas) {
   EXPECT_THAT(run.out, HasSubstr("key"));
 }
 
+TEST(Window, ThatHoldsAReservationKeepsItsAddressesApart) {
+  const Command leak = fixture("large_reservation", {"leak"});
+  const Outcome common = Tandem{}.run(leak);
+  EXPECT_EQ(common.status, 0) << common;
+  EXPECT_THAT(common.event_lines, HasSubstr("--window"));
+
+  const Recording recording;
+  const Tandem roomy = Tandem{}.replicas(3).option("--window", "10");
+  const Outcome stopped = Tandem(roomy).option("--record", recording.path()).run(leak);
+  EXPECT_EQ(stopped.status, kDiverged) << stopped;
+  EXPECT_EQ(stopped.out, "");
+  EXPECT_THAT(recording.replay().err, Not(HasSubstr("does not happen again")));
+
+  const Outcome quiet = roomy.run(fixture("large_reservation"));
+  EXPECT_EQ(quiet.out, "ok\n") << quiet;
+  EXPECT_THAT(quiet.event_lines, Not(HasSubstr("fixed-address")));
+}
+
+TEST(Window, ThatIsTooLargeForAllReplicasIsRefused) {
+  const Outcome run = Tandem{}.replicas(4).option("--window", "10").run({"true"});
+  EXPECT_EQ(run.status, kOwnError);
+  EXPECT_THAT(run.err, HasSubstr("4 windows of 10 TiB do not fit"));
+}
+
 Tandem with_common_data() { return Tandem{}.option("--layout", "code"); }
 
 TEST(CodeLayout, LetsOutputDependOnTheAddressesOfData) {

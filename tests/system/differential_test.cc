@@ -43,21 +43,36 @@ Episodes run_probe(Tandem tandem, int seed, int first, int count) {
   return episodes;
 }
 
-// The kernel too does not always do the same, for example when it is late with a packet.
-bool happens_natively(const Lines& lines, int seed, int episode) {
+// The probe's alarm ends calls that wait, but it may also come during one that is merely slow.
+constexpr std::string_view kAlarm = " (alarm)";
+
+std::string without_alarm(std::string line) {
+  const size_t at = line.find(kAlarm);
+  return at == std::string::npos ? line : line.erase(at, kAlarm.size());
+}
+
+bool are_alike(const Lines& some, const Lines& others) {
+  return std::ranges::equal(some, others, {}, without_alarm, without_alarm);
+}
+
+bool can_happen(const Lines& lines, const Tandem& tandem, int seed, int episode) {
   for (int round = 0; round < 5; ++round) {
-    if (run_probe(Tandem::native(), seed, episode, 1)[episode] == lines) return true;
+    if (are_alike(run_probe(tandem, seed, episode, 1)[episode], lines)) return true;
   }
   return false;
 }
 
 void expect_as_native(const Episodes& native, const std::string& preset, int seed) {
-  const Episodes monitored =
-      run_probe(Tandem{}.policy(preset), seed, native.begin()->first, std::ssize(native));
-  for (const auto& [episode, lines] : monitored) {
+  const Tandem tandem = Tandem{}.policy(preset);
+  for (const auto& [episode, lines] :
+       run_probe(tandem, seed, native.begin()->first, std::ssize(native))) {
     const Lines& expected = native.at(episode);
-    if (lines == expected || happens_natively(lines, seed, episode)) continue;
-    const auto [ours, theirs] = std::ranges::mismatch(lines, expected);
+    // The kernel too does not always do the same, for example when it is late with a packet.
+    if (are_alike(lines, expected) || can_happen(lines, Tandem::native(), seed, episode)) continue;
+    const auto [ours, theirs] =
+        std::ranges::mismatch(lines, expected, {}, without_alarm, without_alarm);
+    const bool was_cut_short = ours != lines.end() && *ours != without_alarm(*ours);
+    if (was_cut_short && can_happen(expected, tandem, seed, episode)) continue;
     ADD_FAILURE() << fmt::format("differential_probe {} {} 1\n  natively: {}\n  under {}: {}", seed,
                                  episode, theirs == expected.end() ? "" : *theirs, preset,
                                  ours == lines.end() ? "" : *ours);

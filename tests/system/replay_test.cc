@@ -52,6 +52,16 @@ void expect_replays(const Recording& recording, const Outcome& original, const S
   }
 }
 
+TEST(Replay, RepeatsSignalsThatCameWithoutACall) {
+  for (const char* name : {"ticks_in_bare_loop", "ticks_in_long_sum"}) {
+    const Recording recording;
+    const Scratch folder;
+    const Outcome run = recording.recorder().in(folder).run(fixture(name));
+    ASSERT_EQ(run.out, "ok\n") << name << run;
+    expect_replays(recording, run, folder);
+  }
+}
+
 TEST(Replay, RepeatsAPipelineWithoutItsFilesAndPrograms) {
   const Recording recording;
   const Scratch folder;

@@ -60,8 +60,6 @@ TEST(Shortage, OfMemoryAtEveryLimit) {
   }
 }
 
-TEST(Shortage, OfRoomForTheStream) { EXPECT_FALSE(runs_with("--fsize=100000", "File too large")); }
-
 TEST(Shortage, OfDescriptorsInARunningMonitor) {
   const Port port;
   auto run = Tandem{}

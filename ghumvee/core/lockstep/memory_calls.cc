@@ -108,7 +108,7 @@ void warn_if_common(AgreedCall& call, uint64_t address, bool is_executable) {
       "fixed-address", is_executable
                            ? "the program has code at an address that is the same in every replica"
                            : "the program has mapped memory at an address of its own choice, or "
-                             "more than a window holds, which is the same in every replica");
+                             "more than --window holds, which is the same in every replica");
 }
 
 Co<Outcome> handle_munmap(AgreedCall& call) {

@@ -102,16 +102,18 @@ int64_t read_rendered(AgreedCall& call, const Access& access) {
       has_offset ? static_cast<off_t>(call.arg(Role::Offset)) : lseek(file.get(), 0, SEEK_CUR);
   if (offset < 0) return -EINVAL;
   if (call.agreed().outputs.size() != 1) return -EFAULT;
-  std::string& original = call.process.proc_snapshots[static_cast<int>(call.arg(0))];
-  if (offset == 0 || original.empty()) {
-    original = read_all(file.get());
+  auto& texts = call.process.proc_snapshots[static_cast<int>(call.arg(0))];
+  const space::Replica& leader = call.task.leader().replica;
+  if (offset == 0 || texts.at(leader.index).empty()) {
+    std::string original = read_all(file.get());
     if (access.lists_children) original = without_hidden_pids(call.world, original);
+    for (const Twin* twin : call.task.crew)
+      texts.at(twin->replica.index) = access.render(original, leader.window, twin->replica.window);
   }
 
-  const broker::Window leader_window = call.task.leader().replica.window;
   size_t size = 0;
   for (Twin* twin : call.task.crew) {
-    const std::string text = access.render(original, leader_window, twin->replica.window);
+    const std::string& text = texts.at(twin->replica.index);
     broker::Capture& capture = call.capture_of(*twin);
     if (capture.outputs.size() == 0) continue;  // A rule lets it skip this call.
     broker::Output& output = capture.outputs[0];

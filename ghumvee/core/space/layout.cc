@@ -21,6 +21,7 @@ constexpr Span kCodeSlots{kPortableWindow.start + broker::kCodeZone.start, broke
 constexpr Span kDataFiles{kPortableWindow.start + broker::kDataFileZone.start,
                           broker::kDataFileZone.size};
 constexpr uint64_t kBottom = kCodeSlots.end();
+constexpr uint64_t kUsualEnd = kPortableWindow.start + broker::kWindowBytes;
 // A slot's start is left to stubs, and its end to the shift.
 constexpr uint64_t kRoomForStubs = 4 * broker::kMiB;
 constexpr uint64_t kUsableSlotBytes = broker::kCodeSlotBytes - broker::kShiftPages * kPageBytes;
@@ -29,7 +30,7 @@ constexpr uint64_t kUsableSlotBytes = broker::kCodeSlotBytes - broker::kShiftPag
 
 Layout::Layout()
     : executable_start(kBottom + kGiB + random_pages(kSlack)),
-      stack_top(kPortableWindow.end() - kGiB - random_pages(kSlack)),
+      stack_top(kUsualEnd - kGiB - random_pages(kSlack)),
       mappings_top(stack_top - kStackRoom - random_pages(kSlack)),
       common_top(kCommonZone.end() - kSlack - kStackRoom - random_pages(kSlack)),
       // The last GiB is for stubs, since such a file may turn out to be code.
@@ -40,6 +41,10 @@ void Layout::make_data_common() {
   stack_top = kCommonZone.end() - random_pages(kSlack);
 }
 
+void Layout::use_extra_room(uint64_t bytes) {
+  if (bytes != 0) extra_room = {kUsualEnd, bytes - kGiB - random_pages(kSlack)};
+}
+
 void Layout::start_heap_after(uint64_t program_end) {
   const uint64_t floor = has_common_data ? kCommonZone.start + random_pages(kSlack)
                                          : std::max(executable_start, program_end);
@@ -47,8 +52,11 @@ void Layout::start_heap_after(uint64_t program_end) {
 }
 
 std::optional<uint64_t> Layout::place_data(uint64_t size, uint64_t alignment) const {
-  const std::optional<uint64_t> start = has_common_data ? std::nullopt : place(size, alignment);
-  if (start || (!has_common_data && size < kLargeReservation)) return start;
+  if (!has_common_data) {
+    std::optional<uint64_t> start = place(size, alignment);
+    if (!start) start = regions.find_room(extra_room, size, alignment);
+    if (start || size < kLargeReservation) return start;
+  }
   return regions.find_room({kCommonZone.start, common_top - kCommonZone.start}, size, alignment);
 }
 

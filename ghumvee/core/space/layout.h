@@ -13,6 +13,7 @@ struct Layout {
   Layout();  // Draws new offsets, as the kernel does at exec.
 
   void make_data_common();
+  void use_extra_room(uint64_t bytes);  // That which a window has beyond the usual size.
   void start_heap_after(uint64_t program_end);
   [[nodiscard]] uint64_t heap_limit() const { return has_common_data ? common_top : mappings_top; }
 
@@ -40,6 +41,7 @@ struct Layout {
   uint64_t mappings_top;
   uint64_t common_top;
   uint64_t files_top;
+  Span extra_room;
   uint64_t heap_start = 0;
   uint64_t heap_end = 0;  // The program break.
 };

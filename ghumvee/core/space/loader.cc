@@ -41,6 +41,7 @@ class Loader {
   LoadedProgram load(const LoadSettings& settings) {
     space_->hidden.install(crew_, with_vdso(settings.shared), settings.wants_key);
     space_->guards_key = settings.guards_key && space_->hidden.has_key();
+    space_->layout.use_extra_room(crew_.front()->replica.window.extra_bytes());
     space_->layout.is_shuffled = settings.shuffles;
     space_->layout.is_kernels = settings.leaves_to_kernel;
     if (settings.has_common_data) space_->layout.make_data_common();

@@ -45,6 +45,7 @@ struct Replica {
   }
 };
 
-std::vector<Replica> draw_replicas(int count, broker::Span zone = kWindowZone);
+// Throws Error if the zone does not hold that many windows.
+std::vector<Replica> draw_replicas(int count, int tebibytes, broker::Span zone);
 
 }  // namespace tandem::space

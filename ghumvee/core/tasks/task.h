@@ -113,7 +113,7 @@ struct Process {
   bool has_own_files = false;
   bool is_stopped = false;
   bool is_replicated = true;  // Otherwise its followers stay at their exec until it has ended.
-  std::map<int, std::string> proc_snapshots;  // By descriptor.
+  std::map<int, PerReplica<std::string>> proc_snapshots;  // By descriptor.
   Attachments attached;
 
   ProcessLife life;

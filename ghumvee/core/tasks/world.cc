@@ -12,9 +12,10 @@ World::World(const config::RunOptions& run_options, report::Reporter& run_report
       stats(broker::rows().size()),
       code_files(options.detours, options.threads.are_parallel ? image::Synchronisation::Order
                                                                : image::Synchronisation::Keep),
-      replicas(space::draw_replicas(options.replicas, options.layout == config::Layout::Kernel
-                                                          ? space::kHighWindowZone
-                                                          : space::kWindowZone)) {}
+      replicas(space::draw_replicas(
+          options.replicas, options.window_tebibytes,
+          options.layout == config::Layout::Kernel ? space::kHighWindowZone : space::kWindowZone)) {
+}
 
 const space::Replica& World::leader() const {
   return *std::ranges::find_if(replicas, &space::Replica::leads);

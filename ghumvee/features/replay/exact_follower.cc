@@ -17,8 +17,12 @@ namespace {
 using broker::align_up;
 using broker::kPageBytes;
 
-// A task that was preempted had run for longer than this.
-constexpr std::chrono::seconds kRunBeforePreemption{1};
+// Nobody knows the instruction at which a task was preempted. It must get into its loop, but should
+// not leave one that ends by itself, even on a faster machine.
+Clock::duration way_to_preemption(Clock::duration recorded) {
+  using namespace std::chrono_literals;
+  return std::clamp<Clock::duration>(recorded / 2, 1ms, 1s);
+}
 
 }  // namespace
 
@@ -162,7 +166,7 @@ bool ExactFollower::on_other(const Record& record) {
   switch (record.type) {
     case Type::Signal: thread().take_signal(image::load<siginfo_t>(record.payload, 0)); break;
     case Type::Fault: return on_fault(record.note<recording::FaultNote>());
-    case Type::Preemption: return thread().run(kRunBeforePreemption) == Halt::Hang;
+    case Type::Preemption: return thread().run_to_preemption(way_to_preemption(time_taken()));
     case Type::Mapping: file_ = record.note<recording::MappingNote>().slot; break;
     case Type::Ran:
       if (is_in_step_) repeat(record.note<recording::RanNote>().result);

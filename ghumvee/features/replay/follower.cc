@@ -12,9 +12,11 @@ constexpr int kSlowdown = 100;
 
 }  // namespace
 
+Clock::duration Follower::patience() const { return least_patience_ + kSlowdown * time_taken_; }
+
 bool Follower::follow(const Record& record) {
   const int64_t passed_ms = int64_t{record.time_ms} - last_ms_.value_or(record.time_ms);
-  patience_ = least_patience_ + kSlowdown * std::chrono::milliseconds(std::max(passed_ms, 0L));
+  time_taken_ = std::chrono::milliseconds(std::max(passed_ms, 0L));
   if (!is_note(record.type)) last_ms_ = record.time_ms;
   thread().recorded_tid = record.tid;
   thread().next_recorded = record.type == Type::Enter ? record.row : nullptr;

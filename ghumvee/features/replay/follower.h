@@ -23,7 +23,7 @@ class Follower {
 
  protected:
   Follower(std::unique_ptr<Thread> thread, Clock::duration least_patience)
-      : thread_(std::move(thread)), least_patience_(least_patience), patience_(least_patience) {}
+      : thread_(std::move(thread)), least_patience_(least_patience) {}
 
   virtual bool on_enter(const Record& record) = 0;
   // `result` is that of the whole call, if it came in several parts.
@@ -32,8 +32,10 @@ class Follower {
   // Whether the thread's pending call is the recorded one.
   [[nodiscard]] virtual bool is_in_step() const = 0;
 
-  // For the way to its next call, which took the recorded task some time too.
-  [[nodiscard]] Clock::duration patience() const { return patience_; }
+  // How long the recorded task has taken to get to the record at hand.
+  [[nodiscard]] Clock::duration time_taken() const { return time_taken_; }
+  // For the way to its next call.
+  [[nodiscard]] Clock::duration patience() const;
   [[nodiscard]] Clock::duration least_patience() const { return least_patience_; }
   // After an epoll_ctl that went well. `entered` is the recorded call.
   void note_epoll_cookie(ByteView entered);
@@ -43,7 +45,7 @@ class Follower {
 
   std::unique_ptr<Thread> thread_;
   Clock::duration least_patience_;
-  Clock::duration patience_;
+  Clock::duration time_taken_{};
   std::optional<uint32_t> last_ms_;
   bool continues_ = false;
   int64_t moved_ = 0;

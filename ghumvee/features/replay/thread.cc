@@ -65,6 +65,14 @@ Halt Thread::run(Clock::duration patience) {
   return halt_;
 }
 
+bool Thread::run_to_preemption(Clock::duration cpu_time) {
+  const auto end = tracee::cpu_time_of(process_->pid) + cpu_time;
+  while (run(cpu_time) == Halt::Hang && tracee::cpu_time_of(process_->pid) < end)
+    halt_ = Halt::Ready;
+  if (halt_ == Halt::Call) answer(broker::kRestartAlways);
+  return halt_ == Halt::Hang || halt_ == Halt::Ready;
+}
+
 // True if the thread goes on.
 bool Thread::on_stop(tracee::Stop stop) {
   tracee().note(stop);

@@ -42,6 +42,8 @@ class Thread {
 
   // To its next call or signal, if it is not there yet.
   Halt run(Clock::duration patience);
+  // For a signal that came without a call. It stops short of a call that it reaches sooner.
+  bool run_to_preemption(Clock::duration cpu_time);
 
   // The pending call.
   [[nodiscard]] uint64_t number() const { return number_; }

@@ -14,6 +14,7 @@ using yaml::Node;
 using Type = Option::Type;
 
 constexpr yaml::Range<yaml::Duration> kTimeouts{yaml::Duration(1), std::chrono::hours(24)};
+constexpr yaml::Range<uint64_t> kWindowSizes{1, broker::kMostWindowBytes / broker::kWindowBytes};
 
 const policies::Names kLayoutNames{"partitioned", "shuffled", "kernel", "code"};
 
@@ -45,6 +46,16 @@ std::vector<Option> basic_options() {
        .store =
            [](auto& value, auto& run) {
              run.layout = static_cast<Layout>(yaml::choice(value, "value", kLayoutNames));
+           }},
+      {.key = "window",
+       .type = Type::Integer,
+       .value_name = "TIB",
+       .range = kWindowSizes,
+       .fallback = "1",
+       .help = "How many TiB of addresses each replica has to itself, for large reservations",
+       .store =
+           [](auto& value, auto& run) {
+             run.window_tebibytes = static_cast<int>(yaml::integer(value, kWindowSizes));
            }},
       {.key = "fixed_code",
        .type = Type::Choice,

@@ -141,6 +141,7 @@ struct RunOptions {
   std::chrono::milliseconds rendezvous_timeout{10'000};
   std::chrono::milliseconds stall_timeout{30'000};
   Layout layout = Layout::Partitioned;
+  int window_tebibytes = 1;
   bool refuses_fixed_code = false;
   bool protection_keys = true;
   uint32_t disabled_guards = 0;  // One bit for each.

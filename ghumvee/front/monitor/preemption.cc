@@ -36,17 +36,11 @@ Stretch stretch_of(const Task& task) {
   return {state.frame.rip, state.frame.rsp};
 }
 
-std::chrono::nanoseconds cpu_time_of(const Twin* twin) {
-  clockid_t clock{};
-  timespec time{};
-  if (clock_getcpuclockid(raw(twin->process), &clock) == 0) clock_gettime(clock, &time);
-  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
-}
-
 bool have_all_run(const Task& task, SignalWait& wait) {
+  const auto cpu_time_of = [](const Twin* twin) { return tracee::cpu_time_of(twin->process); };
   if (wait.cpu_times.empty())
     std::ranges::transform(task.crew, std::back_inserter(wait.cpu_times), cpu_time_of);
-  return std::ranges::equal(task.crew, wait.cpu_times, [](const Twin* twin, auto before) {
+  return std::ranges::equal(task.crew, wait.cpu_times, [&](const Twin* twin, auto before) {
     return cpu_time_of(twin) - before >= kWayIntoLoop;
   });
 }

@@ -18,7 +18,8 @@ std::vector<std::string_view> lines_of(std::string_view text) {
 
 std::optional<MapsLine> parse_maps_line(std::string_view line) {
   // Most lines of smaps are details, whose names start with a capital.
-  if (line.empty() || std::isupper(line.front()) != 0) return std::nullopt;
+  if (line.empty() || std::isupper(static_cast<unsigned char>(line.front())) != 0)
+    return std::nullopt;
   const std::string text(line);
   MapsLine parsed;
   uint64_t end = 0;

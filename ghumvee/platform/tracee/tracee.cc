@@ -47,6 +47,13 @@ RealPid spawn(const std::function<void()>& become, bool stops_at_exit) {
   return RealPid{pid};
 }
 
+std::chrono::nanoseconds cpu_time_of(RealPid process) {
+  clockid_t clock{};
+  timespec time{};
+  if (clock_getcpuclockid(raw(process), &clock) == 0) clock_gettime(clock, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
 uint32_t number_in(const Registers& registers) { return broker::undisguised(registers.orig_rax); }
 
 broker::Arguments arguments_in(const Registers& registers) {

@@ -6,6 +6,7 @@
 
 #include <sys/user.h>
 
+#include <chrono>
 #include <functional>
 #include <optional>
 #include <string>
@@ -38,6 +39,8 @@ void set_arguments(Registers& registers, const broker::Arguments& arguments);
 std::vector<siginfo_t> pending_signals(RealPid tid, bool of_process);
 // A field of /proc/PID/status, such as SigCgt. A zombie has these too.
 SignalSet signals_in_status(RealPid tid, const std::string& field);
+// Of all threads of a process. It is 0 once that has gone.
+std::chrono::nanoseconds cpu_time_of(RealPid process);
 
 class Tracee {
  public:

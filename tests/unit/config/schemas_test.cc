@@ -119,7 +119,7 @@ TEST(Schemas, AgreeWithThePolicyReader) {
 TEST(Schemas, AgreeWithTheConfigReader) {
   const Json config = Json::parse(R"({
     "version": 1, "command": ["sleep", 1], "replicas": 3, "policy": "fast", "on_divergence": "audit",
-    "layout": "shuffled", "fixed_code": "refuse",
+    "layout": "shuffled", "window": 10, "fixed_code": "refuse",
     "threads": "serial", "events": "e", "stats": "s", "pid_file": "p",
     "rendezvous_timeout": "1s", "stall_timeout": "1m", "protection_keys": false,
     "detours": [{"symbol": "f", "replacement": "random-bytes", "buffer_arg": 2, "length_arg": 3,

@@ -77,7 +77,7 @@ TEST(Learn, MovesOnlyWhatIsHot) {
                              "\nrules:\n"
                              "- {calls: writev, kinds: socket, route: deferred}\n"
                              "- {calls: pwrite64, kinds: file, route: confirm}\n"
-                             "- {calls: setsockopt, route: deferred}\n"
+                             "- {calls: setsockopt, operations: other, route: deferred}\n"
                              "- {calls: openat, operations: read-only, route: relaxed}\n")));
   EXPECT_TRUE(says(proposal.yaml, "# munmap: 9000 calls, 19.5%. It stays in lockstep, because"));
   EXPECT_TRUE(says(proposal.yaml, "# read: 900 calls, 2.0%. It stays in lockstep, because"));
