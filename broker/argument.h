@@ -82,7 +82,8 @@ inline constexpr uint8_t kNoArg = 0xff;
 
 // A copy in which one field has another value.
 template <typename Whole, typename Field>
-constexpr Whole changed(Whole whole, Field Whole::*field, std::type_identity_t<Field> value) {
+constexpr Whole changed(Whole whole, Field Whole::*field,
+                        const std::type_identity_t<Field>& value) {
   whole.*field = value;
   return whole;
 }

@@ -64,10 +64,10 @@ class OtherMemory {
 
  private:
   static std::array<std::span<char>, 2> parts() {
-    return {std::span(&data_start, &end), std::span(heap_start_, static_cast<char*>(sbrk(0)))};
+    return {std::span(&data_start, &end), std::span(heap_start, static_cast<char*>(sbrk(0)))};
   }
 
-  static inline char* heap_start_ = static_cast<char*>(sbrk(0)) - mallinfo2().arena;
+  static inline char* heap_start = static_cast<char*>(sbrk(0)) - mallinfo2().arena;
   std::span<char> picture_ = map_memory(4 << 20, PROT_READ | PROT_WRITE);
 };
 

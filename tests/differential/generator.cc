@@ -164,7 +164,8 @@ class Generator {
     switch (arg.kind) {
       case Kind::Word: return put(bytes_of(static_cast<uint32_t>(dice_.below(2))));
       case Kind::String: return string(hint);
-      case Kind::StringList: return put(bytes_of(std::array<uint64_t, 2>{put({"word", 5}), 0}));
+      case Kind::StringList:
+        return put(bytes_of(std::array<uint64_t, 2>{put(bytes_of("word")), 0}));
       case Kind::InVector:
       case Kind::OutVector: return vector(arg);
       case Kind::InMessage:

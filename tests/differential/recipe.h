@@ -95,7 +95,7 @@ Hint fields(std::function<void(Draft&, T&)> set) {
 }
 
 template <typename T>
-Hint one_of(std::vector<T> values) {
+Hint one_of(const std::vector<T>& values) {
   return {.content = [values](Draft& draft) { return bytes_of(draft.dice.pick(values)); }};
 }
 
