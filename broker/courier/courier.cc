@@ -73,20 +73,22 @@ void Courier::run() {
   for (uint32_t in_vain = 0;;) {
     if (make_round()) {
       in_vain = 0;
-    } else if (!label_.is_promised() && in_vain < settings_.spins) {
-      // A leader that has waited for one answer is likely to need another soon.
+    } else if (in_vain < settings_.spins && expects_more()) {
       host_.call(SYS_sched_yield, {});
       ++in_vain;
-    } else if (in_vain++ < settings_.spins + kNaps) {
-      rest(Rest::Napping);
     } else {
-      rest(Rest::Asleep);
-      in_vain = settings_.spins;
+      const Rest how = in_vain < settings_.spins + kNaps ? Rest::Napping : Rest::Asleep;
+      const bool was_roused = rest(how);
+      in_vain = was_roused ? 0 : in_vain + 1;
     }
   }
 }
 
-void Courier::rest(Rest how) {
+// A parcel is likely to come soon after another, and after the bell. But where processes hand their
+// promises over, the next batch is mostly another courier's.
+bool Courier::expects_more() const { return !label_.is_promised() || hand_overs_.done.load() == 0; }
+
+bool Courier::rest(Rest how) {
   std::atomic<Rest>& bell = post_.bells().courier;
   bell.store(how);
   const timespec nap{0, kNapNs};
@@ -97,8 +99,9 @@ void Courier::rest(Rest how) {
   };
   // A replica has no fence between its parcel and its look at the bell, so each side may miss the
   // other's store. The courier therefore naps and looks again before it sleeps without a timeout.
-  if (wait(address_of(&nap)) && how == Rest::Asleep) wait(0);
+  const bool is_quiet = wait(address_of(&nap)) && (how == Rest::Napping || wait(0));
   bell.store(Rest::Working);
+  return !is_quiet;
 }
 
 bool Courier::make_round() {

@@ -32,7 +32,8 @@ class Courier {
   Agreement copy_agreed(uint32_t voters, uint32_t channel, uint64_t position);
   void fetch_ahead(uint32_t voters, uint32_t channel, uint64_t position) const;
   void announce(uint32_t channel, uint64_t position);
-  void rest(broker::Rest how);
+  [[nodiscard]] bool expects_more() const;
+  bool rest(broker::Rest how);  // True if there was work, or the bell rang.
 
   Host& host_;
   Settings settings_;

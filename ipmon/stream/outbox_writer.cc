@@ -26,10 +26,13 @@ void OutboxWriter::await(uint64_t position) const {
   if (is_delivered()) return;
   std::atomic<uint64_t>& awaited = post_.bells().channels[channel_].awaited;
   awaited.store(position);
-  // A follower that has yet to send a parcel sees `awaited`, and rings by itself.
+  // A follower that has yet to send a parcel sees `awaited`, and rings by itself. Still, the
+  // courier had better wake up meanwhile, unless other processes of the domain need the cores.
   StreamWriter stream(context_);
   stream.urge_followers();
-  if (stream.have_followers_reached(context_.domain.last_parcel_at)) ring(Rest::Napping);
+  if (!context_.domain.has_several_processes ||
+      stream.have_followers_reached(context_.domain.last_parcel_at))
+    ring(Rest::Napping);
   if (!context_.spin_until(is_delivered)) sleep_until(position);
   awaited.store(0, std::memory_order_relaxed);
 }
