@@ -20,8 +20,14 @@ constexpr size_t kMaxControlBytes = 1U << 20U;
   };
   auto* header = scratch_.take_array<Header>(1);
   if (header == nullptr) return nullptr;
-  if (memory_.read(address, header, sizeof *header) != sizeof *header) return scratch_.hole();
+  const size_t got = memory_.read(address, header, sizeof *header);
   const bool is_input = arg.kind == Kind::InList;
+  if (got != sizeof *header) {
+    if (!is_input || got < sizeof(int)) return scratch_.hole();
+    // setsockopt reads an int, and checks the length before it reads the rest.
+    header->count = 0;
+    return add_input(reinterpret_cast<std::byte*>(header), sizeof(int), true, Part::Bytes).data();
+  }
   if (is_input) header->count = static_cast<uint16_t>(header->count);
   if (!is_input) add_output(&header->count, sizeof header->count, address);
   // Without elements the kernel ignores the count.

@@ -73,6 +73,8 @@ void expect_as_native(const Episodes& native, const std::string& preset, int see
         std::ranges::mismatch(lines, expected, {}, without_alarm, without_alarm);
     const bool was_cut_short = ours != lines.end() && *ours != without_alarm(*ours);
     if (was_cut_short && can_happen(expected, tandem, seed, episode)) continue;
+    const bool was_slow_natively = theirs != expected.end() && *theirs != without_alarm(*theirs);
+    if (was_slow_natively && !can_happen(expected, Tandem::native(), seed, episode)) continue;
     ADD_FAILURE() << fmt::format("differential_probe {} {} 1\n  natively: {}\n  under {}: {}", seed,
                                  episode, theirs == expected.end() ? "" : *theirs, preset,
                                  ours == lines.end() ? "" : *ours);

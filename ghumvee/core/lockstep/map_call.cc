@@ -1,4 +1,5 @@
 // mmap: where a new mapping goes, and what ghumvee notes of it.
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -143,14 +144,15 @@ Co<int64_t> map_own_files(AgreedCall& call, MapRequest request, const space::Loa
 Co<Outcome> handle_mmap(AgreedCall& call) {
   MapRequest request = map_request_of(call);
   if (request.offset % kPageBytes != 0) co_return -EINVAL;
-  if (request.span.size == 0) co_return call.arg(1) == 0 ? -EINVAL : -ENOMEM;
 
   UniqueFd file;
   struct stat status {};
   if ((request.flags & MAP_ANONYMOUS) == 0) {
     file = copy_leader_fd(call.world, call.task, call.arg(4));
-    if (!file || fstat(file.get(), &status) != 0) co_return -EBADF;
+    if (!file || fstat(file.get(), &status) != 0 || (fcntl(file.get(), F_GETFL) & O_PATH) != 0)
+      co_return -EBADF;
   }
+  if (request.span.size == 0) co_return call.arg(1) == 0 ? -EINVAL : -ENOMEM;
   const Sharing sharing = sharing_of(request.flags, file ? &status : nullptr);
   // ENODEV, because programs fall back to read and write on filesystems that cannot map.
   if (sharing == Sharing::File && (request.protection & PROT_WRITE) != 0 &&
