@@ -71,6 +71,9 @@ Hint entries(size_t name_offset, size_t tail_bytes) {
       output.forget(at + name_end, length - tail_bytes - name_end);
       at += length;
     }
+    // The kernel leaves the start of an entry in which it has met the end of memory.
+    if (output.result > 0 && output.bytes.size() < output.result + sizeof(dirent64))
+      output.forget(output.result);
   });
 }
 
