@@ -71,10 +71,11 @@ TEST_P(StressNg, Verifies) {
   const auto run_in = [](const Tandem& tandem) {
     const Scratch folder;
     const std::string option = "--" + GetParam();
+    // Queued signals count for the whole user, and other tests need some for their timers.
     return confined(tandem, folder)
         .time_limit(120s)
-        .run({"stress-ng", option, "1", option + "-ops", "200", "--timeout", "1", "--verify",
-              "--temp-path", folder.path()});
+        .run({"prlimit", "--sigpending=1000", "stress-ng", option, "1", option + "-ops", "200",
+              "--timeout", "1", "--verify", "--temp-path", folder.path()});
   };
   const Outcome native = run_in(Tandem::native());
   const Outcome run = run_in(Tandem{});
