@@ -140,7 +140,8 @@ class Episode {
       if (can_wait) set_alarm(0);
       if (has_changed) transcript_ += " (other memory has changed)";
       const bool has_rung = (*caught_signals & bit_of(wake_up_signal())) != 0;
-      if (has_rung && result > 0) transcript_ += " (alarm)";
+      // A sleep that it interrupts fails with EFAULT if there is no room for the rest of the time.
+      if (has_rung && (result > 0 || result == -EFAULT)) transcript_ += " (alarm)";
       if (result != -EINTR || !has_rung) return result;
     }
     have_waited_.insert(&subject);
