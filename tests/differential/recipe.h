@@ -24,8 +24,8 @@ struct Draft {
 
 struct Hint {
   // What the kernel writes here differs from run to run.
-  [[nodiscard]] Hint tidied(Tidy how) const {
-    return broker::changed(*this, &Hint::tidy, std::move(how));
+  [[nodiscard]] Hint tidied(const Tidy& how) const {
+    return broker::changed(*this, &Hint::tidy, how);
   }
 
   std::function<uint64_t(Draft&)> number{};
