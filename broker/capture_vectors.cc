@@ -77,8 +77,12 @@ Capturer::Vector Capturer::gather(uint64_t address, size_t count, bool is_input,
   auto* staged = scratch_.take_array<iovec>(1 + count + spare_segments);
   if (staged == nullptr) return unreadable;
   const std::span<iovec> segments(staged + 1, count);
-  if (memory_.read(address, segments.data(), segments.size_bytes()) != segments.size_bytes()) {
-    return unreadable;
+  // The kernel may refuse a bad length before it comes to the unmapped part, and follows no
+  // pointer.
+  if (const size_t got = memory_.read(address, segments.data(), segments.size_bytes());
+      got != segments.size_bytes()) {
+    return {reinterpret_cast<iovec*>(against_hole(std::as_bytes(segments).data(), got).data()),
+            count};
   }
 
   uint64_t total = 0;

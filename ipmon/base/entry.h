@@ -23,5 +23,6 @@ void ipmon_stop();
 void ipmon_spin();
 size_t ipmon_copy(void* to, const void* from, size_t size);
 size_t ipmon_probe(uint64_t address);
+size_t ipmon_peek(uint64_t address, uint64_t pages);
 }
 #pragma GCC visibility pop

@@ -161,8 +161,8 @@ label ipmon_stop_site
 label ipmon_spin
     jmp ipmon_spin
 
-// (to, from, size): returns how many bytes were not copied. When one of the next two instructions
-// faults, ghumvee moves the task to ipmon_copy_end.
+// (to, from, size): returns how many bytes were not copied. When an instruction that is labelled
+// as an access faults, ghumvee moves the task to ipmon_copy_end.
 label ipmon_copy
     mov %rdx, %rcx
 label ipmon_copy_access
@@ -176,6 +176,17 @@ label ipmon_probe
     mov $1, %ecx
 label ipmon_probe_access
     lock orb $0, (%rdi)
+    xor %eax, %eax
+    ret
+
+// (address, pages): returns 0 if that many pages, at least one, can be read.
+label ipmon_peek
+    mov %rsi, %rcx
+label ipmon_peek_access
+    cmpb $0, (%rdi)
+    add $4096, %rdi
+    dec %rcx
+    jnz ipmon_peek_access
     xor %eax, %eax
     ret
 

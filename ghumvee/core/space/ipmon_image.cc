@@ -34,6 +34,7 @@ const IpmonLabels& ipmon_labels() {
       .stop_site = label("ipmon_stop_site"),
       .copy_access = label("ipmon_copy_access"),
       .probe_access = label("ipmon_probe_access"),
+      .peek_access = label("ipmon_peek_access"),
       .copy_end = label("ipmon_copy_end"),
       .size = image_index().size(),
       .code = image_index().code(),

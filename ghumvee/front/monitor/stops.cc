@@ -200,7 +200,8 @@ class StopHandler {
   void on_fault(int signal) {
     const uint64_t address = tracee_.registers().rip;
     const std::optional<uint64_t> at = tasks::ipmon_offset(twin_, address);
-    const bool is_copy = at == ipmon_labels().copy_access || at == ipmon_labels().probe_access;
+    const bool is_copy = at == ipmon_labels().copy_access || at == ipmon_labels().probe_access ||
+                         at == ipmon_labels().peek_access;
     if (is_copy && (signal == SIGSEGV || signal == SIGBUS)) {
       tracee_.edit_registers().rip = twin_.replica.ipmon + ipmon_labels().copy_end;
       return go_on_after(signal);
