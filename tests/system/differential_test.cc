@@ -99,13 +99,16 @@ TEST(DifferentialProbe, CallsEachRowOrSaysWhyNot) {
     EXPECT_TRUE(called.contains(row) || row.find(" is skipped: ") != std::string::npos) << row;
 }
 
-// The parameter is the first seed. TANDEM_TEST_SECONDS sets how long it goes on.
+// The parameter is the first seed, unless TANDEM_TEST_SEED gives one. TANDEM_TEST_SECONDS sets how
+// long it goes on.
 using DifferentialSearch = testing::TestWithParam<int>;
 
 TEST_P(DifferentialSearch, FindsNothing) {
   const auto end = std::chrono::steady_clock::now() + load_time();
   int episodes = 0;
-  for (int seed = GetParam(); std::chrono::steady_clock::now() < end; ++seed) {
+  const char* first_seed = std::getenv("TANDEM_TEST_SEED");
+  for (int seed = first_seed != nullptr ? std::stoi(first_seed) : GetParam();
+       std::chrono::steady_clock::now() < end; ++seed) {
     // Two runs go through the table, and the next two mix its rows.
     const Episodes native =
         run_probe(Tandem::native(), seed, seed % 4 * kEpisodesInRun, kEpisodesInRun);
