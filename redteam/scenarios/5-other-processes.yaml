@@ -95,6 +95,14 @@ scenarios:
     effect: *worked
     expect: prevented
 
+  - name: shared-file-remapped
+    description: Remaps a shared file with a private neighbour, and then makes it writable
+    command: [other_processes, share-file-remapped]
+    guard: shared-mappings
+    input: [*victim]
+    effect: *worked
+    expect: prevented
+
   - name: shared-segment
     description: Stores in a System V segment, as a channel to whoever attaches it
     command: [other_processes, share-segment]

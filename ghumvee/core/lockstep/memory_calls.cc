@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
+
 #include "broker/results.h"
 #include "ghumvee/core/lockstep/handlers.h"
 #include "ghumvee/core/space/address_space.h"
@@ -44,6 +46,13 @@ int why_not_remapped(const AgreedCall& call, const Region* region) {
     return EINVAL;
   if (region == nullptr || call.arg(1) > region->span.end() - call.arg(0)) return EFAULT;
   return call.arg(1) == 0 && region->sharing == Sharing::Private ? EINVAL : ENOMEM;
+}
+
+// Only a range that grows must be one mapping. Any other may hold several, and gaps.
+std::vector<Region> remapped_parts(const space::Regions& regions, Region first, Span old_span,
+                                   uint64_t size) {
+  first.span = {old_span.start, size};
+  return size > old_span.size ? std::vector{first} : regions.within(first.span);
 }
 
 Co<Outcome> move_kernels_break(AgreedCall& call) {
@@ -147,6 +156,7 @@ Co<Outcome> handle_mremap(AgreedCall& call) {
   Region region = old_region != nullptr ? *old_region : Region{};
   region.file_offset += old_span.start - region.span.start;
   if (call.arg(2) > space::kCommonZone.size) co_return -ENOMEM;
+  std::vector<Region> parts = remapped_parts(space.layout.regions, region, old_span, span.size);
 
   const bool stays = (flags & MREMAP_DONTUNMAP) == 0 && old_span.size != 0 &&
                      (span.size <= old_span.size ||
@@ -165,21 +175,25 @@ Co<Outcome> handle_mremap(AgreedCall& call) {
     co_return -why_not_remapped(call, old_region);
   }
   if (broker::belongs_to_monitor({kPortableWindow.start}, span)) co_return -ENOMEM;
-  if (region.may_execute && refuses_code_at(call, span.start)) co_return -EACCES;
+  if (std::ranges::any_of(parts, &Region::may_execute) && refuses_code_at(call, span.start))
+    co_return -EACCES;
 
   const int64_t result = co_await change_all(call, SYS_mremap, [&](Twin& twin) {
     return Arguments{twin.local(old_span.start), call.arg(1), call.arg(2), flags,
                      twin.local(span.start)};
   });
   if (is_error(result)) co_return result;
-  span = pages(result, call.arg(2));
   if ((flags & MREMAP_DONTUNMAP) == 0) space.forget(old_span);
-  space.forget(span);
-  region.span = span;
-  region.code = nullptr;
-  space.layout.regions.add(region);
-  // It may have grown over more of its file, and it has new neighbours.
-  if (region.may_execute) admit_code(call, span);
+  for (Region& part : parts) {
+    part.span.start += result - old_span.start;
+    part.code = nullptr;
+    space.forget(part.span);
+    space.layout.regions.add(part);
+  }
+  // Code may have grown over more of its file, and it has new neighbours.
+  for (const Region& part : parts) {
+    if (part.may_execute) admit_code(call, part.span);
+  }
   co_return result;
 }
 
