@@ -124,7 +124,9 @@ std::byte* Capturer::messages(const Arg& arg, uint64_t address) {
   const size_t wanted = std::min<size_t>(static_cast<uint32_t>(count(arg)), kMaxMessages);
   auto* batch = scratch_.take_array<mmsghdr>(wanted);
   if (batch == nullptr) return nullptr;
-  const size_t messages = memory_.read(address, batch, wanted * stride) / stride;
+  const size_t present = memory_.read(address, batch, wanted * stride);
+  // The kernel reads only the header of an entry, and writes its length afterwards.
+  const size_t messages = (present + stride - sizeof(msghdr)) / stride;
   if (messages == 0 && wanted != 0) return scratch_.hole();
   if (is_batch) capture_.staged[arg.count_arg] = messages;
 
@@ -134,7 +136,9 @@ std::byte* Capturer::messages(const Arg& arg, uint64_t address) {
     const uint64_t entry_address = address + index * stride;
     if (is_batch) {
       least_result_ = index + 1;
-      add_output(&entry.msg_len, sizeof entry.msg_len, entry_address + offsetof(mmsghdr, msg_len));
+      const uint64_t length = entry_address + offsetof(mmsghdr, msg_len);
+      const bool is_whole = length + sizeof entry.msg_len <= address + present;
+      add_output(&entry.msg_len, sizeof entry.msg_len, is_whole ? length : 0);
     }
     const size_t first_output = capture_.outputs.size();
     const Vector data =

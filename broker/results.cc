@@ -142,14 +142,16 @@ void fetch_outputs(Capture& capture, int64_t result, ProgramMemory& memory) {
   }
 }
 
-bool deliver_outputs(const Capture& capture, ProgramMemory& memory) {
-  bool is_whole = true;
+int64_t deliver_outputs(const Capture& capture, ProgramMemory& memory, int64_t result) {
+  const Output* missed = nullptr;
   for (const Output& output : capture.outputs) {
     const bool arrived = deliver(capture.row->args[output.arg], output, memory);
     // The kernel too ignores a failure to write back a timeout.
-    is_whole = is_whole && (arrived || output.fill == Fill::Always);
+    if (missed == nullptr && !arrived && output.fill != Fill::Always) missed = &output;
   }
-  return is_whole;
+  if (missed == nullptr) return result;
+  // A batch counts the messages before the one that fails.
+  return missed->least_result > 1 ? missed->least_result - 1 : -EFAULT;
 }
 
 }  // namespace tandem::broker

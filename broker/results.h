@@ -64,7 +64,7 @@ inline void make_outputs_local(Capture& capture, Window window) {
   translate_addresses(capture, [window](uint64_t word) { return window.to_local(word); });
 }
 
-// False if the program's memory went away during the call.
-bool deliver_outputs(const Capture& capture, ProgramMemory& memory);
+// Gives `result`, or what the kernel returns in its place if the program's memory is missing.
+int64_t deliver_outputs(const Capture& capture, ProgramMemory& memory, int64_t result = 0);
 
 }  // namespace tandem::broker

@@ -71,7 +71,7 @@ Outcome replicate(const Context& context, const Row& row, Modes& modes) {
   broker::make_outputs_local(call, window);
   [[maybe_unused]] const auto held_after = modes.after_result(call);
   apply_epoll_shadow(context, call, outcome.result);
-  if (!broker::deliver_outputs(call, memory)) outcome.result = -EFAULT;
+  outcome.result = broker::deliver_outputs(call, memory, outcome.result);
   if (context.task.spill.size > kMaxKeptSpill) context.request(Request::Spill, 0);
   return outcome;
 }

@@ -125,7 +125,7 @@ int64_t read_rendered(AgreedCall& call, const Access& access) {
                       std::string_view(reinterpret_cast<const char*>(output.data), size));
     }
     tracee::RemoteMemory memory = twin->tracee.memory();
-    if (!broker::deliver_outputs(capture, memory)) return -EFAULT;
+    if (broker::deliver_outputs(capture, memory) != 0) return -EFAULT;
   }
   if (!has_offset) lseek(file.get(), offset + static_cast<off_t>(size), SEEK_SET);
   return static_cast<int64_t>(size);

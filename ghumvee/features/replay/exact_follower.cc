@@ -82,7 +82,7 @@ bool ExactFollower::on_result(const Record& record, int64_t result) {
                 std::min<uint64_t>(bytes->size(), call.outputs[0].filled), call.outputs[0].data);
   }
   if (result == 0) note_epoll_cookie(entered_);
-  if (!thread().deliver_outputs()) result = -EFAULT;
+  result = thread().deliver_outputs(result);
   // IP-MON has made the call again by itself.
   if (broker::is_restart(result) && !record.has(broker::kSignalFollows)) return true;
   const bool is_address = record.row->call_class == broker::Class::Memory;

@@ -171,9 +171,9 @@ bool Thread::take_outputs(ByteView payload) {
   return fits;
 }
 
-bool Thread::deliver_outputs() {
+int64_t Thread::deliver_outputs(int64_t result) {
   tracee::RemoteMemory memory = tracee().memory();
-  return broker::deliver_outputs(**captured_, memory);
+  return broker::deliver_outputs(**captured_, memory, result);
 }
 
 void Thread::answer(int64_t result) {

@@ -58,7 +58,7 @@ class Thread {
 
   // Puts the outputs of a Result record into the captured call. False if they do not fit.
   bool take_outputs(ByteView payload);
-  bool deliver_outputs();
+  int64_t deliver_outputs(int64_t result = 0);
   // Ends the call without running it. The kernel's codes for a restart work as they would.
   void answer(int64_t result);
   // Lets the kernel run it as it is.

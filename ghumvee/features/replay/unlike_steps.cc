@@ -243,7 +243,7 @@ void UnlikeFollower::give(const Exchange& exchange) {
     const int64_t size = own.input_of(1)->size;
     result = result == std::ssize(*recorded) ? size : std::min(result, size);
   }
-  thread().answer(thread().deliver_outputs() ? result : -EFAULT);
+  thread().answer(thread().deliver_outputs(result));
 }
 
 }  // namespace tandem::replay

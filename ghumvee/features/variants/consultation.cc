@@ -97,7 +97,7 @@ std::optional<std::string> Asker::text(size_t position) const {
 int64_t Asker::deliver(int64_t result) {
   broker::settle_outputs(*call, result);
   tracee::RemoteMemory memory = twin.tracee.memory();
-  return broker::deliver_outputs(*call, memory) ? result : -EFAULT;
+  return broker::deliver_outputs(*call, memory, result);
 }
 
 std::unique_ptr<tasks::Feature> consultations(tasks::World& world) {
