@@ -73,8 +73,8 @@ class OtherMemory {
 
 class Episode {
  public:
-  Episode(const Belongings& belongings, Dice dice, Arena& arena)
-      : dice_(dice), arena_(arena), scene_(belongings) {
+  Episode(const Belongings& belongings, Dice dice, Arena& arena, long least_alarm_ms)
+      : dice_(dice), arena_(arena), scene_(belongings), least_alarm_ms_(least_alarm_ms) {
     sigevent wake_up{};
     wake_up.sigev_signo = wake_up_signal();
     checked(timer_create(CLOCK_MONOTONIC, &wake_up, &alarm_), "make a timer");
@@ -122,7 +122,7 @@ class Episode {
   }
 
   void set_alarm(long milliseconds) const {
-    const timespec period{0, milliseconds * 1'000'000};
+    const timespec period{milliseconds / 1000, milliseconds % 1000 * 1'000'000};
     const itimerspec setting{period, period};
     timer_settime(alarm_, 0, &setting, nullptr);
   }
@@ -133,7 +133,7 @@ class Episode {
     for (const long milliseconds : {3, 20, 100}) {
       arena_.restore_picture();
       *caught_signals = *caught_signals & ~bit_of(wake_up_signal());
-      if (can_wait) set_alarm(milliseconds);
+      if (can_wait) set_alarm(std::max(milliseconds, least_alarm_ms_));
       other_memory_.take_picture();
       const int64_t result = make_call(*subject.row, call.registers);
       const bool has_changed = other_memory_.has_changed();
@@ -169,6 +169,7 @@ class Episode {
   Dice dice_;
   Arena& arena_;
   Scene scene_;
+  long least_alarm_ms_;
   OtherMemory other_memory_;
   timer_t alarm_{};
   std::set<const Subject*> have_waited_;
@@ -188,7 +189,8 @@ void catch_signals() {
     sigaction(signal, &action, nullptr);
 }
 
-std::string run_episode(const std::vector<const Subject*>& subjects, Dice dice, Arena& arena) {
+std::string run_episode(const std::vector<const Subject*>& subjects, Dice dice, Arena& arena,
+                        long least_alarm_ms) {
   const Belongings belongings;
   std::array<int, 2> ends{};
   checked(pipe(ends.data()), "make a pipe");
@@ -198,7 +200,7 @@ std::string run_episode(const std::vector<const Subject*>& subjects, Dice dice, 
     close_range(STDERR_FILENO + 1, kTranscriptFd - 1, 0);
     close_range(kTranscriptFd + 1, ~0U, 0);
     // Unwinding would remove what is the parent's.
-    [&]() noexcept { Episode(belongings, dice, arena).run(subjects); }();
+    [&]() noexcept { Episode(belongings, dice, arena, least_alarm_ms).run(subjects); }();
     _exit(0);
   }
   close(ends[1]);

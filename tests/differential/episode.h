@@ -11,7 +11,8 @@ struct Subject {
 };
 
 // Gives a line for each call, and then says what has become of the scene.
-std::string run_episode(const std::vector<const Subject*>& subjects, Dice dice, Arena& arena);
+std::string run_episode(const std::vector<const Subject*>& subjects, Dice dice, Arena& arena,
+                        long least_alarm_ms);
 
 // Once, before the first episode.
 void catch_signals();

@@ -1,8 +1,9 @@
 // Makes seeded calls from each row of the call table, and prints what comes of them. It prints the
 // same natively and under tandem, or one of the rows is wrong.
 //
-//   differential_probe SEED FIRST COUNT   runs those episodes in the working folder
-//   differential_probe                    lists the rows, and why any is skipped
+//   differential_probe SEED FIRST COUNT      runs those episodes in the working folder
+//   differential_probe SEED FIRST COUNT MS   the same, but no alarm ends a call sooner than that
+//   differential_probe                       lists the rows, and why any is skipped
 #include <fmt/core.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -24,7 +25,7 @@ void list_rows() {
 }
 
 // The first episodes go through the table in its order, and later ones mix its rows.
-void run_episodes(uint64_t seed, uint64_t first, uint64_t count) {
+void run_episodes(uint64_t seed, uint64_t first, uint64_t count, long least_alarm_ms) {
   std::vector<Subject> all;
   std::vector<const Subject*> busiest;
   for (const broker::Row& row : broker::rows()) {
@@ -50,7 +51,7 @@ void run_episodes(uint64_t seed, uint64_t first, uint64_t count) {
                          : dice.percent(50) ? dice.pick(busiest)
                                             : &all[dice.below(all.size())]);
     }
-    fmt::print("episode {}\n{}", episode, run_episode(subjects, dice, arena));
+    fmt::print("episode {}\n{}", episode, run_episode(subjects, dice, arena, least_alarm_ms));
     std::fflush(stdout);
   }
 }
@@ -59,7 +60,7 @@ void run_episodes(uint64_t seed, uint64_t first, uint64_t count) {
 }  // namespace tandem::differential
 
 int main(int argc, char** argv) {
-  if (argc != 4) {
+  if (argc < 4) {
     tandem::differential::list_rows();
     return 0;
   }
@@ -68,5 +69,5 @@ int main(int argc, char** argv) {
     return 2;
   }
   tandem::differential::run_episodes(std::stoull(argv[1]), std::stoull(argv[2]),
-                                     std::stoull(argv[3]));
+                                     std::stoull(argv[3]), argc > 4 ? std::stol(argv[4]) : 0);
 }

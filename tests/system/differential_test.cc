@@ -30,10 +30,10 @@ Lines lines_in(const std::string& text) {
   return lines;
 }
 
-Episodes run_probe(Tandem tandem, int seed, int first, int count) {
+Episodes run_probe(Tandem tandem, int seed, int first, int count, int least_alarm_ms = 0) {
   const Outcome run = tandem.unprivileged().isolated().time_limit(300s).run(
       {built_file("bin/differential_probe"), std::to_string(seed), std::to_string(first),
-       std::to_string(count)});
+       std::to_string(count), std::to_string(least_alarm_ms)});
   EXPECT_EQ(run.status, 0) << "with seed " << seed << ", from episode " << first << ": " << run.err;
   Episodes episodes;
   for (const std::string& line : lines_in(run.out)) {
@@ -55,11 +55,17 @@ bool are_alike(const Lines& some, const Lines& others) {
   return std::ranges::equal(some, others, {}, without_alarm, without_alarm);
 }
 
-bool can_happen(const Lines& lines, const Tandem& tandem, int seed, int episode) {
+bool can_happen_natively(const Lines& lines, int seed, int episode) {
   for (int round = 0; round < 5; ++round) {
-    if (are_alike(run_probe(tandem, seed, episode, 1)[episode], lines)) return true;
+    if (are_alike(run_probe(Tandem::native(), seed, episode, 1)[episode], lines)) return true;
   }
   return false;
+}
+
+bool is_as_native_given_time(const Tandem& tandem, int seed, int episode) {
+  constexpr int kAlarmMs = 300;
+  return are_alike(run_probe(tandem, seed, episode, 1, kAlarmMs)[episode],
+                   run_probe(Tandem::native(), seed, episode, 1, kAlarmMs)[episode]);
 }
 
 void expect_as_native(const Episodes& native, const std::string& preset, int seed) {
@@ -68,13 +74,12 @@ void expect_as_native(const Episodes& native, const std::string& preset, int see
        run_probe(tandem, seed, native.begin()->first, std::ssize(native))) {
     const Lines& expected = native.at(episode);
     // The kernel too does not always do the same, for example when it is late with a packet.
-    if (are_alike(lines, expected) || can_happen(lines, Tandem::native(), seed, episode)) continue;
+    if (are_alike(lines, expected) || can_happen_natively(lines, seed, episode)) continue;
     const auto [ours, theirs] =
         std::ranges::mismatch(lines, expected, {}, without_alarm, without_alarm);
-    const bool was_cut_short = ours != lines.end() && *ours != without_alarm(*ours);
-    if (was_cut_short && can_happen(expected, tandem, seed, episode)) continue;
-    const bool was_slow_natively = theirs != expected.end() && *theirs != without_alarm(*theirs);
-    if (was_slow_natively && !can_happen(expected, Tandem::native(), seed, episode)) continue;
+    const bool was_cut_short = (ours != lines.end() && *ours != without_alarm(*ours)) ||
+                               (theirs != expected.end() && *theirs != without_alarm(*theirs));
+    if (was_cut_short && is_as_native_given_time(tandem, seed, episode)) continue;
     ADD_FAILURE() << fmt::format("differential_probe {} {} 1\n  natively: {}\n  under {}: {}", seed,
                                  episode, theirs == expected.end() ? "" : *theirs, preset,
                                  ours == lines.end() ? "" : *ours);
