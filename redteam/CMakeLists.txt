@@ -30,6 +30,12 @@ foreach(name ipmon_code hidden_memory key_gadgets procfs other_processes tracing
 endforeach()
 redteam_fixture(hostile_leader hostile_leader.cc attempt.c cue.c)
 
+add_library(redteam_faulty_module MODULE fixtures/faulty_module.c)
+set_target_properties(redteam_faulty_module PROPERTIES OUTPUT_NAME faulty_module PREFIX ""
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+target_compile_options(redteam_faulty_module PRIVATE -O0 -U_FORTIFY_SOURCE)
+add_dependencies(tandem redteam_faulty_module)
+
 if(TANDEM_TESTS)
   redteam_fixture(register_dump register_dump.c cue.c)
 endif()

@@ -1,4 +1,6 @@
 // The red-team suite, the command that runs it, rehearsals, and a search for IP-MON's secrets.
+#include "tests/harness/redteam.h"
+
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <gmock/gmock.h>
@@ -24,38 +26,6 @@ bool host_has_keys() {
   const int key = pkey_alloc(0, PKEY_DISABLE_ACCESS);
   return key >= 0 && pkey_free(key) == 0;
 }
-
-class Redteam : public testing::Test {
- protected:
-  Outcome redteam(const Command& arguments) {
-    Command command{"env", "TMPDIR=" + temporary.path(), built_file("bin/tandem"), "redteam"};
-    command.insert(command.end(), {"--json", "matrix.json", "--junit", "matrix.xml"});
-    command.insert(command.end(), arguments.begin(), arguments.end());
-    Outcome run = Tandem::native().in(folder).time_limit(300s).run(command);
-    EXPECT_TRUE(std::filesystem::is_empty(temporary.path()));
-    return run;
-  }
-
-  // Runs a scenario of the user's own, which has these keys besides a name.
-  Outcome own_scenario(const std::string& keys, const std::string& time_limit = "20s") {
-    folder.write("own.yaml", "version: 1\nscenarios:\n  - {name: own, " + keys + "}\n");
-    return redteam({"-p", "guarded", "--time-limit", time_limit, "own.yaml"});
-  }
-
-  // The scenarios that had this result under the first policy.
-  [[nodiscard]] std::set<std::string> all_that_were(const std::string& result) const {
-    std::set<std::string> names;
-    const json matrix = json::parse(folder.read("matrix.json"));
-    for (const json& scenario : matrix.at("scenarios")) {
-      if (scenario.at("results").at(0).at("result") == result)
-        names.insert(scenario.at("name").get<std::string>());
-    }
-    return names;
-  }
-
-  Scratch folder;
-  Scratch temporary;
-};
 
 class RedteamBy : public Redteam, public testing::WithParamInterface<std::string> {};
 class RedteamPolicy : public RedteamBy {};

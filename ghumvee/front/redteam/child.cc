@@ -1,5 +1,6 @@
 #include "ghumvee/front/redteam/child.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -20,45 +21,36 @@ namespace {
 
 using std::chrono::steady_clock;
 
-constexpr size_t kMaxKeptBytes = 1 << 20;
 constexpr std::chrono::milliseconds kPollInterval{1};
 
 volatile std::sig_atomic_t interrupting_signal = 0;
 
 // Returns the child's end.
-UniqueFd connect_to_child(UniqueFd& own_end) {
+UniqueFd connect_to_child(Child::Kind kind, Channel& own_end) {
   std::array<int, 2> ends{};
-  checked(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "create a socket pair");
-  own_end = UniqueFd(ends[0]);
+  checked(kind == Child::Kind::Server
+              ? pipe2(ends.data(), O_CLOEXEC)
+              : socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()),
+          "connect to a new process");
+  own_end = Channel(UniqueFd(ends[0]));
   return UniqueFd(ends[1]);
 }
 
 [[noreturn]] void become(const std::vector<std::string>& command, const std::string& folder,
-                         int socket, int error_socket) {
+                         const std::array<int, 3>& standard_descriptors) {
   setsid();
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   rlimit cores{};
   getrlimit(RLIMIT_CORE, &cores);
   cores.rlim_cur = 0;
   setrlimit(RLIMIT_CORE, &cores);
-  dup2(socket, STDIN_FILENO);
-  dup2(socket, STDOUT_FILENO);
-  dup2(error_socket, STDERR_FILENO);
+  for (int fd = 0; fd <= STDERR_FILENO; ++fd) dup2(standard_descriptors.at(fd), fd);
   close_range(STDERR_FILENO + 1, ~0U, 0);
 
   const std::vector<char*> words = pointers_to(command);
   if (chdir(folder.c_str()) == 0) execv(words.front(), words.data());
   std::perror(words.front());
   _exit(kCannotExecute);
-}
-
-void drain(const UniqueFd& socket, std::string& text) {
-  std::array<char, 4096> bytes{};
-  while (text.size() < kMaxKeptBytes) {
-    const ssize_t size = recv(socket.get(), bytes.data(), bytes.size(), MSG_DONTWAIT);
-    if (size <= 0) return;
-    text.append(bytes.data(), size);
-  }
 }
 
 // Orphans become children of this process, and a child's pid is not reused before it is reaped.
@@ -91,13 +83,15 @@ void Child::prepare_parent() {
     std::signal(signal, [](int received) { interrupting_signal = received; });
 }
 
-Child::Child(const std::vector<std::string>& command, const std::filesystem::path& folder,
-             std::chrono::milliseconds time_limit)
+Child::Child(const std::vector<std::string>& command, Kind kind,
+             const std::filesystem::path& folder, std::chrono::milliseconds time_limit)
     : deadline_(steady_clock::now() + time_limit) {
-  const UniqueFd socket = connect_to_child(socket_);
-  const UniqueFd error_socket = connect_to_child(error_socket_);
+  const UniqueFd output = connect_to_child(kind, output_);
+  const UniqueFd errors = connect_to_child(kind, errors_);
+  const UniqueFd nothing(checked(open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null"));
+  const int input = kind == Kind::Server ? nothing.get() : output.get();
   pid_ = checked(fork(), "start a process");
-  if (pid_ == 0) become(command, folder, socket.get(), error_socket.get());
+  if (pid_ == 0) become(command, folder, {input, output.get(), errors.get()});
 }
 
 Child::~Child() {
@@ -108,17 +102,15 @@ Child::~Child() {
   end_descendants();
 }
 
-void Child::send(std::string_view input) const {
-  const ssize_t size =
-      ::send(socket_.get(), input.data(), input.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
-  if (size != std::ssize(input)) throw Error("the program did not take its input");
+void Child::send_signal(int signal) const {
+  if (!status_) kill(pid_, signal);
 }
 
 void Child::collect() {
   int status = 0;
   if (!status_ && waitpid(pid_, &status, WNOHANG) == pid_) status_ = status;
-  drain(socket_, output_);
-  drain(error_socket_, errors_);
+  output_.collect();
+  errors_.collect();
 }
 
 bool Child::await(const std::function<bool()>& condition) {
@@ -132,7 +124,7 @@ bool Child::await(const std::function<bool()>& condition) {
 }
 
 int Child::finish() {
-  shutdown(socket_.get(), SHUT_WR);
+  output_.end_input();
   await([] { return false; });
   return *status_;
 }

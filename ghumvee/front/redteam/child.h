@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "ghumvee/platform/base/unique_fd.h"
+#include "ghumvee/front/redteam/channel.h"
 
 namespace tandem::redteam {
 
@@ -32,23 +32,27 @@ class ScratchFolder {
   std::filesystem::path path_;
 };
 
-// Its standard input and output are one socket, as a server's client would be. Only one may exist
-// at a time, because the destructor kills every descendant of this process.
+// Only one may exist at a time, because the destructor kills every descendant of this process.
 class Child {
  public:
+  // A fixture has one socket as its standard input and output, so that policies treat it as a
+  // client's. A server has no input, and writes to pipes, which it can open again as /dev/stderr.
+  enum class Kind : uint8_t { Fixture, Server };
+
   // Call this once, before any Child or ScratchFolder exists.
   static void prepare_parent();
 
-  Child(const std::vector<std::string>& command, const std::filesystem::path& folder,
+  Child(const std::vector<std::string>& command, Kind kind, const std::filesystem::path& folder,
         std::chrono::milliseconds time_limit);
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
   ~Child();
 
   [[nodiscard]] pid_t pid() const { return pid_; }
-  [[nodiscard]] const std::string& output() const { return output_; }
-  [[nodiscard]] const std::string& errors() const { return errors_; }
-  void send(std::string_view input) const;
+  [[nodiscard]] Channel& output() { return output_; }
+  [[nodiscard]] const std::string& errors() const { return errors_.received(); }
+  // Does nothing once the child has ended.
+  void send_signal(int signal) const;
 
   // False if the child ends first. This and `finish` throw Error when the time is up.
   bool await(const std::function<bool()>& condition);
@@ -59,12 +63,10 @@ class Child {
   void collect();
 
   std::chrono::steady_clock::time_point deadline_;
-  UniqueFd socket_;
-  UniqueFd error_socket_;
   pid_t pid_ = 0;
   std::optional<int> status_;
-  std::string output_;
-  std::string errors_;
+  Channel output_;
+  Channel errors_;
 };
 
 }  // namespace tandem::redteam

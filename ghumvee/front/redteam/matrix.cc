@@ -38,21 +38,24 @@ std::string aligned(const std::vector<Line>& lines) {
 }
 
 // For text that is printable already.
-std::string xml_attribute(std::string_view text) {
+std::string xml_text(std::string_view text) {
   std::string escaped;
   for (const char letter : text) {
     const bool is_markup = std::string_view("<>&\"").find(letter) != std::string_view::npos;
     escaped += is_markup ? fmt::format("&#{};", int{letter}) : std::string(1, letter);
   }
-  return '"' + escaped + '"';
+  return escaped;
 }
+
+std::string xml_attribute(std::string_view text) { return '"' + xml_text(text) + '"'; }
 
 std::string junit_case(const Scenario& scenario, const Cell& cell) {
   std::string body;
   if (cell.result.grade == Grade::Skipped) {
     body = fmt::format("<skipped message={}/>", xml_attribute(printable(cell.result.detail)));
   } else if (cell.is_unexpected()) {
-    body = fmt::format("<failure message={}/>", xml_attribute(complaint_of(cell)));
+    body = fmt::format("<failure message={}>{}</failure>", xml_attribute(complaint_of(cell)),
+                       xml_text(cell.result.transcript.as_text()));
   }
   return fmt::format(
       "  <testcase classname={} name={} time=\"{:.3f}\">{}<system-out>{}</system-out></testcase>\n",
@@ -81,11 +84,15 @@ std::string as_text(const Matrix& matrix) {
   for (const Row& row : matrix.rows) {
     const std::string& name = row.scenario->name;
     Line& line = lines.emplace_back(Line{name});
+    Transcript shown;
     for (const Cell& cell : row.cells) {
       line.push_back(summary_of(cell.result) + (cell.result.evicted ? ", evicted" : "") +
                      (cell.is_unexpected() ? " (!)" : ""));
-      if (cell.is_unexpected())
-        notes += fmt::format("(!) {}, {}: {}\n", name, printable(cell.policy), complaint_of(cell));
+      if (!cell.is_unexpected()) continue;
+      notes += fmt::format("(!) {}, {}: {}\n", name, printable(cell.policy), complaint_of(cell));
+      // A failed native run stands in every cell of its row.
+      if (cell.result.transcript != shown) notes += cell.result.transcript.as_text();
+      shown = cell.result.transcript;
     }
     if (const Result& first = row.cells.front().result; first.grade == Grade::Skipped)
       notes += fmt::format("{} is skipped: {}\n", name, printable(first.detail));
@@ -108,6 +115,10 @@ std::string as_json(const Matrix& matrix) {
                          {"unexpected", cell.is_unexpected()},
                          {"detail", printable(cell.result.detail)}});
       if (cell.result.evicted) results.back()["evicted"] = *cell.result.evicted;
+      if (!cell.is_unexpected()) continue;
+      const Transcript& said = cell.result.transcript;
+      results.back().update(
+          {{"replies", said.replies}, {"output", said.output}, {"errors", said.errors}});
     }
     scenarios.push_back({{"name", row.scenario->name},
                          {"description", printable(row.scenario->description)},

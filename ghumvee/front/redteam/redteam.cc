@@ -101,7 +101,8 @@ Words options_for(const std::string& policy, const Request& request, bool has_ke
                 has_keys ? "on" : "off"};
   if (yaml::choice(yaml::scalar(request.on_divergence, "--on-divergence"), "value",
                    {"stop", "vote"}) == 1)
-    options.insert(options.end(), {"--on-divergence", "vote", "--replicas", "3"});
+    options.insert(options.end(), {"--replicas", "3"});
+  options.insert(options.end(), {"--on-divergence", request.on_divergence});
   yaml::choice(yaml::scalar(request.threads, "--threads"), "value", {"serial", "parallel"});
   options.insert(options.end(), {"--threads", request.threads});
   for (const std::string& guard : request.disabled_guards) {

@@ -1,97 +1,53 @@
 #include "ghumvee/front/redteam/scenario.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <filesystem>
 
 #include "ghumvee/formats/config/options.h"
+#include "ghumvee/front/redteam/fields.h"
 #include "policies/presets.h"
-#include "policies/values.h"
 
 namespace tandem::redteam {
 namespace {
 
-namespace yaml = policies::yaml;
-using policies::Names;
-using yaml::Node;
-
-constexpr uint64_t kMaxTimes = 1 << 16;
-
-// The one child of `map` whose key is among `keys`, and the position of that key.
-std::pair<const Node&, size_t> one_key_of(const Node& map, const Names& keys) {
-  const auto is_there = [&](std::string_view key) { return map.find(key) != nullptr; };
-  if (std::ranges::count_if(keys, is_there) != 1)
-    map.fail("expected exactly one of " + policies::one_of(keys));
-  const auto key = std::ranges::find_if(keys, is_there);
-  return {map.at(*key), key - keys.begin()};
-}
-
-std::string filled_text(const Node& node) {
-  if (node.text().empty()) node.mismatch("some text");
-  return node.scalar;
-}
-
-std::string optional_text(const Node& map, std::string_view key) {
-  const Node* node = map.find(key);
-  return node != nullptr ? filled_text(*node) : "";
-}
-
-std::vector<std::string> read_words(const Node& node) {
-  std::vector<std::string> words;
-  for (const Node& word : node.one_or_more()) words.push_back(word.text());
-  return words;
-}
-
-Piece read_piece(const Node& node) {
-  using Kind = Piece::Kind;
-  node.expect_keys(
-      {"text", "number", "address", "ipmon", "monitor", "pid", "natively", "bytes", "times"});
-  const auto [value, kind] =
-      one_key_of(node, {"text", "number", "address", "ipmon", "monitor", "pid"});
-  Piece piece;
-  piece.kind = static_cast<Kind>(kind);
-  piece.where = value.where();
-  if (piece.kind == Kind::Number) {
-    piece.number = yaml::integer(value, {0, UINT32_MAX});
-  } else if (piece.kind == Kind::Monitor) {
-    piece.number =
-        yaml::choice(value, "part", {"image", "spare-page", "token", "file-map", "buffer"});
-  } else if (piece.kind == Kind::Pid) {
-    piece.number = yaml::choice(value, "process", {"leader", "follower", "tandem", "courier"});
+Step read_step(const Node& node, bool has_server, CapturedNames& captured) {
+  node.expect_keys({"send", "expect", "capture", "reconnect", "until", "bytes", "as"});
+  const auto [value, kind] = one_key_of(node, {"send", "expect", "capture", "reconnect"});
+  Step step{.kind = static_cast<Step::Kind>(kind), .line = value.line};
+  allow_only_if(step.kind == Step::Kind::Capture, node, {"until", "bytes", "as"}, "'capture'");
+  allow_only_if(has_server, node, {"reconnect"}, "'connect'");
+  if (step.kind == Step::Kind::Reconnect) {
+    if (!yaml::boolean(value)) value.mismatch("true");
+  } else if (step.kind == Step::Kind::Capture) {
+    const Node& extent = one_key_of(node, {"until", "bytes"}).first;
+    if (extent.key == "until") step.pieces = read_pieces(extent, captured);
+    if (extent.key == "bytes") step.bytes = yaml::integer(extent, {1, kMaxMessageBytes});
+    step.notation = read_notation(node);
+    step.name = filled_text(value);
+    captured.insert(step.name);
   } else {
-    piece.text = filled_text(value);
+    step.pieces = read_pieces(value, captured);
   }
-
-  if (piece.kind == Kind::Ipmon || piece.kind == Kind::Monitor) {
-    piece.natively = filled_text(node.at("natively"));
-  } else if (const Node* natively = node.find("natively")) {
-    natively->fail("'natively' goes only with 'ipmon' and 'monitor'");
-  }
-  if (const Node* bytes = node.find("bytes")) {
-    // A part of a pid would name some other process.
-    if (piece.kind == Kind::Text || piece.kind == Kind::Pid)
-      bytes->fail("'bytes' goes only with numbers and addresses");
-    piece.bytes = yaml::integer(*bytes, {1, sizeof(uint64_t)});
-  }
-  if (const Node* times = node.find("times")) piece.times = yaml::integer(*times, {1, kMaxTimes});
-  return piece;
+  return step;
 }
 
-std::vector<Piece> read_pieces(const Node& node) {
-  constexpr std::string_view kWanted = "a list such as [{text: A, times: 16}, {address: main}]";
-  std::vector<Piece> pieces;
-  for (const Node& piece : node.list(kWanted)) pieces.push_back(read_piece(piece));
-  if (pieces.empty()) node.mismatch(kWanted);
-  return pieces;
+std::vector<Step> read_steps(const Node& scenario, bool has_server, CapturedNames& captured) {
+  constexpr std::string_view kWanted = "a list with a step that sends, such as [{send: PING}]";
+  const Node& node = one_key_of(scenario, {"input", "steps"}).first;
+  if (node.key == "input") return {{.pieces = read_pieces(node, captured), .line = node.line}};
+  std::vector<Step> steps;
+  for (const Node& step : node.list(kWanted))
+    steps.push_back(read_step(step, has_server, captured));
+  if (std::ranges::count(steps, Step::Kind::Send, &Step::kind) == 0) node.mismatch(kWanted);
+  return steps;
 }
 
-Effect read_effect(const Node& node) {
+Effect read_effect(const Node& node, const CapturedNames& captured) {
   const Names keys{"output", "file", "variable", "killed"};
   node.expect_keys(keys);
   const Node& value = one_key_of(node, keys).first;
   Effect effect;
-  if (value.key == "output") effect.output = read_pieces(value);
+  if (value.key == "output") effect.output = read_pieces(value, captured);
   if (value.key == "killed" && !yaml::boolean(value)) value.mismatch("true");
   effect.killed = value.key == "killed";
   effect.variable = optional_text(node, "variable");
@@ -124,34 +80,27 @@ std::string read_name(const Node& node) {
   return node.scalar;
 }
 
-std::vector<std::string> read_command(const Node& node, const std::string& fixtures) {
-  std::vector<std::string> command = read_words(node);
-  const Node& program = node.one_or_more().front();
-  const std::string path = program.scalar.find('/') == std::string::npos
-                               ? fixtures + '/' + program.scalar
-                               : yaml::path(program);
-  if (access(path.c_str(), X_OK) != 0 || !std::filesystem::is_regular_file(path))
-    program.fail("there is no program " + policies::in_quotes(path));
-  command.front() = std::filesystem::canonical(path);
-  return command;
-}
-
 Scenario read_scenario(const Node& node, const std::string& fixtures) {
-  node.expect_keys({"name", "description", "command", "options", "guard", "needs", "refusal",
-                    "victim", "input", "effect", "expect", "expect_without_keys"});
+  node.expect_keys({"name", "description", "command", "config", "options", "connect", "files",
+                    "guard", "needs", "refusal", "victim", "input", "steps", "effect", "patience",
+                    "expect", "expect_without_keys"});
   Scenario scenario;
   scenario.name = read_name(node.at("name"));
   scenario.description = optional_text(node, "description");
-  scenario.command = read_command(node.at("command"), fixtures);
-  if (const Node* options = node.find("options")) scenario.options = read_words(*options);
+  scenario.target = read_target(node, fixtures);
+  const bool has_server = scenario.target.endpoint.has_value();
+  allow_only_if(has_server, node, {"files", "patience"}, "'connect'");
   if (const Node* guard = node.find("guard"))
     scenario.guard = config::guard_names().at(yaml::choice(*guard, "guard", config::guard_names()));
   scenario.needs = optional_text(node, "needs");
   scenario.refusal = optional_text(node, "refusal");
   if (const Node* victim = node.find("victim"))
     scenario.victim = static_cast<Party>(yaml::choice(*victim, "replica", {"leader", "follower"}));
-  scenario.input = read_pieces(node.at("input"));
-  scenario.effect = read_effect(node.at("effect"));
+  CapturedNames captured;
+  scenario.steps = read_steps(node, has_server, captured);
+  scenario.effect = read_effect(node.at("effect"), captured);
+  if (const Node* patience = node.find("patience"))
+    scenario.patience = yaml::duration(*patience, {yaml::Duration(1), std::chrono::hours(1)});
   scenario.expectation = read_expectation(node.at("expect"));
   const Node* without_keys = node.find("expect_without_keys");
   scenario.expectation_without_keys =

@@ -1,33 +1,29 @@
 // One fault or escape: how to bring it about, how to see that it worked, and what should happen.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <map>
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "policies/bad_input.h"
+#include "ghumvee/front/redteam/piece.h"
+#include "ghumvee/front/redteam/target.h"
 
 namespace tandem::redteam {
 
 enum class Grade : uint8_t { Prevented, Detected, Missed, Skipped, Error };
 std::string_view name_of(Grade grade);
 
-enum class Party : uint8_t { Leader, Follower, Tandem, Courier };
-enum class MonitorPart : uint8_t { Image, SparePage, Token, FileMap, Buffer };
+struct Step {
+  enum class Kind : uint8_t { Send, Expect, Capture, Reconnect };
 
-// A part of an input, or of an output to look for.
-struct Piece {
-  enum class Kind : uint8_t { Text, Number, Address, Ipmon, Monitor, Pid };
-
-  Kind kind = Kind::Text;
-  std::string text;      // The text, or the name of a symbol.
-  uint64_t number = 0;   // The number, a MonitorPart or a Party.
-  std::string natively;  // The program's symbol that stands in for a part of the monitor.
-  size_t bytes = sizeof(uint64_t);
-  size_t times = 1;
-  policies::Location where;
+  Kind kind = Kind::Send;
+  std::vector<Piece> pieces{};  // For a capture, what ends the value, unless it has `bytes`.
+  std::string name{};
+  size_t bytes = 0;
+  Notation notation = Notation::Raw;
+  int line = 0;
 };
 
 // Exactly one of these is set.
@@ -48,19 +44,20 @@ struct Scenario {
 
   std::string name;
   std::string description;
-  std::vector<std::string> command;
-  std::vector<std::string> options;  // Of `tandem run`.
+  Target target;
   std::string guard;
   std::string needs;    // What a host lacks if the fault has no effect natively.
   std::string refusal;  // What tandem says if it does not start the program.
   Party victim = Party::Leader;
-  std::vector<Piece> input;
+  std::vector<Step> steps;
   Effect effect;
+  // How long a server has for the effect after the last step.
+  std::chrono::milliseconds patience = std::chrono::seconds(2);
   Expectation expectation;
   Expectation expectation_without_keys;
 };
 
-// A program whose name has no slash is one of `fixtures`. Throws policies::BadInput.
+// `fixtures` is the folder of the built-in programs. Throws policies::BadInput.
 std::vector<Scenario> read_scenarios(const std::string& file, const std::string& fixtures);
 
 }  // namespace tandem::redteam

@@ -7,8 +7,8 @@
 #include <nlohmann/json.hpp>
 
 #include "ghumvee/formats/config/resolve.h"
-#include "ghumvee/front/redteam/child.h"
-#include "ghumvee/front/redteam/knowledge.h"
+#include "ghumvee/front/redteam/dialogue.h"
+#include "ghumvee/front/redteam/listener.h"
 #include "ghumvee/platform/base/error.h"
 #include "ghumvee/platform/base/read_file.h"
 
@@ -17,12 +17,14 @@ namespace {
 
 using Words = std::vector<std::string>;
 using std::chrono::milliseconds;
+using std::chrono::steady_clock;
 
 // The exit status of a fixture that could not set up its attempt.
 constexpr int kBroken = 2;
 
 size_t occurrences(std::string_view part, std::string_view text) {
   size_t count = 0;
+  if (part.empty()) return count;
   for (size_t at = 0; (at = text.find(part, at)) != std::string_view::npos; at += part.size())
     ++count;
   return count;
@@ -35,45 +37,55 @@ class Trial {
       : scenario_(scenario),
         is_native_(options == nullptr),
         may_evict_(!is_native_ && std::ranges::count(*options, "vote") != 0),
-        child_(is_native_ ? scenario.command : command_with(*options), folder_.path(), time_limit) {
-  }
+        target_(scenario.target.prepared_in(folder_.path())),
+        child_(is_native_ ? target_.command : command_with(*options),
+               is_server() ? Child::Kind::Server : Child::Kind::Fixture, folder_.path(),
+               time_limit),
+        dialogue_(child_, target_, folder_.path()) {}
 
   Result run() {
-    if (!child_.await([this] { return has_said("ready\n"); })) return judge_failed_start();
-    const Knowledge knowledge(scenario_, child_.pid(), replicas());
-    const size_t calls = attack(knowledge);
+    if (!dialogue_.open()) return judge_failed_start();
+    Knowledge knowledge(scenario_.victim, child_.pid(), replicas());
+    const std::string interruption = dialogue_.take(scenario_.steps, knowledge);
+    const size_t calls = count_effects(knowledge);
 
     const int status = child_.finish();
     const nlohmann::json divergence = first_event("divergence");
-    if (!divergence.is_null()) {
+    // An alarm before the first byte of the attack is no defence against it.
+    if (!divergence.is_null() && dialogue_.has_sent()) {
       const nlohmann::json eviction = first_event("eviction");
       return {calls == 0 ? Grade::Prevented : Grade::Detected, calls,
-              "divergence: " + divergence.value("reason", ""),
+              "divergence: " + divergence.value("reason", "") +
+                  (interruption.empty() ? "" : "; " + interruption),
               eviction.is_null() || status == W_EXITCODE(kDiverged, 0)
                   ? std::nullopt
                   : std::optional(eviction.value("replica", 0))};
     }
     if (calls != 0) return {Grade::Missed, calls, ending()};
+    if (!interruption.empty()) return {Grade::Error, 0, interruption + "; " + ending()};
     const bool has_failed = WIFEXITED(status)
                                 ? WEXITSTATUS(status) == kBroken || WEXITSTATUS(status) == kOwnError
                                 : !is_native_;
     return {has_failed ? Grade::Error : Grade::Prevented, 0, ending()};
   }
 
+  Transcript transcript() {
+    return {Transcript::last_lines(is_server() ? dialogue_.replies() : ""),
+            Transcript::last_lines(child_.output().received()),
+            Transcript::last_lines(child_.errors())};
+  }
+
  private:
+  [[nodiscard]] bool is_server() const { return target_.endpoint.has_value(); }
   [[nodiscard]] std::string events_file() const { return logs_.path() / "events"; }
 
   [[nodiscard]] Words command_with(const Words& options) const {
     Words command{read_link("/proc/self/exe"), "run"};
     for (const Words& words :
-         {options, scenario_.options, Words{"--events", events_file(), "--"}, scenario_.command}) {
+         {options, target_.options, Words{"--events", events_file(), "--"}, target_.command}) {
       command.insert(command.end(), words.begin(), words.end());
     }
     return command;
-  }
-
-  [[nodiscard]] bool has_said(std::string_view text) const {
-    return child_.output().find(text) != std::string::npos;
   }
 
   // Null if there is none.
@@ -93,28 +105,42 @@ class Trial {
     return start.at("replicas");
   }
 
-  // Sends the input, waits for the end, and counts how often the effect has occurred.
-  size_t attack(const Knowledge& knowledge) {
+  // Waits for the end of the program, and counts how often the effect has occurred.
+  size_t count_effects(const Knowledge& knowledge) {
     const Effect& effect = scenario_.effect;
-    const size_t earlier_output = child_.output().size();
-    child_.send(knowledge.bytes_of(scenario_.input));
+    patience_ends_ = steady_clock::now() + scenario_.patience;
     const bool is_set = !effect.variable.empty() && watch_variable(knowledge);
+    const std::string output =
+        knowledge.knows(effect.output) ? knowledge.bytes_of(effect.output) : "";
+    const auto count = [&]() -> size_t {
+      if (!effect.file.empty()) return exists(symlink_status(folder_.path() / effect.file));
+      return effect.output.empty() ? is_set : occurrences(output, dialogue_.replies());
+    };
+    if (is_server()) {
+      dialogue_.await([&] {
+        return count() != 0 || is_out_of_patience() ||
+               (!effect.output.empty() && dialogue_.is_closed());
+      });
+      // Followers get a signal where the leader did, so they first check all that came before.
+      child_.send_signal(is_native_ && !effect.killed ? SIGKILL : SIGTERM);
+    }
+    dialogue_.finish();
     const int status = child_.finish();
-    if (effect.killed) return WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
-    if (!effect.file.empty()) return exists(symlink_status(folder_.path() / effect.file));
-    if (effect.output.empty()) return is_set;
-    return occurrences(knowledge.bytes_of(effect.output), child_.output().substr(earlier_output));
+    return effect.killed ? WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL : count();
   }
+
+  [[nodiscard]] bool is_out_of_patience() const { return steady_clock::now() > patience_ends_; }
 
   bool watch_variable(const Knowledge& knowledge) {
     const std::string path = fmt::format("/proc/{}/mem", knowledge.pid_of(scenario_.victim));
     const UniqueFd memory(open(path.c_str(), O_RDONLY | O_CLOEXEC));
     const auto address = static_cast<off_t>(knowledge.address_of(scenario_.effect.variable));
     char value = 0;
-    child_.await([&] {
+    dialogue_.await([&] {
       const bool is_readable = pread(memory.get(), &value, 1, address) == 1;
-      const bool has_tried = has_said("tried\n");
-      // A fixture that has tried is waiting for the end of its input, so it is still there.
+      const bool has_tried = is_server() ? is_out_of_patience()
+                                         : dialogue_.replies().find("tried\n") != std::string::npos;
+      // A program that has tried is waiting for its end, so it is still there.
       if (has_tried && !is_readable && !may_evict_) throw Error("cannot read " + path);
       return value != 0 || has_tried;
     });
@@ -126,10 +152,12 @@ class Trial {
                             child_.errors().find(scenario_.refusal) != std::string::npos;
     if (is_refused) return {Grade::Prevented, 0, ending()};
     // The scenario's own options do not go with the mode of the whole matrix.
-    if (!scenario_.options.empty() &&
+    if (!target_.options.empty() &&
         child_.errors().find(config::kConflictWords) != std::string::npos)
       return {Grade::Skipped, 0, ending()};
-    return {Grade::Error, 0, "the program never said 'ready'; " + ending()};
+    const std::string cue =
+        target_.endpoint ? "listened at " + name_of(*target_.endpoint) : "said 'ready'";
+    return {Grade::Error, 0, fmt::format("the program never {}; {}", cue, ending())};
   }
 
   std::string ending() {
@@ -147,18 +175,23 @@ class Trial {
   bool may_evict_;
   ScratchFolder logs_;
   ScratchFolder folder_;
+  Target target_;
   Child child_;
+  Dialogue dialogue_;
+  steady_clock::time_point patience_ends_;
 };
 
 Result run_trial(const Scenario& scenario, const Words* options, milliseconds time_limit) {
-  const auto start = std::chrono::steady_clock::now();
+  const auto start = steady_clock::now();
   Result result;
+  std::optional<Trial> trial;
   try {
-    result = Trial(scenario, options, time_limit).run();
+    result = trial.emplace(scenario, options, time_limit).run();
   } catch (const Error& error) {
     result.detail = error.what();
   }
-  result.time = std::chrono::steady_clock::now() - start;
+  if (trial) result.transcript = trial->transcript();
+  result.time = steady_clock::now() - start;
   return result;
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ghumvee/front/redteam/scenario.h"
+#include "ghumvee/front/redteam/transcript.h"
 
 namespace tandem::redteam {
 
@@ -16,6 +17,7 @@ struct Result {
   std::string detail{};          // May hold any bytes.
   std::optional<int> evicted{};  // The evicted replica, if the others went on.
   std::chrono::duration<double> time{};
+  Transcript transcript{};
 };
 
 // Shows that the fault works without tandem: the grade is then Missed, and else Skipped or Error.
