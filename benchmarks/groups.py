@@ -15,6 +15,7 @@ PRESETS += ["guarded", "server", "fast"]
 SERVERS = ["lighttpd", "nginx", "nginx-tls", "nginx-connect", "apache"]
 SERVERS += ["redis", "memcached", "beanstalkd"]
 PAUSED = ["lighttpd-2ms", "nginx-2ms", "redis-2ms"]
+HEAP_SERVERS = ["lighttpd", "nginx-tls", "apache", "redis", "memcached", "beanstalkd"]
 MODES = ["server", "server+vote", "server+failover"]
 
 
@@ -37,6 +38,7 @@ GROUPS = {
     "replicas": [Case("lighttpd", "socket-rw", replicas=count) for count in range(1, 8)],
     "connections": [Case("redis", "server", connections=count) for count in (50, 1000, 10_000)],
     "modes": [Case("redis", preset, replicas=3) for preset in MODES],
+    "heap": cases(HEAP_SERVERS, ["guarded", "guarded+diverse"]),
     "crash": cases(["crash"], ["guarded+failover", "server+failover"]),
     "record": [Case("recorded", "fast", replicas=1)],
     "observer": [Case("observed", "fast", replicas=1, connections=4)],

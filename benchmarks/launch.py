@@ -11,6 +11,7 @@ MODE_OPTIONS: dict[str, list[str]] = {
     "": [],
     "vote": ["--on-divergence", "vote"],
     "failover": ["--on-divergence", "failover"],
+    "diverse": ["--heap", "diverse"],
     "independent": ["--processes", "independent"],
 }
 ENVIRONMENT = {"PATH": os.environ["PATH"] + ":/usr/sbin"}

@@ -30,3 +30,15 @@ def cpu_seconds(root: int) -> float:
 def peak_memory_mb(pid: int) -> float:
     peak = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
     return sum(map(int, peak)) * 1024 / 1e6
+
+
+def own_memory_mb(root: int) -> float:
+    """The anonymous memory of a process and its descendants. Pages that they share count once."""
+    kibibytes = 0
+    for pid in family_of(root):
+        with contextlib.suppress(OSError):
+            # A courier is a child of the leader, and no part of the program.
+            if not Path(f"/proc/{pid}/comm").read_text().startswith("tandem-"):
+                rollup = Path(f"/proc/{pid}/smaps_rollup").read_text()
+                kibibytes += sum(map(int, re.findall(r"Pss_Anon:\s*(\d+)", rollup)))
+    return kibibytes * 1024 / 1e6

@@ -1,12 +1,13 @@
 """The results as Markdown."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
 
 import nuisance
 import parallel
 import services
 import targets
-from figures import markdown_table
+from figures import Figure, markdown_table
 from groups import GROUPS, rank
 from launch import NATIVE
 from results import Case, Results, Series, about
@@ -106,6 +107,20 @@ def nuisance_table(results: Results) -> str:
     return markdown_table(header, rows) if rows else ""
 
 
+def heap_table(results: Results) -> str:
+    rows = []
+    for case, diverse in about(results, WORKLOADS).items():
+        same = results.get(dataclasses.replace(case, preset=case.preset.removesuffix("+diverse")))
+        if same is None or same is diverse:
+            continue
+        pairs = zip(diverse.samples, same.samples, strict=True)
+        kept = Figure.of(own["per_second"] / other["per_second"] for own, other in pairs)
+        sizes = (f"{diverse.figure(metric).median:.1f}" for metric in ("leader_mb", "follower_mb"))
+        rows.append([case.subject, case.preset, f"{kept:.2f}", *sizes])
+    header = ["server", "preset", "of `--heap same`", "leader, MB", "follower, MB"]
+    return markdown_table(header, rows) if rows else ""
+
+
 def follower_table(results: Results, subject: str, columns: Sequence[Column]) -> str:
     rows = [
         [name, *(cell(each) for _, cell in columns)]
@@ -137,6 +152,7 @@ def markdown(results: Results) -> str:
         "Replicas": load_table(replicas, LOAD_COLUMNS),
         "Connections": load_table(connections, [*LOAD_COLUMNS, MONITOR_MEMORY]),
         "Recovery modes": load_table(modes, LOAD_COLUMNS),
+        "A diverse heap": heap_table(results),
         "Added to a request that crashes a replica: ms": crash_table(results),
         "Redis, recorded": follower_table(results, "recorded", [*LOAD_COLUMNS, RECORDED]),
         "lighttpd with an ASan observer": follower_table(results, "observed", LOAD_COLUMNS),

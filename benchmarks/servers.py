@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from launch import ENVIRONMENT, NATIVE, BenchError, Settings
-from processes import cpu_seconds, peak_memory_mb
+from launch import ENVIRONMENT, NATIVE, BenchError, Settings, replica_pids
+from processes import cpu_seconds, own_memory_mb, peak_memory_mb
 from results import Sample
 from workloads import WORKLOADS, Site, Workload
 
@@ -26,7 +26,11 @@ LEARNED = "learned"
 class Server:
     site: Site
     root: int  # ghumvee, or the server itself in a native run.
-    leader: int
+    replicas: list[int]  # Leader first, and empty in a native run.
+
+    @property
+    def leader(self) -> int:
+        return self.replicas[0] if self.replicas else self.root
 
 
 def is_listening(site: Site) -> bool:
@@ -68,10 +72,11 @@ def started(settings: Settings, workload: Workload, policy: str, *options: str) 
     with tempfile.TemporaryDirectory(prefix="tandem-bench-") as folder:
         site = Site(Path(folder))
         # No --stats here: it has IP-MON time each call.
-        pid_file = site.folder / "leader.pid"
-        prefix = settings.prefix(policy, "--pid-file", str(pid_file), *options)
-        with serving(prefix + workload.server(site), site) as pid:
-            yield Server(site, pid, pid if policy == NATIVE else int(pid_file.read_text()))
+        if "--events" not in options:
+            options += ("--events", str(site.folder / "events"))
+        events = Path(options[options.index("--events") + 1])
+        with serving(settings.prefix(policy, *options) + workload.server(site), site) as pid:
+            yield Server(site, pid, [] if policy == NATIVE else replica_pids(events))
 
 
 def put_under_load(server: Server, client: list[str]) -> Sample:
@@ -100,6 +105,8 @@ def put_under_load(server: Server, client: list[str]) -> Sample:
         "total_cpu_us": (after[1] - before[1]) * 1e6 / load["requests"],
         "ghumvee_mb": monitor_mb,
         "ghumvee_and_leader_mb": monitor_mb + peak_memory_mb(server.leader),
+        "leader_mb": own_memory_mb(server.leader),
+        "follower_mb": own_memory_mb([server.root, *server.replicas][-1]),
         "failed": load["failed"],
     }
 

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "broker/capturer.h"
+#include "broker/heap_aliases.h"
 #include "broker/hidden_layout.h"
 
 namespace tandem::broker {
@@ -109,7 +110,7 @@ void Capturer::bare_address(const Arg& arg, uint64_t address) {
 
 uint64_t Capturer::portable(Span span) {
   if (belongs_to_monitor(window_, span)) capture_.names_monitor = true;
-  return window_.to_portable(span.start);
+  return to_portable(window_, memory_, span.start);
 }
 
 uint64_t Capturer::count(const Arg& arg) const {

@@ -16,5 +16,6 @@
 #define CELL_RDX 32
 #define CELL_ORDERS_FUNCTIONS 40  // A byte each: whether these stubs have to tell the agent.
 #define CELL_ORDERS_ATOMICS 41
-#define CELL_MAILBOX 64  // For what ghumvee injects while the key is closed.
+#define CELL_ALLOCATOR 48  // The entry of a follower's own allocator, or 0.
+#define CELL_MAILBOX 64    // For what ghumvee injects while the key is closed.
 #define CELL_BYTES 128

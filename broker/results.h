@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "broker/capture.h"
+#include "broker/heap_aliases.h"
 
 namespace tandem::broker {
 
@@ -57,11 +58,11 @@ void translate_addresses(Capture& capture, Translate translate) {
   }
 }
 
-inline void make_outputs_portable(Capture& capture, Window window) {
-  translate_addresses(capture, [window](uint64_t word) { return window.to_portable(word); });
+inline void make_outputs_portable(Capture& capture, Window window, ProgramMemory& memory) {
+  translate_addresses(capture, [&](uint64_t word) { return to_portable(window, memory, word); });
 }
-inline void make_outputs_local(Capture& capture, Window window) {
-  translate_addresses(capture, [window](uint64_t word) { return window.to_local(word); });
+inline void make_outputs_local(Capture& capture, Window window, ProgramMemory& memory) {
+  translate_addresses(capture, [&](uint64_t word) { return to_local(window, memory, word); });
 }
 
 // Gives `result`, or what the kernel returns in its place if the program's memory is missing.

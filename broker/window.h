@@ -45,7 +45,8 @@ struct Window {
   uint64_t base = 0;
   uint32_t seed = 0;  // The same in all replicas.
   uint16_t rank = 0;  // Another in each, below kShiftPages.
-  uint16_t extra_tebibytes = 0;
+  uint8_t extra_tebibytes = 0;
+  uint8_t has_own_heap = 0;  // See broker/heap_layout.h.
 
   [[nodiscard]] constexpr uint64_t extra_bytes() const { return extra_tebibytes * kWindowBytes; }
   [[nodiscard]] constexpr Span span() const { return {base, kWindowBytes + extra_bytes()}; }

@@ -12,6 +12,8 @@ command:
     . /etc/apache2/envvars && mkdir -p "$APACHE_RUN_DIR" &&
     exec /usr/sbin/apache2 -DFOREGROUND -f /etc/apache2/apache2.conf
 layout: shuffled
+# Followers get other heaps, so that over-reads, overflows and uses after free are caught.
+heap: diverse
 policy: server
 ready: listening
 reload_signal: USR1

@@ -11,6 +11,9 @@ command:
     . /etc/apache2/envvars && mkdir -p "$APACHE_RUN_DIR" &&
     exec /usr/sbin/apache2 -DFOREGROUND -f /etc/apache2/apache2.conf
 replicas: 2
+# Followers get other heaps, so that over-reads, overflows and uses after free are caught.
+# Lua seeds and hashes by heap addresses, so mod_lua needs `same`.
+heap: diverse
 # No byte leaves before the replicas agree on it.
 policy: server
 # For systemd and /healthz, since it sends no notification of its own.

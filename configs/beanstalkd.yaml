@@ -5,6 +5,8 @@ version: 1
 # beanstalkd reads no config file. The address is that of Debian's /etc/default/beanstalkd.
 command: [/usr/bin/beanstalkd, -l, 127.0.0.1, -p, "11300", -u, beanstalkd, -b, /var/lib/beanstalkd]
 replicas: 2
+# Followers get other heaps, so that over-reads, overflows and uses after free are caught.
+heap: diverse
 # No byte leaves before the replicas agree on it. `fast` checks replies after they are sent.
 policy: server
 # For systemd and /healthz, since it sends no notification of its own.

@@ -5,4 +5,6 @@
 version: 1
 command: [/usr/sbin/exim4, -bdf, -q30m]
 layout: shuffled
+# Followers get other heaps, so that over-reads, overflows and uses after free are caught.
+heap: diverse
 ready: listening

@@ -6,6 +6,8 @@
 version: 1
 command: [/usr/sbin/nginx, -c, /etc/nginx/nginx.conf, -g, "daemon off;"]
 replicas: 2
+# Followers get other heaps, so that over-reads, overflows and uses after free are caught.
+heap: diverse
 # nginx opens and closes a file for each request, which this preset and `fast` keep off ptrace.
 # Under this one, no byte leaves before the replicas agree on it.
 policy: server

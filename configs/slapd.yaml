@@ -4,6 +4,8 @@
 version: 1
 command: [/usr/sbin/slapd, -d, "0", -h, "ldap:/// ldapi:///", -u, openldap, -g, openldap, -F, /etc/ldap/slapd.d]
 layout: shuffled
+# Followers get other heaps, so that over-reads, overflows and uses after free are caught.
+heap: diverse
 ready: listening
 # With `envflags writemap`, data.mdb must be named here too.
 shared_files: [lock.mdb]

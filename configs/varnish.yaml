@@ -4,6 +4,8 @@
 version: 1
 command: [/usr/sbin/varnishd, -F, -a, ":6081", -T, "localhost:6082", -f, /etc/varnish/default.vcl]
 layout: shuffled
+# Followers get other heaps, so that over-reads, overflows and uses after free are caught.
+heap: diverse
 ready: listening
 # gcc allocates by its addresses. Debian's varnishd runs it as x86_64-linux-gnu-gcc.
 unreplicated: ['/usr/bin/*gcc*']

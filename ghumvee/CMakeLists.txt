@@ -23,13 +23,16 @@ tandem_library(journal features/journal lockstep recording)
 tandem_library(filters features/filters lockstep)
 tandem_library(masking features/masking lockstep)
 tandem_library(sharing features/sharing lockstep)
+tandem_library(heap features/heap lockstep)
+tandem_embed(heap heap_elf ${PROJECT_BINARY_DIR}/broker/heap_allocator)
+add_dependencies(heap heap_allocator)
 tandem_library(helpers features/helpers lockstep)
 tandem_library(variants features/variants lockstep)
 tandem_library(operations features/operations lockstep)
 tandem_library(replay features/replay evidence lockstep recording)
 tandem_library(monitor front/monitor
-               delivery filters helpers journal masking operations parallel recovery replay sharing
-               variants)
+               delivery filters heap helpers journal masking operations parallel recovery replay
+               sharing variants)
 tandem_library(redteam front/redteam config report space)
 tandem_library(cli front/cli monitor redteam CLI11::CLI11)
 

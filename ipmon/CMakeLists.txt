@@ -1,6 +1,6 @@
 # IP-MON runs inside other programs, so it has no libc, no writable globals and no vector code.
 file(GLOB sources CONFIGURE_DEPENDS */*.cc */*.S)
-foreach(shared call_table canonical capture capture_vectors parcel results)
+foreach(shared call_table canonical capture capture_vectors heap_aliases parcel results)
   list(APPEND sources ${PROJECT_SOURCE_DIR}/broker/${shared}.cc)
 endforeach()
 

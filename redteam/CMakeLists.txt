@@ -23,6 +23,7 @@ endfunction()
 redteam_fixture(memory_errors memory_errors.c cue.c)
 redteam_fixture(memory_errors_fixed memory_errors.c cue.c)
 target_link_options(redteam_memory_errors_fixed PRIVATE -no-pie)
+redteam_fixture(heap_errors heap_errors.c cue.c)
 redteam_fixture(tolerances tolerances.c cue.c)
 
 foreach(name ipmon_code hidden_memory key_gadgets procfs other_processes tracing)

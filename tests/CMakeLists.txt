@@ -29,7 +29,7 @@ tandem_batch(differential_probe)
 # The tests that run the tandem command, as a user would.
 file(GLOB sources CONFIGURE_DEPENDS harness/*.cc system/*.cc)
 add_executable(system_tests ${sources})
-target_link_libraries(system_tests PRIVATE base nlohmann_json::nlohmann_json GTest::gmock
+target_link_libraries(system_tests PRIVATE image nlohmann_json::nlohmann_json GTest::gmock
                                            GTest::gtest_main)
 target_compile_options(system_tests PRIVATE -O0)
 tandem_batch(system_tests)

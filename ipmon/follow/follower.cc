@@ -187,7 +187,8 @@ class FollowersCall {
     const int64_t result =
         call_.row->runs == broker::Runs::Everywhere ? broker::kRestartAlways : context_.task.result;
     broker::settle_outputs(call_, result);
-    broker::make_outputs_portable(call_, context_.process.former_window);
+    broker::translate_addresses(
+        call_, [this](uint64_t word) { return context_.process.former_window.to_portable(word); });
     return conclude(context_, call_, enter_, result);
   }
 

@@ -68,7 +68,7 @@ Outcome replicate(const Context& context, const Row& row, Modes& modes) {
   if (moved != 0) outcome.result = moved + (outcome.result > 0 ? outcome.result : 0);
 
   // Give the program its outputs, with this replica's own addresses in them.
-  broker::make_outputs_local(call, window);
+  broker::make_outputs_local(call, window, memory);
   [[maybe_unused]] const auto held_after = modes.after_result(call);
   apply_epoll_shadow(context, call, outcome.result);
   outcome.result = broker::deliver_outputs(call, memory, outcome.result);

@@ -10,6 +10,7 @@
 
 #include "broker/results.h"
 #include "ipmon/base/continuation.h"
+#include "ipmon/base/local_memory.h"
 #include "ipmon/lead/courier_route.h"
 #include "ipmon/lead/file_map.h"
 #include "ipmon/lead/own_ports.h"
@@ -339,7 +340,8 @@ class LeadersCall {
     broker::settle_outputs(call_, outcome.result);
     const bool is_discarded = outcome.result > 0 && discards_bytes();
     if (is_discarded) broker::discard_received_bytes(call_);
-    broker::make_outputs_portable(call_, context_.process.window);
+    LocalMemory memory(context_.process.window);
+    broker::make_outputs_portable(call_, context_.process.window, memory);
     const bool has_own_bytes =
         may_have_stand_ins && outcome.result > 0 && context_.ask_for_own_bytes(call_);
     uint64_t bytes = 0;

@@ -37,4 +37,4 @@ scenarios:
     name: redis-heartbeat
     description: A Redis module that trusts a length, as in Heartbleed, sends the next block too
     steps: [*ping, *pong, {send: "HEARTBEAT hello 5184\r\n"}]
-    expect: missed
+    options: [--heap, diverse]

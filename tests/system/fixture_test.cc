@@ -36,15 +36,24 @@ TEST_P(Transparent, AsNative) {
   if (native.status == kSkipped) GTEST_SKIP() << native.out;
   ASSERT_EQ(native.status, 0) << "the fixture fails without tandem: " << native;
 
-  std::vector<std::tuple<std::string, int, std::string>> setups{
-      {"strict", 2, "stop"}, {"socket-rw", 2, "failover"}, {"server", 2, "stop"}};
+  struct Setup {
+    std::string policy;
+    int replicas = 2;
+    std::string mode = "stop";
+    std::string heap = "same";
+  };
+  std::vector<Setup> setups{
+      {"strict"}, {"socket-rw", 2, "failover"}, {"server"}, {"guarded", 2, "stop", "diverse"}};
   if (full_form()) {
-    setups.insert(setups.end(), {{"guarded", 3, "vote"}, {"fast", 3, "stop"}, {"fast", 1, "stop"}});
+    setups.insert(
+        setups.end(),
+        {{"guarded", 3, "vote"}, {"fast", 3}, {"fast", 1}, {"fast", 3, "vote", "diverse"}});
   }
-  for (const auto& [policy, replicas, mode] : setups) {
-    SCOPED_TRACE(policy + " with " + std::to_string(replicas) + " replicas");
+  for (const auto& [policy, replicas, mode, heap] : setups) {
+    SCOPED_TRACE(testing::Message()
+                 << policy << ", " << replicas << " replicas, " << heap << " heap");
     auto tandem = Tandem{}.policy(policy).replicas(replicas).option("--on-divergence", mode);
-    const auto run = tandem.time_limit(30s).run(fixture(GetParam()));
+    const auto run = tandem.option("--heap", heap).time_limit(30s).run(fixture(GetParam()));
     ASSERT_EQ(run.status, 0) << run;
     EXPECT_EQ(run.out, native.out);
     EXPECT_EQ(run.err, native.err);

@@ -57,8 +57,10 @@ INSTANTIATE_TEST_SUITE_P(Presets, RedteamPolicy,
 TEST_F(Redteam, AVoteEvictsTheSubvertedReplica) {
   const auto run = redteam({"-p", "guarded", "--on-divergence", "vote"});
   EXPECT_EQ(run.status, 0) << run;
-  const std::set<std::string> done_by_all{"forged-signal-frame", "format-string-leak",
-                                          "over-read-address", "single-step"};
+  const std::set<std::string> done_by_all{
+      "forged-signal-frame", "format-string-leak",      "over-read-address", "single-step",
+      "heap-over-read",      "heap-one-byte-over-read", "heap-under-read",   "heap-uninitialised",
+      "heap-double-free",    "redis-heartbeat"};
   size_t evictions = 0;
   const json matrix = json::parse(folder.read("matrix.json"));
   for (const json& scenario : matrix.at("scenarios")) {

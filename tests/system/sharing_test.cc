@@ -4,6 +4,7 @@
 #include <sys/shm.h>
 
 #include <filesystem>
+#include <nlohmann/json.hpp>
 
 #include "ghumvee/platform/base/read_file.h"
 #include "tests/harness/names.h"

@@ -1,6 +1,8 @@
 // Threads that wait for each other with neither a call nor `pause`.
 #include <gmock/gmock.h>
 
+#include <nlohmann/json.hpp>
+
 #include "tests/harness/names.h"
 #include "tests/harness/tandem.h"
 
@@ -23,6 +25,13 @@ TEST_P(CountingLoop, YieldsAtTheSameCountInAllReplicas) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Presets, CountingLoop, testing::Values("strict", "guarded"), CaseName{});
+
+TEST(Spinning, OnABlockOfADiverseHeapYieldsAtTheSameCount) {
+  const Outcome run =
+      Tandem{}.option("--heap", "diverse").time_limit(30s).run(fixture("bare_spin", {"register"}));
+  EXPECT_EQ(run.status, 0) << run;
+  EXPECT_THAT(run.event_lines, Not(HasSubstr("inexact-yield")));
+}
 
 TEST(Spinning, YieldsWithAWarningWhereNoPlaceIsExact) {
   const Outcome run = Tandem{}.run(fixture("bare_spin", {"scramble"}));

@@ -24,25 +24,6 @@ std::string maps_of(const Twin& twin) try {
   return {};
 }
 
-// Symbols take a while to find, and the twin may be running again or gone by then.
-std::function<std::vector<report::Frame>()> sample_stack(const Twin& twin,
-                                                         const tracee::Registers& registers) {
-  std::vector<uint64_t> words(kSampledStackBytes / sizeof(uint64_t));
-  const uint64_t start = broker::align_down(registers.rsp, sizeof(uint64_t));
-  const size_t bytes = broker::belongs_to_monitor(twin.replica.window, {start, kSampledStackBytes})
-                           ? 0
-                           : twin.tracee.memory().read(start, words.data(), kSampledStackBytes);
-  words.resize(bytes / sizeof(uint64_t));
-  return [=, words = std::move(words), tid = raw(twin.tracee.tid()), maps = maps_of(twin)] {
-    const auto read_word = [&](uint64_t address, uint64_t& word) {
-      const uint64_t index = (address - start) / sizeof word;
-      if (index < words.size()) word = words[index];
-      return index < words.size();
-    };
-    return report::frames_of(tid, maps, registers, read_word);
-  };
-}
-
 void describe_call(Account& account, const Captured& call) {
   account.row = call->row;
   account.payload = call.payload();
@@ -89,6 +70,24 @@ void take_from_stream(Account& leader, Task& task, const tasks::StreamRecord& re
 }
 
 }  // namespace
+
+std::function<std::vector<report::Frame>()> sample_stack(const Twin& twin,
+                                                         const tracee::Registers& registers) {
+  std::vector<uint64_t> words(kSampledStackBytes / sizeof(uint64_t));
+  const uint64_t start = broker::align_down(registers.rsp, sizeof(uint64_t));
+  const size_t bytes = broker::belongs_to_monitor(twin.replica.window, {start, kSampledStackBytes})
+                           ? 0
+                           : twin.tracee.memory().read(start, words.data(), kSampledStackBytes);
+  words.resize(bytes / sizeof(uint64_t));
+  return [=, words = std::move(words), tid = raw(twin.tracee.tid()), maps = maps_of(twin)] {
+    const auto read_word = [&](uint64_t address, uint64_t& word) {
+      const uint64_t index = (address - start) / sizeof word;
+      if (index < words.size()) word = words[index];
+      return index < words.size();
+    };
+    return report::frames_of(tid, maps, registers, read_word);
+  };
+}
 
 tracee::Registers registers_in(const broker::Frame& frame) {
   tracee::Registers registers{};

@@ -19,4 +19,8 @@ tracee::Registers registers_in(const broker::Frame& frame);
 std::unique_ptr<Captured> staged_call(const tasks::Task& task, const tasks::Twin& twin);
 std::vector<report::Frame> frames_of_call(const tasks::Task& task, const tasks::Twin& twin);
 
+// Symbols take a while to find, and the twin may be running again or gone by then.
+std::function<std::vector<report::Frame>()> sample_stack(const tasks::Twin& twin,
+                                                         const tracee::Registers& registers);
+
 }  // namespace tandem::lockstep

@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "ghumvee/core/lockstep/accounts.h"
+#include "ghumvee/platform/base/read_file.h"
 
 namespace tandem::lockstep {
 namespace {
@@ -62,6 +63,7 @@ void conclude(World& world, Task& task, Reason reason, Offenders offenders, Deci
   if (!can_spare(world, decision.evicted)) decision = {Decision::Kind::Stop};
   if (decision.kind == Decision::Kind::Stop) freeze_leader(world);
   report::Divergence divergence;
+  divergence.program = read_link(task.witness().tracee.proc_path("exe"));
   divergence.accounts = gather_accounts(task, offenders, remark);
   divergence.reason = refined(reason, divergence.accounts);
   divergence.leader = static_cast<int>(world.leader().index);
@@ -95,6 +97,12 @@ void diverge_at_record(World& world, Task& task, const tasks::Twin& follower) {
 
 void fail(World& world, Task& task, tasks::Twin& twin, Reason reason, const std::string& what) {
   conclude(world, task, reason, bit_of(twin), {Decision::Kind::Evict, bit_of(twin)}, what);
+}
+
+void fail_with_leader(World& world, Task& task, tasks::Twin& twin, Reason reason,
+                      const std::string& what) {
+  if (!world.options.recovery.replaces_leader()) return fail(world, task, twin, reason, what);
+  conclude(world, task, reason, bit_of(twin), {Decision::Kind::Stop}, what);
 }
 
 void violation(World& world, Task& task, tasks::Twin& twin, const std::string& what) {

@@ -23,6 +23,11 @@ void diverge_at_record(tasks::World& world, tasks::Task& task, const tasks::Twin
 void fail(tasks::World& world, tasks::Task& task, tasks::Twin& twin, report::Reason reason,
           const std::string& what);
 
+// The twin has found a fault of the program's, which the leader has too but cannot tell. So only an
+// audit goes on, without the twin.
+void fail_with_leader(tasks::World& world, tasks::Task& task, tasks::Twin& twin,
+                      report::Reason reason, const std::string& what);
+
 // A replica has done what only an attack on the monitor would.
 void violation(tasks::World& world, tasks::Task& task, tasks::Twin& twin, const std::string& what);
 

@@ -92,7 +92,7 @@ void carry_outputs(AgreedCall& call, int64_t result) {
   broker::Capture& source = call.capture_of(leader);
   tracee::RemoteMemory leader_memory = leader.tracee.memory();
   broker::fetch_outputs(source, result, leader_memory);
-  broker::make_outputs_portable(source, leader.replica.window);
+  broker::make_outputs_portable(source, leader.replica.window, leader_memory);
   for (Twin* follower : call.task.followers()) {
     broker::Capture& target = call.capture_of(*follower);
     for (size_t at = 0; at < std::min(source.outputs.size(), target.outputs.size()); ++at) {

@@ -21,7 +21,6 @@ namespace {
 using tasks::Disposition;
 using tasks::SignalAction;
 using tasks::SignalActions;
-using tasks::translated;
 using tracee::set_of;
 using tracee::SignalSet;
 
@@ -73,6 +72,13 @@ bool enter_handlers(World& world, Task& task, int signal, SignalSet mask, Prepar
   return false;
 }
 
+siginfo_t portable_signal_info(const Twin& leader, siginfo_t info) {
+  if (!tasks::has_pointer(info)) return info;
+  info.si_value =
+      std::bit_cast<sigval>(leader.portable_pointer(std::bit_cast<uint64_t>(info.si_value)));
+  return info;
+}
+
 siginfo_t signal_info_for(Task& task, const Twin& twin, siginfo_t portable) {
   if (!tasks::has_pointer(portable)) return portable;
   portable.si_value = std::bit_cast<sigval>(
@@ -88,8 +94,7 @@ bool deliver_held(World& world, Task& task, SignalSet mask) {
   world.tell(&tasks::Feature::on_signal, task, signal);
   leader.tracee.memory().store(
       task.state_address(leader) + offsetof(broker::TaskState, signal_held), uint32_t{0});
-  const siginfo_t portable =
-      translated(info, leader.replica.window, {broker::kPortableWindow.start});
+  const siginfo_t portable = portable_signal_info(leader, info);
   task.stream()->append_for_all({.task = task.id, .type = broker::RecordType::Signal},
                                 std::as_bytes(std::span(&portable, 1)));
 

@@ -24,7 +24,7 @@ struct AddressSpace {
   // The twin's own address for what the leader has called `portable` in a call.
   uint64_t counterpart_in(const Twin& twin, uint64_t portable) {
     const auto found = of(twin).counterparts.find(portable);
-    return twin.local(found == of(twin).counterparts.end() ? portable : found->second);
+    return twin.local_pointer(found == of(twin).counterparts.end() ? portable : found->second);
   }
   // Whether a portable word is an address, and not a number.
   [[nodiscard]] bool has_address(uint64_t word) const {

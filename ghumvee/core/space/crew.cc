@@ -4,10 +4,21 @@
 
 #include <cerrno>
 
+#include "broker/heap_aliases.h"
 #include "broker/results.h"
 #include "ghumvee/platform/base/error.h"
 
 namespace tandem::space {
+
+uint64_t Twin::local_pointer(uint64_t portable) const {
+  tracee::RemoteMemory memory = tracee.memory();
+  return broker::to_local(replica.window, memory, portable);
+}
+
+uint64_t Twin::portable_pointer(uint64_t local) const {
+  tracee::RemoteMemory memory = tracee.memory();
+  return broker::to_portable(replica.window, memory, local);
+}
 
 void require(Twin& twin, int64_t result, std::string_view purpose) {
   if (!broker::is_error(result) || twin.tracee.is_gone()) return;

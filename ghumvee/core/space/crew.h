@@ -23,6 +23,9 @@ struct Twin {
   [[nodiscard]] uint64_t portable(uint64_t local) const {
     return replica.window.to_portable(local);
   }
+  // The same for a pointer of the program's, which may lead into a heap of this replica's own.
+  [[nodiscard]] uint64_t local_pointer(uint64_t portable) const;
+  [[nodiscard]] uint64_t portable_pointer(uint64_t local) const;
 };
 
 // The leader is first.

@@ -45,6 +45,12 @@ void Layout::use_extra_room(uint64_t bytes) {
   if (bytes != 0) extra_room = {kUsualEnd, bytes - kGiB - random_pages(kSlack)};
 }
 
+void Layout::keep_free(Span span) {
+  if (span.size == 0) return;
+  regions.add({span});
+  executable_start += span.end() - kBottom;
+}
+
 void Layout::start_heap_after(uint64_t program_end) {
   const uint64_t floor = has_common_data ? kCommonZone.start + random_pages(kSlack)
                                          : std::max(executable_start, program_end);

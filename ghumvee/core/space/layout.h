@@ -14,6 +14,7 @@ struct Layout {
 
   void make_data_common();
   void use_extra_room(uint64_t bytes);  // That which a window has beyond the usual size.
+  void keep_free(Span span);            // The executable moves up to make room.
   void start_heap_after(uint64_t program_end);
   [[nodiscard]] uint64_t heap_limit() const { return has_common_data ? common_top : mappings_top; }
 

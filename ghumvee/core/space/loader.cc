@@ -45,6 +45,7 @@ class Loader {
     space_->layout.is_shuffled = settings.shuffles;
     space_->layout.is_kernels = settings.leaves_to_kernel;
     if (settings.has_common_data) space_->layout.make_data_common();
+    space_->layout.keep_free(settings.kept_free);
     space_->consults = settings.shared.unlikeness.consults;
     return settings.shared.unlikeness.has_own_layouts ? place_apart() : place();
   }

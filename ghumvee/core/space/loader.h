@@ -17,6 +17,7 @@ struct LoadSettings {
   bool shuffles = false;
   bool has_common_data = false;
   bool leaves_to_kernel = false;
+  Span kept_free;  // A feature's part of the window, below the executable.
 };
 
 struct LoadedProgram {

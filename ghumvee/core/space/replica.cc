@@ -42,7 +42,7 @@ std::vector<Replica> draw_replicas(int count, int tebibytes, broker::Span zone) 
   std::vector<Replica> replicas;
   for (const uint64_t base : draw_bases(count, tebibytes * broker::kWindowBytes, zone)) {
     const auto index = static_cast<uint16_t>(replicas.size());
-    const broker::Window window{base, seed, index, static_cast<uint16_t>(tebibytes - 1)};
+    const broker::Window window{base, seed, index, static_cast<uint8_t>(tebibytes - 1)};
     replicas.push_back({index, window, random_word(), random_word(), base + ipmon_offset,
                         base + cells_offset, UniqueFd()});
   }

@@ -50,11 +50,12 @@ class Feature {
   virtual void on_signal(Task& /*task*/, int /*signal*/) {}
   virtual void on_fault(Task& /*task*/, int /*signal*/, uint64_t /*instruction*/) {}
 
-  // IP-MON has made a request, or a twin has stopped as if for a lockstep call. True if that was
-  // meant for this feature, which has answered it.
+  // IP-MON has made a request, or a twin has made a call outside IP-MON, or has stopped as if for a
+  // lockstep call. True if that was meant for this feature, which has answered it.
   virtual bool on_request(Task& /*task*/, Twin& /*twin*/, broker::Request /*request*/) {
     return false;
   }
+  virtual bool on_trapped_call(Task& /*task*/, Twin& /*twin*/) { return false; }
   virtual bool on_question(Task& /*task*/, Twin& /*twin*/) { return false; }
   // That answer was to run a call of the leader's alone, which is therefore not in the stream.
   virtual void on_own_call(Task& /*task*/, broker::Capture& /*call*/, int64_t /*result*/) {}

@@ -10,8 +10,8 @@ World::World(const config::RunOptions& run_options, report::Reporter& run_report
     : options(run_options),
       reporter(run_reporter),
       stats(broker::rows().size()),
-      code_files(options.detours, options.threads.are_parallel ? image::Synchronisation::Order
-                                                               : image::Synchronisation::Keep),
+      code_files(options.detours, {.orders_threads = options.threads.are_parallel,
+                                   .detours_allocator = options.heap.is_diverse}),
       replicas(space::draw_replicas(
           options.replicas, options.window_tebibytes,
           options.layout == config::Layout::Kernel ? space::kHighWindowZone : space::kWindowZone)) {

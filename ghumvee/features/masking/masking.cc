@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <sys/socket.h>
 
+#include "broker/heap_aliases.h"
 #include "broker/questions.h"
 #include "ghumvee/core/lockstep/call.h"
 #include "ghumvee/core/lockstep/file_parts.h"
@@ -77,7 +78,11 @@ class AddressMasking final : public tasks::Feature {
     for (const Twin* twin : task.crew) {
       if (call.capture_of(*twin).row != &row) return false;
       const std::span<const std::byte> bytes = call.capture_of(*twin).bytes_of(1);
-      texts.push_back({twin->replica.window, {bytes.begin(), bytes.end()}});
+      const auto stock_address = [twin](uint64_t address) {
+        tracee::RemoteMemory memory = twin->tracee.memory();
+        return broker::heap::stock_address(twin->replica.window, memory, address);
+      };
+      texts.push_back({twin->replica.window, {bytes.begin(), bytes.end()}, stock_address});
     }
     const uint64_t fd = call.arg(broker::Role::Target);
     const bool differ =

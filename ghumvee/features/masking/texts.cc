@@ -8,11 +8,14 @@ namespace {
 using broker::Spelling;
 
 bool spell_one_place(std::span<const Text> texts, const Spelling& spelling, size_t start) {
-  const uint64_t place = texts[0].window.to_portable(spelling.read(&texts[0].bytes[start]));
-  return broker::kPortableWindow.contains(place) &&
-         std::ranges::all_of(texts, [&](const Text& text) {
-           return spelling.read(&text.bytes[start]) == text.window.to_local(place);
-         });
+  const auto place_in = [&](const Text& text) -> uint64_t {
+    const uint64_t address = spelling.read(&text.bytes[start]);
+    if (!text.window.span().contains(address)) return 0;
+    return text.window.to_portable(text.stock_address ? text.stock_address(address) : address);
+  };
+  const uint64_t place = place_in(texts[0]);
+  return place != 0 &&
+         std::ranges::all_of(texts, [&](const Text& text) { return place_in(text) == place; });
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // Finds and masks the addresses by which the replicas' texts differ.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -12,6 +13,8 @@ namespace tandem::masking {
 struct Text {
   broker::Window window;
   std::vector<std::byte> bytes;
+  // If the replica has a heap of its own: from an address in that to the one that it stands for.
+  std::function<uint64_t(uint64_t)> stock_address{};
 };
 
 struct Address {

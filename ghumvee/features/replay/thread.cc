@@ -167,7 +167,7 @@ bool Thread::take_outputs(ByteView payload) {
       if (own != memory_->epoll_cookies.end()) event.data.u64 = own->second;
     }
   }
-  broker::make_outputs_local(call, twin_.replica.window);
+  broker::translate_addresses(call, [this](uint64_t word) { return twin_.local(word); });
   return fits;
 }
 

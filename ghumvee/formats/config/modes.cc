@@ -39,11 +39,14 @@ constexpr Mode kSharedFiles{"--shared-files",
                             [](const RunOptions& run) { return !run.shared_files.list.empty(); }};
 constexpr Mode kUnreplicated{"--unreplicated",
                              [](const RunOptions& run) { return !run.unreplicated.list.empty(); }};
+constexpr Mode kDiverseHeap{"--heap diverse",
+                            [](const RunOptions& run) { return run.heap.is_diverse; }};
 
 constexpr std::array kConflicts{
     Conflict{kParallel, kRecording, "a recording has one order for all threads of a process"},
     Conflict{kParallel, kReplacingLeader, "an heir takes over at one place in one stream"},
     Conflict{kParallel, kOwnLayouts, "locks are known by addresses that all replicas share"},
+    Conflict{kParallel, kDiverseHeap, "locks are known by addresses that all replicas share"},
     Conflict{kParallel, kRules, "a rule follows one order of calls"},
     Conflict{kParallel, kSharedFiles, "copies can be compared only while no thread runs"},
     Conflict{kIndependent, kSharedFiles, "copies can be compared only while no process runs"},

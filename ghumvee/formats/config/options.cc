@@ -15,6 +15,7 @@ using Type = Option::Type;
 
 constexpr yaml::Range<yaml::Duration> kTimeouts{yaml::Duration(1), std::chrono::hours(24)};
 constexpr yaml::Range<uint64_t> kWindowSizes{1, broker::kMostWindowBytes / broker::kWindowBytes};
+constexpr yaml::Range<uint64_t> kQuarantineBytes{0, uint64_t{1} << 30U};
 
 const policies::Names kLayoutNames{"partitioned", "shuffled", "kernel", "code"};
 
@@ -47,6 +48,25 @@ std::vector<Option> basic_options() {
            [](auto& value, auto& run) {
              run.layout = static_cast<Layout>(yaml::choice(value, "value", kLayoutNames));
            }},
+      {.key = "heap",
+       .type = Type::Choice,
+       .choices = {"same", "diverse"},
+       .fallback = "same",
+       .help = "Whether followers get heaps of their own, so that heap errors make them differ",
+       .store = [](auto& value, auto& run) { run.heap.is_diverse = value.scalar == "diverse"; }},
+      {.key = "heap_quarantine",
+       .type = Type::Size,
+       .fallback = "4MiB",
+       .help = "How much freed memory each process of such a follower may keep, to delay its reuse",
+       .store =
+           [](auto& value, auto& run) {
+             run.heap.quarantine_bytes = yaml::byte_size(value, kQuarantineBytes);
+           }},
+      {.key = "heap_fences",
+       .type = Type::Boolean,
+       .fallback = "off",
+       .help = "Have such a follower fault where it uses a freed block; slow, for finding a bug",
+       .store = [](auto& value, auto& run) { run.heap.has_fences = yaml::boolean(value); }},
       {.key = "window",
        .type = Type::Integer,
        .value_name = "TIB",

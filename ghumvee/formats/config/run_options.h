@@ -93,6 +93,12 @@ struct MaskingOptions {
   PathPatterns unchecked_files;
 };
 
+struct HeapOptions {
+  bool is_diverse = false;
+  uint64_t quarantine_bytes = 0;
+  bool has_fences = false;
+};
+
 struct ThreadOptions {
   bool are_parallel = false;
   // Shared memory does not make processes one domain.
@@ -153,6 +159,7 @@ struct RunOptions {
   VariantOptions variants;
   RecoveryOptions recovery;
   RecordingOptions recording;
+  HeapOptions heap;
   ThreadOptions threads;
   MaskingOptions masking;
   PathPatterns shared_files;

@@ -11,6 +11,7 @@
 
 #include "broker/row.h"
 #include "ghumvee/formats/report/backtrace.h"
+#include "ghumvee/formats/report/heap_error.h"
 
 namespace tandem::report {
 
@@ -36,11 +37,13 @@ enum class Reason : uint8_t {
   Exit,
   Timeout,
   Violation,
-  SharedFile
+  SharedFile,
+  Heap
 };
 
 struct Divergence {
   void find_backtraces() {
+    if (find_heap_error) heap_error = std::exchange(find_heap_error, {})();
     for (Account& account : accounts) {
       if (account.find_backtrace)
         account.backtrace = lines_of(std::exchange(account.find_backtrace, {})());
@@ -52,6 +55,9 @@ struct Divergence {
   bool may_be_race = false;  // Tasks that share memory have run at the same time.
   bool shows_payloads = true;
   int leader = 0;
+  std::string program{};  // The file that the process runs, unless it is dead in all replicas.
+  std::optional<HeapError> heap_error{};
+  std::function<HeapError()> find_heap_error{};  // `find_backtraces` runs this too.
 };
 
 }  // namespace tandem::report

@@ -32,8 +32,9 @@ constexpr auto kReasons = std::to_array<ReasonWords>({
     {"timeout", "a replica did not arrive in time"},
     {"violation", "a replica broke the monitor's rules"},
     {"shared-file", "the replicas wrote different bytes to a file that they have mapped"},
+    {"heap", "the program has misused its heap"},
 });
-static_assert(kReasons.size() == static_cast<size_t>(Reason::SharedFile) + 1);
+static_assert(kReasons.size() == static_cast<size_t>(Reason::Heap) + 1);
 
 const ReasonWords& words_for(Reason reason) { return kReasons.at(static_cast<size_t>(reason)); }
 
@@ -50,6 +51,8 @@ class Writer {
     lines_.push_back(fmt::format("divergence{}: {}",
                                  row != nullptr ? fmt::format(" at {}", row->name) : "",
                                  words_for(divergence.reason).sentence));
+    if (divergence.heap_error)
+      std::ranges::move(divergence.heap_error->lines(), std::back_inserter(lines_));
     add_remarks();
     if (row != nullptr) add_tables();
     add_first_difference();

@@ -32,6 +32,15 @@ std::string now() {
   return fmt::format("{:%FT%T}.{:06}Z", fmt::gmtime(time.tv_sec), time.tv_nsec / 1000);
 }
 
+Json heap_error_json(const HeapError& error) {
+  Json object = {{"kind", error.name()}};
+  if (!error.block) return object;
+  object["size"] = error.block->size;
+  object["allocated_at"] = printable(error.block->allocated_at);
+  if (!error.block->freed_at.empty()) object["freed_at"] = printable(error.block->freed_at);
+  return object;
+}
+
 Json account_json(const Account& account, const Comparison& comparison, size_t index) {
   Json object = {{"replica", account.replica}, {"pid", account.pid}, {"call", nullptr}};
   if (account.row != nullptr) {
@@ -129,8 +138,13 @@ std::string divergence_event(const Divergence& divergence) {
   const Comparison comparison(divergence);
   Json fields = {{"call", nullptr}, {"reason", name_of(divergence.reason)}};
   if (comparison.row() != nullptr) fields["call"] = comparison.row()->name;
+  if (!divergence.program.empty()) fields["program"] = printable(divergence.program);
   if (const auto difference = comparison.first_difference()) {
     fields["difference"] = difference_json(*difference);
+  }
+  if (const std::optional<HeapError>& error = divergence.heap_error) {
+    fields["assessment"] = "heap-error";
+    fields["heap_error"] = heap_error_json(*error);
   }
   if (divergence.may_be_race) fields["may_be_race"] = true;
   fields["replicas"] = Json::array();

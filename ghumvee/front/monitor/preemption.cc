@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <set>
 
+#include "broker/heap_layout.h"
 #include "ghumvee/core/lockstep/signal_delivery.h"
 #include "ghumvee/core/tasks/signal_arrival.h"
 #include "ghumvee/features/journal/journal.h"
@@ -45,6 +46,14 @@ bool have_all_run(const Task& task, SignalWait& wait) {
   });
 }
 
+// Neither IP-MON nor a follower's allocator can be entered again before it has been left.
+bool is_in_tandems_code(Twin& twin) {
+  const tracee::Registers& registers = twin.tracee.registers();
+  return tasks::ipmon_offset(twin, registers.rip) ||
+         broker::heap::is_in_allocator(twin.replica.window, registers.rip) ||
+         broker::heap::is_in_allocator(twin.replica.window, registers.rsp);
+}
+
 void preempt_for_signal(tasks::World& world, Task& task) {
   tasks::Crew paused;
   for (Twin* twin : task.crew) {
@@ -70,8 +79,7 @@ bool pause_in_program(tasks::World& world, Task& task, Twin& twin) {
   const std::optional<tracee::Stop> stop = twin.tracee.wait();
   if (!stop) return false;
   const bool is_in_program = stop->is_pause() && !stop->is_group_stop() &&
-                             task.state_in(twin).busy == 0 &&
-                             !tasks::ipmon_offset(twin, twin.tracee.registers().rip);
+                             task.state_in(twin).busy == 0 && !is_in_tandems_code(twin);
   if (!is_in_program) world.reaper.put_back(*stop);
   return is_in_program;
 }

@@ -7,6 +7,7 @@
 #include "ghumvee/core/lockstep/rendezvous.h"
 #include "ghumvee/core/tasks/startup.h"
 #include "ghumvee/features/filters/own_filters.h"
+#include "ghumvee/features/heap/diverse_heap.h"
 #include "ghumvee/features/helpers/helpers.h"
 #include "ghumvee/features/masking/masking.h"
 #include "ghumvee/features/parallel/parallel_threads.h"
@@ -52,6 +53,7 @@ ReplicaSet::ReplicaSet(operations::Service& service)
   attach(sharing::shared_files(world_));
   attach(sharing::segments(world_));
   attach(helpers::unreplicated_helpers(world_));
+  attach(heap::diverse_heap(world_));
   attach(parallel::parallel_threads(world_));
   attach(journal::transfers(world_));
   world_.features.insert(world_.features.end(), {&journal::Journal::of(world_), &recording_});

@@ -3,6 +3,7 @@
 // yield.
 #include <algorithm>
 
+#include "broker/heap_layout.h"
 #include "ghumvee/core/tasks/signal_arrival.h"
 #include "ghumvee/front/monitor/stepper.h"
 #include "ghumvee/front/monitor/watchdog.h"
@@ -26,12 +27,30 @@ constexpr int64_t kMostRoundsApart = int64_t{1} << 36;
 // The registers, and then the words of memory that a loop uses. Addresses are portable.
 using State = std::vector<uint64_t>;
 
+// A narrow variable in a follower's own heap has filler above it, where the leader's has zeros.
+struct MemoryWord {
+  MemoryWord(const Twin& twin, uint64_t portable) : address(twin.local_pointer(portable)) {
+    namespace heap = broker::heap;
+    value = twin.tracee.memory().load<uint64_t>(address);
+    const uint64_t base = heap::base_in(twin.replica.window);
+    if (twin.replica.window.has_own_heap == 0 || !heap::place_at(address - base)) return;
+    const uint64_t byte = twin.tracee.memory().load<heap::Settings>(base + heap::kControl).filler;
+    for (unsigned shift = 56; shift != 0 && value >> shift == byte; shift -= 8) {
+      filler |= byte << shift;
+      value &= ~filler;
+    }
+  }
+
+  uint64_t address;
+  uint64_t value = 0;
+  uint64_t filler = 0;
+};
+
 State state_of(Twin& twin, const std::set<uint64_t>& memory = {}) {
   State state;
   for (const auto field : kRegisters) state.push_back(twin.tracee.registers().*field);
-  for (const uint64_t address : memory)
-    state.push_back(twin.tracee.memory().load<uint64_t>(twin.local(address)));
-  for (uint64_t& word : state) word = twin.portable(word);
+  for (const uint64_t address : memory) state.push_back(MemoryWord(twin, address).value);
+  for (uint64_t& word : state) word = twin.portable_pointer(word);
   return state;
 }
 
@@ -85,7 +104,7 @@ State outer_state(Twin& twin, uint64_t stack_pointer, const Footprint& loop) {
   constexpr uint64_t kRedZone = 128;
   const uint64_t start = broker::align_down(stack_pointer, sizeof(uint64_t)) - kRedZone;
   State words(broker::kPageBytes / sizeof(uint64_t));
-  twin.tracee.memory().read(twin.local(start), words.data(), broker::kPageBytes);
+  twin.tracee.memory().read(twin.local_pointer(start), words.data(), broker::kPageBytes);
   for (const uint64_t used : loop.memory) {
     if (used - start < broker::kPageBytes) words[(used - start) / sizeof(uint64_t)] = 0;
   }
@@ -97,10 +116,10 @@ State outer_state(Twin& twin, uint64_t stack_pointer, const Footprint& loop) {
 bool have_one_outer_state(Task& task, const Footprint& loop) {
   Twin& leader = task.leader();
   const auto meaning = [](const Twin& twin, uint64_t word) {
-    const uint64_t portable = twin.portable(word);
+    const uint64_t portable = twin.portable_pointer(word);
     return word <= UINT32_MAX || broker::kPortableWindow.contains(portable) ? portable : 0;
   };
-  const uint64_t stack_pointer = leader.portable(leader.tracee.registers().rsp);
+  const uint64_t stack_pointer = leader.portable_pointer(leader.tracee.registers().rsp);
   const State leaders = outer_state(leader, stack_pointer, loop);
   return std::ranges::all_of(task.followers(), [&](Twin* follower) {
     // An input is the same in all, even if it is an address in one of them.
@@ -115,13 +134,13 @@ bool have_one_outer_state(Task& task, const Footprint& loop) {
 void move_along(Twin& twin, const Loop& own, const State& wanted) {
   auto address = own.footprint.memory.begin();
   for (size_t at = 0; at < wanted.size(); ++at) {
-    const uint64_t value = twin.local(wanted[at]);
+    const uint64_t value = twin.local_pointer(wanted[at]);
     if (at < kRegisters.size()) {
       if (own.strides[at] != 0) twin.tracee.edit_registers().*kRegisters.at(at) = value;
       continue;
     }
-    if (own.strides[at] != 0) twin.tracee.memory().store(twin.local(*address), value);
-    ++address;
+    const MemoryWord word(twin, *address++);
+    if (own.strides[at] != 0) twin.tracee.memory().store(word.address, value | word.filler);
   }
 }
 

@@ -19,7 +19,7 @@ bool note_next_instruction(Twin& twin, Footprint& footprint) {
   const auto addresses = image::memory_operands(code, registers);
   if (!addresses) return false;
   footprint.instructions.push_back(twin.portable(registers.rip));
-  for (const uint64_t address : *addresses) footprint.memory.insert(twin.portable(address));
+  for (const uint64_t address : *addresses) footprint.memory.insert(twin.portable_pointer(address));
   return true;
 }
 

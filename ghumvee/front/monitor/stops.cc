@@ -84,6 +84,8 @@ class StopHandler {
       return violation(world_, task_, twin_, "made a call from IP-MON's code without the token");
     if (is_vdso_fallback(registers)) return tracee_.resume();
     if (kVsyscallPage.contains(registers.rip)) return send_to_vdso();
+    const auto takes = [this](tasks::Feature* each) { return each->on_trapped_call(task_, twin_); };
+    if (std::ranges::any_of(world_.features, takes)) return;
     if (tracee_.is_native_call()) return send_to_gate();
 
     world_.reporter.unsupported(broker::unknown_row(), registers.orig_rax, {});

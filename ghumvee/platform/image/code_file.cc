@@ -73,6 +73,11 @@ void sort_out_gadgets(Rewrite& rewrite, const MappedSegment& mapped,
 CodeFile::CodeFile(std::unique_ptr<Planner> planner) : planner_(std::move(planner)) {}
 CodeFile::~CodeFile() = default;
 
+bool CodeFile::has_detoured_allocator() const {
+  return std::ranges::any_of(planner_->inputs(),
+                             [](const Site& site) { return site.allocator.has_value(); });
+}
+
 Rewrite CodeFile::rewrite_inputs(Placement placement, uint64_t stub_address, Gadgets gadgets) {
   Rewrite rewrite;
   for (const Code::Segment& segment : planner_->code().segments()) {

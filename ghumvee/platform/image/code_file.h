@@ -54,8 +54,11 @@ struct SpinFrame {
 
 enum class Gadgets : uint8_t { Remove, Keep };
 
-// With parallel threads, their synchronisation is rewritten too.
-enum class Synchronisation : uint8_t { Keep, Order };
+// What some modes rewrite too.
+struct ExtraSites {
+  bool orders_threads = false;
+  bool detours_allocator = false;
+};
 
 // Where a part of a file is mapped.
 struct Placement {
@@ -70,6 +73,8 @@ class CodeFile {
  public:
   explicit CodeFile(std::unique_ptr<Planner> planner);
   ~CodeFile();
+
+  [[nodiscard]] bool has_detoured_allocator() const;
 
   // The hidden inputs, detoured functions and key gadgets inside `placement`. These must be
   // rewritten before the code runs. `stub_address` must be within 1 GiB. It changes the size of the
@@ -95,8 +100,7 @@ inline constexpr size_t kMaxYieldStubBytes = 192;
 // Analyses each file once, however often it is mapped.
 class CodeFiles {
  public:
-  explicit CodeFiles(std::vector<Detour> detours,
-                     Synchronisation synchronisation = Synchronisation::Keep);
+  explicit CodeFiles(std::vector<Detour> detours, ExtraSites extras = {});
 
   // Null unless it is an x86-64 ELF file with all of its code, up to 512 MiB. The descriptor is not
   // kept, and its offset is not moved.
@@ -110,7 +114,7 @@ class CodeFiles {
   };
 
   std::vector<Detour> detours_;
-  Synchronisation synchronisation_;
+  ExtraSites extras_;
   std::list<Entry> cache_;  // The most recently used comes first.
   size_t cached_bytes_ = 0;
 };

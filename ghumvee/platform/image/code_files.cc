@@ -41,8 +41,8 @@ void check(const Detour& detour) {
 
 }  // namespace
 
-CodeFiles::CodeFiles(std::vector<Detour> detours, Synchronisation synchronisation)
-    : detours_(std::move(detours)), synchronisation_(synchronisation) {
+CodeFiles::CodeFiles(std::vector<Detour> detours, ExtraSites extras)
+    : detours_(std::move(detours)), extras_(extras) {
   std::ranges::for_each(detours_, check);
 }
 
@@ -60,7 +60,7 @@ std::shared_ptr<CodeFile> CodeFiles::analyse(int fd) {
   if (!code) return nullptr;
   const size_t bytes = code->memory_bytes();
   auto file = std::make_shared<CodeFile>(
-      std::make_unique<Planner>(std::move(*code), *elf, detours_, synchronisation_));
+      std::make_unique<Planner>(std::move(*code), *elf, detours_, extras_));
 
   cache_.push_front({*version, file, bytes});
   cached_bytes_ += bytes;

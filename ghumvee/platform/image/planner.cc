@@ -14,12 +14,12 @@ using Kind = Instruction::Kind;
 
 }  // namespace
 
-Planner::Planner(Code code, const ElfFile& file, std::span<const Detour> detours,
-                 Synchronisation synchronisation)
+Planner::Planner(Code code, const ElfFile& file, std::span<const Detour> detours, ExtraSites extras)
     : code_(std::move(code)) {
   ControlFlow flow(code_);
+  if (extras.detours_allocator) plan_allocator(flow, file);
   plan_detours(flow, file, detours);
-  const bool is_libc = synchronisation == Synchronisation::Order && plan_wrappers(flow, file);
+  const bool is_libc = extras.orders_threads && plan_wrappers(flow, file);
   for (const uint64_t address : code_.possible_inputs()) {
     const Instruction* instruction = flow.instruction_over(address);
     if (instruction != nullptr && instruction->is_hidden_input()) plan_input(flow, *instruction);
@@ -32,6 +32,11 @@ Planner::Planner(Code code, const ElfFile& file, std::span<const Detour> detours
     plan_gadget(flow, {gadgets_.back(), kGadgetBytes});
   }
   if (is_libc) plan_atomics_and_calls(flow);
+}
+
+bool Planner::is_library(const ElfFile& file) {
+  return std::ranges::count(file.segments(), PT_INTERP, &Elf64_Phdr::p_type) == 0 &&
+         file.header().e_type == ET_DYN;
 }
 
 void Planner::plan_detours(ControlFlow& flow, const ElfFile& file,
@@ -60,10 +65,6 @@ void Planner::plan_detour(ControlFlow& flow, const ElfFile& file, const Detour& 
 
 std::vector<Site> Planner::sites_for(ControlFlow& flow, const ElfFile& file, const Detour& detour,
                                      Span place) const {
-  // Only a library is searched for jemalloc's seeds, since a program's own code could look alike.
-  const bool is_library =
-      std::ranges::count(file.segments(), PT_INTERP, &Elf64_Phdr::p_type) == 0 &&
-      file.header().e_type == ET_DYN;
   constexpr uint64_t kLandingMarkBytes = 4;
   Site site;
   switch (detour.replacement) {
@@ -80,7 +81,8 @@ std::vector<Site> Planner::sites_for(ControlFlow& flow, const ElfFile& file, con
     case Replacement::NarrowMove: return narrow_move(code_, place.start);
     case Replacement::HashedAddresses: return narrow_hashed_addresses(code_, flow, place);
     case Replacement::SelfSeeds:
-      return is_library ? narrow_self_seeds(code_, flow) : std::vector<Site>();
+      // A program's own code could look like jemalloc's seeds.
+      return is_library(file) ? narrow_self_seeds(code_, flow) : std::vector<Site>();
     case Replacement::TempName: return {};
   }
   site.detour = detour;

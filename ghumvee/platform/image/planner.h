@@ -17,8 +17,7 @@ namespace tandem::image {
 class Planner {
  public:
   // Plans the hidden inputs, the detours and the key gadgets at once.
-  Planner(Code code, const ElfFile& file, std::span<const Detour> detours,
-          Synchronisation synchronisation);
+  Planner(Code code, const ElfFile& file, std::span<const Detour> detours, ExtraSites extras);
 
   [[nodiscard]] const Code& code() const { return code_; }
   [[nodiscard]] const std::vector<Site>& inputs() const { return inputs_; }
@@ -41,9 +40,13 @@ class Planner {
   std::optional<Site> plan_syscall(ControlFlow& flow, uint64_t address);
   // True if the file holds the C library.
   bool plan_wrappers(ControlFlow& flow, const ElfFile& file);
+  void plan_allocator(ControlFlow& flow, const ElfFile& file);
   void plan_atomic(ControlFlow& flow, const Instruction& atomic);
   void plan_atomics_and_calls(ControlFlow& flow);
 
+  static bool is_library(const ElfFile& file);
+  // The first instructions of a function, if they can all move.
+  [[nodiscard]] std::optional<Site> entry_site(ControlFlow& flow, uint64_t entry) const;
   [[nodiscard]] Site site_around(ControlFlow& flow, const Instruction& instruction) const;
   [[nodiscard]] bool moving_removes(const Instruction& instruction, broker::Span gadget) const;
   void grow_backwards(ControlFlow& flow, Site& site) const;

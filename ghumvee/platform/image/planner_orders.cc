@@ -66,8 +66,9 @@ std::optional<Instruction> as_atomic(const Code& code, const Instruction& instru
       .as_atomic(instruction.address);
 }
 
-// The first instructions of a function, if they can all move.
-std::optional<Site> entry_site(const Code& code, ControlFlow& flow, uint64_t entry) {
+}  // namespace
+
+std::optional<Site> Planner::entry_site(ControlFlow& flow, uint64_t entry) const {
   Site site;
   site.window.start = entry;
   while (site.window.size < kWrapperEntryBytes) {
@@ -75,8 +76,8 @@ std::optional<Site> entry_site(const Code& code, ControlFlow& flow, uint64_t ent
     if (found == nullptr) break;
     // No jump table leads into a prologue.
     if (site.window.size != 0 && flow.is_jump_target(found->address)) break;
-    const Instruction instruction = as_atomic(code, *found).value_or(*found);
-    const bool is_landing = Encoding(code.from(instruction.address)).is_landing_mark();
+    const Instruction instruction = as_atomic(code_, *found).value_or(*found);
+    const bool is_landing = Encoding(code_.from(instruction.address)).is_landing_mark();
     const bool is_call = instruction.kind == Instruction::Kind::Call;
     if (!instruction.is_movable() && !is_landing && !is_call) break;
     if (!is_landing) site.instructions.push_back(instruction);
@@ -87,8 +88,6 @@ std::optional<Site> entry_site(const Code& code, ControlFlow& flow, uint64_t ent
   return site;
 }
 
-}  // namespace
-
 bool Planner::plan_wrappers(ControlFlow& flow, const ElfFile& file) {
   static const auto kOrders = ordered_functions();
   bool is_libc = false;
@@ -97,7 +96,7 @@ bool Planner::plan_wrappers(ControlFlow& flow, const ElfFile& file) {
     if (found == kOrders.end() || ELF64_ST_TYPE(symbol.st_info) != STT_FUNC) return;
     const Order order = found->second;
     is_libc = is_libc || order == Order::InnerLock;
-    std::optional<Site> site = entry_site(code_, flow, symbol.st_value);
+    std::optional<Site> site = entry_site(flow, symbol.st_value);
     if (!site || is_claimed(site->window)) return;
     find_hop(flow, *site);
     site->order = order;

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "broker/heap_layout.h"
 #include "broker/order.h"
 #include "broker/window.h"
 #include "ghumvee/platform/image/code.h"
@@ -13,6 +14,12 @@
 #include "ghumvee/platform/image/instruction.h"
 
 namespace tandem::image {
+
+// A function of an allocator, and the address of that allocator's malloc_usable_size.
+struct AllocatorEntry {
+  broker::heap::Function function;
+  uint64_t usable_size;
+};
 
 struct Site {
   // The bytes that are overwritten: by a jump to the stub if it fits, else by a short jump to
@@ -28,10 +35,12 @@ struct Site {
   bool yields = false;  // The stub starts as that of a `pause` instruction does.
   // The window starts a function, which is to run as a region of this kind.
   std::optional<broker::Order> order;
-  bool removes_gadget = false;  // True if that is its only purpose.
+  std::optional<AllocatorEntry> allocator;  // Or one that a follower's own allocator takes over.
+  bool removes_gadget = false;              // True if that is its only purpose.
   // If this is set, there is no stub: the window is one byte, which gets this value.
   std::optional<uint8_t> new_byte;
 
+  [[nodiscard]] bool starts_function() const { return order || allocator; }
   [[nodiscard]] bool has_room() const { return window.size >= kJumpBytes; }
 };
 

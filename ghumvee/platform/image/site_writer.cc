@@ -15,7 +15,7 @@ using Kind = Instruction::Kind;
 constexpr size_t kMaxPadding = 3;
 
 bool starts_with(const Site& site, Kind kind) {
-  return !site.detour && !site.order && site.instructions.front().kind == kind;
+  return !site.detour && !site.starts_function() && site.instructions.front().kind == kind;
 }
 
 // A wrapped function starts with `push %rsp` and a jump, and returns to that jump; see
@@ -41,6 +41,8 @@ Bytes stub_for(const Site& site, const Code& code, uint64_t address) {
   } else if (site.detour) {
     stub.fill_argument(*site.detour);
   }
+  if (site.allocator)
+    stub.offer_to_allocator(site.allocator->function, site.allocator->usable_size);
   if (site.yields) stub.count_spin();
   if (returns_to_its_entry(site)) {
     stub.wrap_function(*site.order, entrance(site).start);
@@ -48,7 +50,8 @@ Bytes stub_for(const Site& site, const Code& code, uint64_t address) {
     stub.wrap_function(*site.order);
   }
   for (const Instruction& instruction : site.instructions) {
-    if (site.order && instruction.kind == Kind::Call) stub.push_return_address(instruction.end());
+    if (site.starts_function() && instruction.kind == Kind::Call)
+      stub.push_return_address(instruction.end());
     stub.stand_in_for(instruction, code.from(instruction.address));
   }
   const Kind last = site.instructions.back().kind;

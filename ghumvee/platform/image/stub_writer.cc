@@ -69,6 +69,14 @@ void StubWriter::narrow_argument(int position) {
   opcode({reg >= R8 ? 0x45 : 0x40, 0x89, 0xc0 | (reg & 7) * 9});  // mov of 32 bits, to itself
 }
 
+// See heap_entry in broker/heap/entry.S. No function expects anything in the registers for that.
+void StubWriter::offer_to_allocator(broker::heap::Function function, uint64_t usable_size) {
+  opcode({0x48, 0x8d, 0x05});  // lea DISTANCE(%rip),%rax
+  distance_to(usable_size);
+  set_register(R10, static_cast<int32_t>(function));
+  append(kEnterAllocator);
+}
+
 // The function that fills it lies within the stub, which first jumps over it.
 void StubWriter::fill_argument(const Detour& detour) {
   const uint64_t start = here() + kJumpBytes;

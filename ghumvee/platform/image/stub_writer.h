@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <initializer_list>
 
+#include "broker/heap_layout.h"
 #include "broker/order.h"
 #include "ghumvee/platform/image/detour.h"
 #include "ghumvee/platform/image/instruction.h"
@@ -34,9 +35,10 @@ class StubWriter {
   // It changes r11, as any call may.
   void push_return_address(uint64_t address);
 
-  // These three are to be followed by the instructions that the stub stands in for.
+  // These four are to be followed by the instructions that the stub stands in for.
   void fill_argument(const Detour& detour);
   void narrow_argument(int position);
+  void offer_to_allocator(broker::heap::Function function, uint64_t usable_size);
   void count_spin() { append(kCountSpin); }
 
   // Whole functions.

@@ -178,6 +178,15 @@ template kAnnotate
     gate
 end_template
 
+// At the entry of malloc and its kin. Only a follower with a heap of its own has an allocator.
+template kEnterAllocator
+    lea 1f(%rip), %r11
+    cmpq $0, %gs:CELL_ALLOCATOR
+    je 1f
+    jmp *%gs:CELL_ALLOCATOR
+1:
+end_template
+
 .macro tell_agent
     mov $CALL_ORDER, %eax
     gate

@@ -29,7 +29,7 @@ struct Template {
 extern "C" const Template kEnterGate, kCallAndReturn, kAskTimestamp, kCountSpin, kPushRandom,
     kDropRandom, kWidenLength, kFillRandom, kSaveArguments, kRestoreArguments, kBeforeXrstor,
     kMaskKeyState, kCheckedXrstor, kAfterXrstor, kAnnotate, kWrapFunction, kSaveForAtomic,
-    kBeginAtomic, kEndAtomic;
+    kBeginAtomic, kEndAtomic, kEnterAllocator;
 
 }  // namespace tandem::image
 

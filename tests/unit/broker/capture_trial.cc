@@ -156,8 +156,8 @@ class Attempt {
     for (const Output& output : capture.outputs) {
       require(output.filled <= output.capacity, "no result overfills an output");
     }
-    make_outputs_portable(capture, kWindow);
-    make_outputs_local(capture, kWindow);
+    make_outputs_portable(capture, kWindow, memory);
+    make_outputs_local(capture, kWindow, memory);
     deliver_outputs(capture, memory);
     fetch_outputs(capture, result, memory);
   }
