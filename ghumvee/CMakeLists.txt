@@ -33,8 +33,10 @@ tandem_library(replay features/replay evidence lockstep recording)
 tandem_library(monitor front/monitor
                delivery filters heap helpers journal masking operations parallel recovery replay
                sharing variants)
-tandem_library(redteam front/redteam config report space)
-tandem_library(cli front/cli monitor redteam CLI11::CLI11)
+tandem_library(trials front/trials report tracee Boost::headers)
+tandem_library(fit front/fit config trials)
+tandem_library(redteam front/redteam config space trials)
+tandem_library(cli front/cli fit monitor redteam CLI11::CLI11)
 
 add_executable(tandem main.cc)
 target_link_libraries(tandem PRIVATE cli)

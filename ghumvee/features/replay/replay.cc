@@ -164,7 +164,7 @@ class Replay {
     for (const std::string& frame : account.backtrace) lines.push_back("    " + frame);
     say(lines);
     if (request_.stop_at || !leave_core(WTERMSIG(status))) return std::nullopt;
-    return 128 + WTERMSIG(status);
+    return kKilledBySignal + WTERMSIG(status);
   }
 
   std::vector<report::Account> accounts_of(const Record& record) {

@@ -3,27 +3,17 @@
 #include <algorithm>
 #include <utility>
 
-#include "ghumvee/formats/config/options.h"
 #include "ghumvee/platform/base/error.h"
+#include "policies/bad_input.h"
 
 namespace tandem::config {
 namespace {
 
-std::vector<std::string> flags_of_run() {
-  std::vector<std::string> flags{"--help", "-h", "--config", "-c"};
-  for (const Option& option : options()) {
-    flags.push_back(option.flag());
-    if (option.letter != 0) flags.push_back({'-', option.letter});
-  }
-  return flags;
-}
-
 // Whether the next word is this flag's value, which "--replicas=2" and "-n2" hold themselves.
-bool wants_next_word(const std::string& word) {
-  static const std::vector<std::string> kFlags = flags_of_run();
+bool wants_next_word(const std::string& word, const std::vector<std::string>& flags) {
   const std::string flag = word.substr(0, word.starts_with("--") ? word.find('=') : 2);
-  if (std::ranges::count(kFlags, flag) == 0) {
-    policies::Names long_flags(kFlags.begin(), kFlags.end());
+  if (std::ranges::count(flags, flag) == 0) {
+    policies::Names long_flags(flags.begin(), flags.end());
     std::erase_if(long_flags, [](std::string_view name) { return !name.starts_with("--"); });
     throw policies::BadInput(
         {}, policies::unknown("option", word.substr(0, word.find('=')), long_flags));
@@ -34,10 +24,11 @@ bool wants_next_word(const std::string& word) {
 
 }  // namespace
 
-std::vector<std::string> take_command(std::vector<std::string>& words) {
+std::vector<std::string> take_command(std::vector<std::string>& words,
+                                      const std::vector<std::string>& flags) {
   auto word = words.begin();
   for (; word != words.end() && word->starts_with('-') && *word != "--"; ++word) {
-    if (!wants_next_word(*word)) continue;
+    if (!wants_next_word(*word, flags)) continue;
     if (word + 1 == words.end() || word[1].starts_with("--")) {
       throw policies::BadInput({*word}, "a value is missing");
     }

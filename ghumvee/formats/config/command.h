@@ -7,9 +7,11 @@
 
 namespace tandem::config {
 
-// Removes the program and its arguments from the words of `tandem run`, and returns them, so that
-// no flag parser ever sees them. Throws policies::BadInput for a flag that `run` lacks.
-std::vector<std::string> take_command(std::vector<std::string>& words);
+// Removes the program and its arguments from the words of a command such as `tandem run`, and
+// returns them, so that no flag parser ever sees them. Each of `flags` but that for help takes a
+// value. Throws policies::BadInput for any other flag.
+std::vector<std::string> take_command(std::vector<std::string>& words,
+                                      const std::vector<std::string>& flags);
 
 // Splits an observer's command at spaces, and knows quotes and backslashes. Throws Error.
 std::vector<std::string> words_of_command(std::string_view text);

@@ -51,6 +51,7 @@ struct Command {
 Command all_commands();
 
 Command run_command();
+Command fit_command();
 Command replay_command();
 Command trace_command();
 Command policy_command();

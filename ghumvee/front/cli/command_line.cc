@@ -15,6 +15,15 @@
 namespace tandem::cli {
 namespace {
 
+std::vector<std::string> flags_of(const Command& command) {
+  std::vector<std::string> flags{"--help", "-h"};
+  for (const Parameter& parameter : command.parameters) {
+    flags.push_back(parameter.name);
+    if (parameter.letter != 0) flags.push_back({'-', parameter.letter});
+  }
+  return flags;
+}
+
 class CommandLine {
  public:
   CommandLine() {
@@ -25,10 +34,11 @@ class CommandLine {
 
   int execute(std::vector<std::string> words) {
     check_command_names(words);
-    if (!words.empty() && words.front() == "run") {
+    for (const Command& command : tandem_.subcommands) {
+      if (!command.takes_program || words.front() != command.name) continue;
       words.erase(words.begin());
-      given_.program = config::take_command(words);
-      words.insert(words.begin(), "run");
+      given_.program = config::take_command(words, flags_of(command));
+      words.insert(words.begin(), command.name);
     }
     std::ranges::reverse(words);  // CLI11 takes the words from the back.
     try {

@@ -1,8 +1,6 @@
 #include <fmt/core.h>
 
-#include "ghumvee/formats/config/options.h"
-#include "ghumvee/formats/config/resolve.h"
-#include "ghumvee/front/cli/command.h"
+#include "ghumvee/front/cli/run_options.h"
 #include "ghumvee/front/monitor/run.h"
 
 namespace tandem::cli {
@@ -17,15 +15,23 @@ Exit status:
   125                                  an error of usage, policy, config or host
   126, 127                             the program cannot be executed, or is not found)";
 
-int run_program(const Given& given) {
+int run_program(const Given& given) { return monitor::run(config::resolve(run_request(given))); }
+
+}  // namespace
+
+config::Request run_request(const Given& given) {
   config::Request request{.config_file = given.find("--config"), .command = given.program};
   for (const config::Option& option : config::options()) {
     if (given.has(option.flag())) request.flags[std::string(option.key)] = given.all(option.flag());
   }
-  return monitor::run(config::resolve(request));
+  return request;
 }
 
-}  // namespace
+Parameter parameter_for(const config::Option& option) {
+  using enum Parameter::Takes;
+  return {option.flag(), option.placeholder(), std::string(option.help),
+          option.type == config::Option::Type::List ? Many : Optional, option.letter};
+}
 
 Command run_command() {
   using enum Parameter::Takes;
@@ -37,11 +43,8 @@ Command run_command() {
               run_program};
   run.takes_program = true;
   for (const config::Option& option : config::options()) {
-    std::string help(option.help);
-    if (!option.fallback.empty()) help += fmt::format(" (default: {})", option.fallback);
-    run.parameters.push_back({option.flag(), option.placeholder(), help,
-                              option.type == config::Option::Type::List ? Many : Optional,
-                              option.letter});
+    Parameter& parameter = run.parameters.emplace_back(parameter_for(option));
+    if (!option.fallback.empty()) parameter.help += fmt::format(" (default: {})", option.fallback);
   }
   return run;
 }

@@ -33,7 +33,7 @@ void handle_leader_end(World& world, Process& process, int status) {
   process.life.note_leaders_end(status);
   journal::Journal::of(world).note_death(process, status);
   if (process.pid == world.first_process) {
-    world.status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    world.status = WIFSIGNALED(status) ? kKilledBySignal + WTERMSIG(status) : WEXITSTATUS(status);
   }
   if (!process.life.is_exiting()) process.drain_to = process.domain ? process.domain->head() : 0;
   for (Task& task : process.tasks) {

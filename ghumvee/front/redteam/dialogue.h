@@ -5,11 +5,14 @@
 #include <string>
 #include <vector>
 
-#include "ghumvee/front/redteam/child.h"
 #include "ghumvee/front/redteam/knowledge.h"
 #include "ghumvee/front/redteam/scenario.h"
+#include "ghumvee/front/trials/child.h"
 
 namespace tandem::redteam {
+
+using trials::Channel;
+using trials::Child;
 
 // Everything that waits throws Error when the run's time is up.
 class Dialogue {

@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "ghumvee/front/redteam/channel.h"
 #include "ghumvee/front/redteam/target.h"
+#include "ghumvee/front/trials/channel.h"
 
 namespace tandem::redteam {
 
@@ -14,8 +14,8 @@ namespace tandem::redteam {
 uint16_t vacant_port(const Endpoint& endpoint);
 
 // Null until a descendant of this process listens there. Of IP addresses only loopback counts.
-std::optional<Channel> try_to_connect(const Endpoint& endpoint,
-                                      const std::filesystem::path& scratch);
+std::optional<trials::Channel> try_to_connect(const Endpoint& endpoint,
+                                              const std::filesystem::path& scratch);
 
 // Such as "loopback TCP port 8080".
 std::string name_of(const Endpoint& endpoint);

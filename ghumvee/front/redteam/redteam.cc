@@ -9,8 +9,8 @@
 #include <set>
 
 #include "ghumvee/formats/config/options.h"
-#include "ghumvee/front/redteam/child.h"
 #include "ghumvee/front/redteam/matrix.h"
+#include "ghumvee/front/trials/child.h"
 #include "ghumvee/platform/base/error.h"
 #include "ghumvee/platform/base/read_file.h"
 #include "policies/presets.h"
@@ -24,7 +24,6 @@ namespace yaml = policies::yaml;
 using Words = std::vector<std::string>;
 
 constexpr int kUnexpectedResult = 1;
-constexpr int kKilledBySignal = 128;
 
 // Opened before the runs, so that a wrong path costs no waiting.
 class OutputFile {
@@ -121,7 +120,7 @@ Matrix fill_matrix(const std::vector<Scenario>& scenarios, const Request& reques
   for (const std::string& policy : matrix.policies)
     options[policy] = options_for(policy, request, matrix.has_keys);
 
-  Child::prepare_parent();
+  trials::Child::prepare_parent();
   for (const Scenario& scenario : scenarios) {
     Row& row = matrix.rows.emplace_back(Row{&scenario, {}});
     const Result control = try_natively(scenario, time_limit);
@@ -156,7 +155,7 @@ Report run(const Request& request) {
     json.fill(as_json(matrix));
     junit.fill(as_junit(matrix));
     return {as_text(matrix), matrix.unexpected() == 0 ? 0 : kUnexpectedResult};
-  } catch (const Interrupted& interrupted) {
+  } catch (const trials::Interrupted& interrupted) {
     return {"", kKilledBySignal + interrupted.signal};
   }
 }

@@ -9,6 +9,8 @@
 #include "ghumvee/formats/config/resolve.h"
 #include "ghumvee/front/redteam/dialogue.h"
 #include "ghumvee/front/redteam/listener.h"
+#include "ghumvee/front/trials/descendants.h"
+#include "ghumvee/front/trials/events.h"
 #include "ghumvee/platform/base/error.h"
 #include "ghumvee/platform/base/read_file.h"
 
@@ -90,12 +92,8 @@ class Trial {
 
   // Null if there is none.
   [[nodiscard]] nlohmann::json first_event(const std::string& kind) const {
-    const std::string events = read_file(events_file());
-    for (const std::string_view line : tracee::lines_of(events)) {
-      auto event = nlohmann::json::parse(line, nullptr, false);
-      if (event.is_object() && event.value("event", "") == kind) return event;
-    }
-    return {};
+    const std::vector<nlohmann::json> events = trials::events_in(events_file(), kind);
+    return events.empty() ? nlohmann::json() : events.front();
   }
 
   [[nodiscard]] std::vector<pid_t> replicas() const {
@@ -173,8 +171,9 @@ class Trial {
   const Scenario& scenario_;
   bool is_native_;
   bool may_evict_;
-  ScratchFolder logs_;
-  ScratchFolder folder_;
+  trials::ScratchFolder logs_;
+  trials::ScratchFolder folder_;
+  trials::Descendants descendants_;
   Target target_;
   Child child_;
   Dialogue dialogue_;

@@ -7,9 +7,11 @@
 #include <vector>
 
 #include "ghumvee/front/redteam/scenario.h"
-#include "ghumvee/front/redteam/transcript.h"
+#include "ghumvee/front/trials/transcript.h"
 
 namespace tandem::redteam {
+
+using trials::Transcript;
 
 struct Result {
   Grade grade = Grade::Error;

@@ -13,6 +13,7 @@ inline constexpr int kDiverged = 121;
 inline constexpr int kOwnError = 125;
 inline constexpr int kCannotExecute = 126;
 inline constexpr int kNotFound = 127;
+inline constexpr int kKilledBySignal = 128;  // Plus the signal.
 
 // Its text is printed after "tandem: ".
 class Error : public std::runtime_error {

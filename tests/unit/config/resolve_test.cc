@@ -152,7 +152,8 @@ TEST(Flags, DisabledGuardsAddUp) {
 
 TEST(Flags, EndWhereTheProgramBegins) {
   const auto split = [](Words words) {
-    Words command = take_command(words);
+    Words command = take_command(words, {"--help", "-h", "--config", "-c", "--replicas", "-n",
+                                         "--policy", "-p", "--events"});
     return std::vector{words, command};
   };
   using Parts = std::vector<Words>;

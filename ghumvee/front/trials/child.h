@@ -1,4 +1,4 @@
-// One run of a program, in a scratch folder and within a time limit. It leaves nothing behind.
+// One run of a program, within a time limit.
 #pragma once
 
 #include <sys/types.h>
@@ -10,9 +10,9 @@
 #include <string>
 #include <vector>
 
-#include "ghumvee/front/redteam/channel.h"
+#include "ghumvee/front/trials/channel.h"
 
-namespace tandem::redteam {
+namespace tandem::trials {
 
 // Thrown in place of dying from a signal, so that the run in progress is cleared away.
 struct Interrupted {
@@ -32,7 +32,7 @@ class ScratchFolder {
   std::filesystem::path path_;
 };
 
-// Only one may exist at a time, because the destructor kills every descendant of this process.
+// The destructor kills it, but not what it has started: see Descendants.
 class Child {
  public:
   // A fixture has one socket as its standard input and output, so that policies treat it as a
@@ -51,17 +51,23 @@ class Child {
   [[nodiscard]] pid_t pid() const { return pid_; }
   [[nodiscard]] Channel& output() { return output_; }
   [[nodiscard]] const std::string& errors() const { return errors_.received(); }
+  // As waitpid gives it, once `collect` has seen the end.
+  [[nodiscard]] std::optional<int> status() const { return status_; }
   // Does nothing once the child has ended.
   void send_signal(int signal) const;
+  // In place of the time limit so far.
+  void allow(std::chrono::milliseconds time) {
+    deadline_ = std::chrono::steady_clock::now() + time;
+  }
 
+  // Takes its output, and notes its end. It does not wait.
+  void collect();
   // False if the child ends first. This and `finish` throw Error when the time is up.
   bool await(const std::function<bool()>& condition);
   // Ends the input, and returns the status as waitpid gives it.
   int finish();
 
  private:
-  void collect();
-
   std::chrono::steady_clock::time_point deadline_;
   pid_t pid_ = 0;
   std::optional<int> status_;
@@ -69,4 +75,4 @@ class Child {
   Channel errors_;
 };
 
-}  // namespace tandem::redteam
+}  // namespace tandem::trials

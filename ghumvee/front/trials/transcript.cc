@@ -1,4 +1,4 @@
-#include "ghumvee/front/redteam/transcript.h"
+#include "ghumvee/front/trials/transcript.h"
 
 #include <fmt/core.h>
 
@@ -7,7 +7,7 @@
 #include "ghumvee/formats/report/text.h"
 #include "ghumvee/platform/tracee/maps.h"
 
-namespace tandem::redteam {
+namespace tandem::trials {
 
 Transcript::Lines Transcript::last_lines(std::string_view bytes) {
   constexpr size_t kMaxLines = 100;
@@ -35,4 +35,4 @@ std::string Transcript::as_text() const {
   return text;
 }
 
-}  // namespace tandem::redteam
+}  // namespace tandem::trials

@@ -1,7 +1,6 @@
-#include "ghumvee/front/redteam/child.h"
+#include "ghumvee/front/trials/child.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -9,14 +8,12 @@
 
 #include <array>
 #include <csignal>
-#include <sstream>
 #include <thread>
 
 #include "ghumvee/platform/base/error.h"
 #include "ghumvee/platform/base/programs.h"
-#include "ghumvee/platform/base/read_file.h"
 
-namespace tandem::redteam {
+namespace tandem::trials {
 namespace {
 
 using std::chrono::steady_clock;
@@ -32,7 +29,8 @@ UniqueFd connect_to_child(Child::Kind kind, Channel& own_end) {
               ? pipe2(ends.data(), O_CLOEXEC)
               : socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()),
           "connect to a new process");
-  own_end = Channel(UniqueFd(ends[0]));
+  own_end = Channel(UniqueFd(ends[0]),
+                    kind == Child::Kind::Server ? Channel::Keeps::End : Channel::Keeps::All);
   return UniqueFd(ends[1]);
 }
 
@@ -53,20 +51,10 @@ UniqueFd connect_to_child(Child::Kind kind, Channel& own_end) {
   _exit(kCannotExecute);
 }
 
-// Orphans become children of this process, and a child's pid is not reused before it is reaped.
-void end_descendants() {
-  for (bool found = true; found;) {
-    std::istringstream children(read_file(fmt::format("/proc/self/task/{}/children", getpid())));
-    found = false;
-    for (pid_t child = 0; children >> child; found = true) kill(child, SIGKILL);
-    if (found) waitpid(-1, nullptr, __WALL);
-  }
-}
-
 }  // namespace
 
 ScratchFolder::ScratchFolder() {
-  std::string name = absolute(std::filesystem::temp_directory_path()) / "tandem-redteam-XXXXXX";
+  std::string name = absolute(std::filesystem::temp_directory_path()) / "tandem-trial-XXXXXX";
   if (mkdtemp(name.data()) == nullptr) throw_errno("create " + name);
   path_ = name;
 }
@@ -77,7 +65,6 @@ ScratchFolder::~ScratchFolder() {
 }
 
 void Child::prepare_parent() {
-  checked(prctl(PR_SET_CHILD_SUBREAPER, 1), "adopt orphans");
   std::signal(SIGCHLD, SIG_DFL);
   for (const int signal : {SIGHUP, SIGINT, SIGTERM})
     std::signal(signal, [](int received) { interrupting_signal = received; });
@@ -95,11 +82,9 @@ Child::Child(const std::vector<std::string>& command, Kind kind,
 }
 
 Child::~Child() {
-  if (!status_) {
-    kill(pid_, SIGKILL);
-    waitpid(pid_, nullptr, 0);
-  }
-  end_descendants();
+  if (status_) return;
+  kill(pid_, SIGKILL);
+  waitpid(pid_, nullptr, 0);
 }
 
 void Child::send_signal(int signal) const {
@@ -129,4 +114,4 @@ int Child::finish() {
   return *status_;
 }
 
-}  // namespace tandem::redteam
+}  // namespace tandem::trials

@@ -1,17 +1,21 @@
-// The harness's end of a socket or a pipe, with all that has come through it. Nothing here blocks.
+// This process's end of a socket or a pipe, with all that has come through it. Nothing here blocks.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
 #include "ghumvee/platform/base/unique_fd.h"
 
-namespace tandem::redteam {
+namespace tandem::trials {
 
 class Channel {
  public:
+  // Of a log only the end matters, so it may grow without bound.
+  enum class Keeps : uint8_t { All, End };
+
   Channel() = default;
-  explicit Channel(UniqueFd fd);
+  explicit Channel(UniqueFd fd, Keeps keeps = Keeps::All);
 
   [[nodiscard]] const std::string& received() const { return received_; }
   // Nothing more will come.
@@ -26,8 +30,9 @@ class Channel {
 
  private:
   UniqueFd fd_;
+  Keeps keeps_ = Keeps::All;
   bool has_datagrams_ = false;
   std::string received_;
 };
 
-}  // namespace tandem::redteam
+}  // namespace tandem::trials

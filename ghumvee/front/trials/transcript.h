@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-namespace tandem::redteam {
+namespace tandem::trials {
 
 struct Transcript {
   using Lines = std::vector<std::string>;
@@ -21,4 +21,4 @@ struct Transcript {
   Lines errors;  // With tandem's report.
 };
 
-}  // namespace tandem::redteam
+}  // namespace tandem::trials

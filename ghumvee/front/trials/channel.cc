@@ -1,4 +1,4 @@
-#include "ghumvee/front/redteam/channel.h"
+#include "ghumvee/front/trials/channel.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>
@@ -7,9 +7,9 @@
 
 #include "ghumvee/platform/base/error.h"
 
-namespace tandem::redteam {
+namespace tandem::trials {
 
-Channel::Channel(UniqueFd fd) : fd_(std::move(fd)) {
+Channel::Channel(UniqueFd fd, Keeps keeps) : fd_(std::move(fd)), keeps_(keeps) {
   checked(fcntl(fd_.get(), F_SETFL, O_NONBLOCK), "set up a channel");
   int type = 0;
   socklen_t size = sizeof type;
@@ -29,7 +29,10 @@ void Channel::collect() {
       return;
     }
     received_.append(bytes.data(), size);
-    if (received_.size() > kMaxKeptBytes) throw Error("the program has sent more than 16MiB");
+    if (received_.size() <= kMaxKeptBytes) continue;
+    if (keeps_ == Keeps::All) throw Error("the program has sent more than 16MiB");
+    received_.erase(0, kMaxKeptBytes / 2);
+    return;
   }
 }
 
@@ -48,4 +51,4 @@ void Channel::close() {
   fd_ = UniqueFd();
 }
 
-}  // namespace tandem::redteam
+}  // namespace tandem::trials
