@@ -13,11 +13,12 @@ Scenario = dict[str, object]
 
 SETTINGS = {
     "`code`": ["--layout", "code"],
-    "`partitioned`": [],
+    "`partitioned`": ["--layout", "partitioned"],
     "`shuffled`": ["--layout", "shuffled"],
     "`shuffled`, `--heap diverse`": ["--layout", "shuffled", "--heap", "diverse"],
 }
 BUFFER = {"text": "A", "times": 16}
+GOAL: dict[str, object] = {"address": "write_marker"}
 
 
 def memory_error(name: str, *pieces: object, effect: str = "MARKER") -> Scenario:
@@ -29,10 +30,8 @@ def heap_error(name: str, effect: str = "MARKER") -> Scenario:
 
 
 EXPLOITS = {
-    "A whole pointer to code": memory_error("function-pointer", BUFFER, {"address": "write_marker"}),
-    "Two low bytes of one": memory_error(
-        "function-pointer", BUFFER, {"address": "write_marker", "bytes": 2}
-    ),
+    "A whole pointer to code": memory_error("function-pointer", BUFFER, GOAL),
+    "Two low bytes of one": memory_error("function-pointer", BUFFER, GOAL | {"bytes": 2}),
     "A leak of an address": memory_error("format-leak", {"text": "%p"}, effect="0x"),
     "Heap: over-read": heap_error("over-read"),
     "Heap: over-read of one byte": heap_error("one-byte-over-read", effect="rM"),
@@ -48,8 +47,8 @@ EXPLOITS = {
 
 
 def prevented(tandem: Path, exploit: Scenario, options: list[str], runs: int) -> int:
-    common = {**exploit, "options": ["--replicas", "2", *options], "expect": "prevented"}
-    scenarios = [{"name": f"run-{number}", **common} for number in range(runs)]
+    common: Scenario = {**exploit, "options": options, "expect": "prevented"}
+    scenarios: list[Scenario] = [{"name": f"run-{number}", **common} for number in range(runs)]
     with tempfile.TemporaryDirectory(prefix="tandem-bench-") as folder:
         source, matrix = Path(folder) / "runs.yaml", Path(folder) / "matrix.json"
         source.write_text(json.dumps({"version": 1, "scenarios": scenarios}))
@@ -67,9 +66,9 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=100, help="for each cell (default: 100)")
     parser.add_argument("--build", type=Path, default=SOURCE / "build", help="holds bin/")
     arguments = parser.parse_args()
-    tandem = arguments.build / "bin/tandem"
+    tandem, runs = arguments.build / "bin/tandem", arguments.runs
     rows = [
-        [name, *(str(prevented(tandem, exploit, each, arguments.runs)) for each in SETTINGS.values())]
+        [name, *(str(prevented(tandem, exploit, each, runs)) for each in SETTINGS.values())]
         for name, exploit in EXPLOITS.items()
     ]
     print(markdown_table(["exploit", *SETTINGS], rows), end="")
