@@ -15,6 +15,7 @@ struct Stat {
   std::string name;
   char state = 'X';
   pid_t parent = 0;
+  int exit_signal = 0;
 };
 
 Stat stat_of(pid_t pid) {
@@ -23,7 +24,12 @@ Stat stat_of(pid_t pid) {
   const size_t close = line.rfind(')');
   if (close == std::string::npos) return {};
   Stat stat{.name = line.substr(open + 1, close - open - 1)};
-  std::istringstream(line.substr(close + 1)) >> stat.state >> stat.parent;
+  std::istringstream fields(line.substr(close + 1));
+  fields >> stat.state >> stat.parent;
+  constexpr int kFieldsBetween = 33;
+  std::string skipped;
+  for (int left = kFieldsBetween; left > 0; --left) fields >> skipped;
+  fields >> stat.exit_signal;
   return stat;
 }
 
@@ -66,6 +72,8 @@ bool is_running(pid_t pid) {
   const char state = stat_of(pid).state;
   return state != 'X' && state != 'Z';
 }
+
+bool signals_its_end(pid_t pid) { return stat_of(pid).exit_signal != 0; }
 
 std::string name_of(pid_t pid) { return stat_of(pid).name; }
 

@@ -20,6 +20,8 @@ uint64_t start_of_executable(pid_t pid, const std::string& name);
 std::vector<pid_t> children_of(pid_t parent);
 // False for a zombie too.
 bool is_running(pid_t pid);
+// False for a courier or a keeper, also before it has its name, and for a process that is gone.
+bool signals_its_end(pid_t pid);
 std::string name_of(pid_t pid);
 long peak_memory_kib(pid_t pid);
 

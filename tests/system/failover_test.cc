@@ -40,7 +40,7 @@ bool is_keeper(pid_t pid) { return name_of(pid) == "tandem-keeper"; }
 
 pid_t any_process_of(pid_t first) {
   std::vector<pid_t> processes = children_of(first);
-  std::erase_if(processes, [](pid_t pid) { return name_of(pid).starts_with("tandem-"); });
+  std::erase_if(processes, std::not_fn(signals_its_end));
   processes.push_back(first);
   return processes.at(draw_below(processes.size()));
 }
@@ -117,7 +117,7 @@ class Failover : public testing::TestWithParam<std::string> {
       const std::string reply = connection->ask(
           fmt::format("GET /files/{} HTTP/1.1\r\nHost: test\r\n\r\n", is_large ? "large" : "small"),
           "the end\n");
-      EXPECT_TRUE(reply.starts_with("HTTP/1.1 200 OK\r\n")) << reply.substr(0, 200);
+      ASSERT_TRUE(reply.starts_with("HTTP/1.1 200 OK\r\n")) << reply.substr(0, 200);
       EXPECT_TRUE(reply.substr(reply.find("\r\n\r\n") + 4) == (is_large ? large : page))
           << reply.size() << " bytes";
     });
