@@ -30,7 +30,8 @@ Program compiled(const Context& filter) {
   const ssize_t bytes = read(ends[1], code.data(), code.size() * sizeof(sock_filter));
   for (const int end : ends) close(end);
   code.resize(error == 0 && bytes > 0 ? bytes / sizeof(sock_filter) : 0);
-  if (error != 0) errno = -error;
+  // libseccomp has the code EFAULT for a failure of its own, such as that of an allocation.
+  if (error != 0) errno = error == -EFAULT ? ENOMEM : -error;
   return code;
 }
 
