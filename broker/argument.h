@@ -72,6 +72,8 @@ enum class Role : uint8_t {
   Thread,           // The thread that gets a signal.
   Environment,      //
   ClockTuning,      // Its first field says which of the others count.
+  Notification,     // It has a thread only if it says that the signal goes to one.
+  FileTimes,        // Their seconds count only if their nanoseconds are a number.
   Lock,             // The kernel writes its pid only if it finds a lock in the way.
   OptionValue,      // The two arguments before it say what it is.
   Capabilities,     // Half as large in version 1 of the header before it.

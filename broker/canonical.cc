@@ -1,10 +1,12 @@
 #include <linux/netlink.h>
 #include <netinet/in.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <sys/timex.h>
 #include <sys/un.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstring>
 
 #include "broker/bits.h"
@@ -45,11 +47,29 @@ void canonicalise_tuning(Bytes bytes) {
   std::memcpy(bytes.data(), &read, sizeof read);
 }
 
+template <typename T>
+T field_at(Bytes bytes, size_t offset) {
+  T value{};
+  if (offset + sizeof value <= bytes.size()) std::memcpy(&value, &bytes[offset], sizeof value);
+  return value;
+}
+
+void canonicalise_times(Bytes bytes) {
+  for (const size_t at : {size_t{0}, sizeof(timespec)}) {
+    const auto nanoseconds = field_at<timespec>(bytes, at).tv_nsec;
+    if (nanoseconds == UTIME_NOW || nanoseconds == UTIME_OMIT) zero(bytes, at, sizeof(time_t));
+  }
+}
+
 void canonicalise_structure(const Arg& arg, Bytes bytes) {
   if (arg.name_bytes != 0)
     zero_after_name(bytes.first(std::min<size_t>(arg.name_bytes, bytes.size())));
   for (const size_t word : Bits{arg.junk_words}) zero(bytes, 4 * word, 4);
   if (arg.role == Role::ClockTuning) canonicalise_tuning(bytes);
+  if (arg.role == Role::FileTimes) canonicalise_times(bytes);
+  if (arg.role == Role::Notification &&
+      (field_at<int>(bytes, offsetof(sigevent, sigev_notify)) & SIGEV_THREAD_ID) == 0)
+    zero(bytes, arg.pid_offset);
   // A pointer that ends at an unmapped page cannot be made portable, and the kernel faults on it.
   const size_t words = bytes.size() / sizeof(uint64_t);
   if (words < 16 && (arg.address_words >> words & 1U) != 0) zero(bytes, words * sizeof(uint64_t));

@@ -15,7 +15,9 @@ namespace tandem::broker::calls {
 
 // The tid at 16 is compared though only SIGEV_THREAD_ID sets it. At worst it is the lower half of a
 // stale pointer, which is the same in all replicas; so is the signal at 8 under SIGEV_NONE.
-constexpr Arg notification() { return in<sigevent>().address_at(0).pid_at(16).junk_at(20, 44); }
+constexpr Arg notification() {
+  return in<sigevent>().address_at(0).pid_at(16).junk_at(20, 44).as(Role::Notification);
+}
 
 // Padding follows three of the ints.
 constexpr Arg clock_tuning() {

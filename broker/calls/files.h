@@ -18,8 +18,7 @@ inline constexpr uint32_t kChangesFile = O_ACCMODE | O_CREAT | O_TRUNC | kTmpfil
 constexpr Arg open_flags() { return integer(Format::OpenFlags).as(Role::DescriptorFlags); }
 constexpr Arg attribute_name() { return string(256); }
 
-// With UTIME_NOW or UTIME_OMIT the seconds may be uninitialised, and hold a stale pointer.
-constexpr Arg file_times() { return in<timespec[2]>().address_at(0).address_at(sizeof(timespec)); }
+constexpr Arg file_times() { return in<timespec[2]>().as(Role::FileTimes); }
 
 constexpr Row open_row(Class call_class, Arg permissions = unused()) {
   return call(NAMED(SYS_open), call_class, {path(), open_flags(), permissions}).with(Act::OpenFile);

@@ -19,7 +19,8 @@ std::span<std::byte> editable(const broker::Piece& piece) {
 // Release 0.1.0 recorded some bytes that the kernel ignores.
 Bytes without_junk(const broker::Row& row, Bytes recorded) {
   const broker::EnteredCall call = broker::parse_enter(row, recorded);
-  for (const Role role : {Role::ClockTuning, Role::OptionValue}) {
+  for (const Role role :
+       {Role::ClockTuning, Role::OptionValue, Role::Notification, Role::FileTimes}) {
     if (!row.has(role)) continue;
     const size_t position = row.position_of(role);
     for (const broker::Piece& piece : call.arguments.at(position).pieces) {
