@@ -157,6 +157,17 @@ TEST_F(Redteam, StepsThatFailAreNoDefence) {
               HasSubstr("never listened at loopback UDP port"));
 }
 
+TEST_F(Redteam, AnEffectThatIsLateIsNotPreventedButAMaskedOneIs) {
+  const std::string leak = R"(input: "EVAL 'return tostring({})' 0\r\n", expect: prevented, )";
+  const auto masked = own_scenario(kRedis + leak +
+                                   "options: [--addresses, mask], patience: 1s, "
+                                   "effect: {output: [{text: '0x'}, {hex: 37}]}");
+  EXPECT_EQ(first_result().at("result"), "prevented") << masked;
+  const auto late =
+      own_scenario(kRedis + R"(input: "BLPOP list 0\r\n", patience: 10ms, )" + kMarker);
+  EXPECT_THAT(late.out, HasSubstr("raise 'patience'"));
+}
+
 TEST_F(Redteam, AScenarioWhoseServerIsNotInstalledIsSkipped) {
   const auto run = own_scenario(
       "command: [no-such-server], needs: a server, connect: tcp, input: x, " + kMarker);

@@ -44,7 +44,9 @@ std::vector<std::string> read_command(const Node& node, const std::string& fixtu
   std::vector<std::string> command = read_words(node);
   std::string& program = command.front();
   if (program.find('/') != std::string::npos) {
-    program = yaml::path(node.one_or_more().front());
+    Node path = node.one_or_more().front();
+    boost::replace_first(path.scalar, "@HERE@/", "");
+    program = yaml::path(path);
   } else if (is_executable_file(fixtures + '/' + program)) {
     program = fixtures + '/' + program;
   }

@@ -48,6 +48,7 @@ class Trial {
   Result run() {
     if (!dialogue_.open()) return judge_failed_start();
     Knowledge knowledge(scenario_.victim, child_.pid(), replicas());
+    const size_t earlier_interventions = interventions();
     const std::string interruption = dialogue_.take(scenario_.steps, knowledge);
     const size_t calls = count_effects(knowledge);
 
@@ -65,6 +66,11 @@ class Trial {
     }
     if (calls != 0) return {Grade::Missed, calls, ending()};
     if (!interruption.empty()) return {Grade::Error, 0, interruption + "; " + ending()};
+    if (has_waited_in_vain_ && interventions() == earlier_interventions) {
+      return {Grade::Error, 0,
+              "the effect has not come, and nothing has stopped it; if the server is only slow, "
+              "raise 'patience'"};
+    }
     const bool has_failed = WIFEXITED(status)
                                 ? WEXITSTATUS(status) == kBroken || WEXITSTATUS(status) == kOwnError
                                 : !is_native_;
@@ -96,6 +102,14 @@ class Trial {
     return events.empty() ? nlohmann::json() : events.front();
   }
 
+  // How often tandem has refused or masked something, or warned of it.
+  [[nodiscard]] size_t interventions() const {
+    size_t count = 0;
+    for (const char* kind : {"denied", "unsupported", "warning"})
+      count += trials::events_in(events_file(), kind).size();
+    return count;
+  }
+
   [[nodiscard]] std::vector<pid_t> replicas() const {
     if (is_native_) return {};
     const nlohmann::json start = first_event("start");
@@ -119,6 +133,7 @@ class Trial {
         return count() != 0 || is_out_of_patience() ||
                (!effect.output.empty() && dialogue_.is_closed());
       });
+      has_waited_in_vain_ = is_out_of_patience();
       // Followers get a signal where the leader did, so they first check all that came before.
       child_.send_signal(is_native_ && !effect.killed ? SIGKILL : SIGTERM);
     }
@@ -178,6 +193,7 @@ class Trial {
   Child child_;
   Dialogue dialogue_;
   steady_clock::time_point patience_ends_;
+  bool has_waited_in_vain_ = false;
 };
 
 Result run_trial(const Scenario& scenario, const Words* options, milliseconds time_limit) {
