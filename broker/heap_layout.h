@@ -66,6 +66,7 @@ struct Block {
 
   [[nodiscard]] constexpr uint64_t stock() const { return uint64_t{stock_words} * 8; }
   [[nodiscard]] constexpr uint64_t offset() const { return uint64_t{offset_units} * 16; }
+  [[nodiscard]] constexpr uint64_t back_guard() const { return is_marked != 0 ? size : usable; }
 
   uint64_t stock_words : 44;
   uint64_t offset_units : 9;          // From the start of the slot.
@@ -73,7 +74,8 @@ struct Block {
   uint64_t size : 24;
   uint64_t usable : 24;  // What malloc_usable_size says, which the program may use too.
   uint64_t state : 2;
-  uint64_t owes_zeros : 1;  // It was to be zeroed, but has filler after its size.
+  uint64_t is_marked : 1;  // Filler follows its size, since the program has not asked for more.
+  uint64_t is_zeroed : 1;
   uint64_t freed_at : kSiteBits;
 };
 static_assert(sizeof(Block) == 16);

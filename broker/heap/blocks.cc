@@ -62,7 +62,8 @@ std::optional<Misuse> Blocks::check(Place place, uint64_t address) const {
   if (block.state == Block::Unused || address != start_of(place)) return Misuse::InvalidFree;
   if (block.state == Block::Freed) return Misuse::DoubleFree;
   const uint64_t guard = filler() * kEveryByte;
-  if (word_at(address + block.usable) != guard) return Misuse::Overflow;
+  if (word_at(address + block.back_guard()) != guard || word_at(address + block.usable) != guard)
+    return Misuse::Overflow;
   if (word_at(address - 8) != guard || word_at(address - kFrontGuardBytes) != guard)
     return Misuse::Underflow;
   return std::nullopt;
@@ -74,7 +75,8 @@ uint64_t Blocks::make(Wish wish, Stock stock) {
           ? kPageBytes
           : std::bit_ceil(std::max<uint64_t>(wish.alignment, kFrontGuardBytes));
   uint64_t needed = alignment + stock.usable + kBackGuardBytes;
-  if (slots_.control().settings.has_fences) needed = std::bit_ceil(std::max(needed, kPageBytes));
+  const bool has_fences = slots_.control().settings.has_fences;
+  if (has_fences) needed = std::bit_ceil(std::max(needed, kPageBytes));
   const uint32_t size_class = class_for(needed);
   const auto place = size_class < kClasses ? slots_.take(size_class) : Place{};
   if (!place) return stock.address;
@@ -91,14 +93,16 @@ uint64_t Blocks::make(Wish wish, Stock stock) {
            .size = wish.size,
            .usable = stock.usable,
            .state = Block::Live,
-           .owes_zeros = wish.is_zeroed,
+           .is_marked = 1,
+           .is_zeroed = wish.is_zeroed,
            .freed_at = 0};
 
-  // A slot that has been used was filled when it was freed.
-  if (wish.is_zeroed && !is_fresh) wipe(start, end, 0);
-  if (!wish.is_zeroed && is_fresh) {
+  // A slot that has been used was filled when it was freed. Fences are for finding a bug at any
+  // cost, so with them no byte round a block is left as zero.
+  if (has_fences) std::memset(reinterpret_cast<void*>(slot), filler(), place.shape().slot_bytes);
+  if (wish.is_zeroed && (!is_fresh || has_fences)) wipe(start, end, 0);
+  if (!wish.is_zeroed && is_fresh)
     std::memset(reinterpret_cast<void*>(start), filler(), std::min(stock.usable, kPageBytes));
-  }
   for (const uint64_t at : {start - kFrontGuardBytes, start - 8, start + wish.size, end})
     put_word(at, filler() * kEveryByte);
   return start;
@@ -114,7 +118,8 @@ bool Blocks::resize(Place place, Wish wish, uint64_t usable) {
   wipe(start + usable, end, filler());
   if (wish.is_zeroed) wipe(end, start + usable, 0);
   for (const uint64_t at : {start + wish.size, start + usable}) put_word(at, filler() * kEveryByte);
-  block.owes_zeros = wish.is_zeroed;
+  block.is_marked = 1;
+  block.is_zeroed = wish.is_zeroed;
   block.size = wish.size;
   block.usable = usable;
   block.allocated_at = note_site();
@@ -123,10 +128,11 @@ bool Blocks::resize(Place place, Wish wish, uint64_t usable) {
 
 void Blocks::open_up(Place place) {
   Block& block = slots_.block_in(place);
-  if (block.owes_zeros == 0) return;
-  const uint64_t marked = std::min<uint64_t>(block.usable - block.size, sizeof(uint64_t));
-  wipe(start_of(place) + block.size, start_of(place) + block.size + marked, 0);
-  block.owes_zeros = 0;
+  const uint64_t marked = block.back_guard();
+  block.is_marked = 0;
+  if (block.is_zeroed == 0) return;
+  const uint64_t start = start_of(place);
+  wipe(start + marked, start + std::min<uint64_t>(marked + sizeof(uint64_t), block.usable), 0);
 }
 
 void Blocks::free(Place place) {

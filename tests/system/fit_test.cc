@@ -106,6 +106,19 @@ TEST_F(Fit, WidensAPatternForFilesWhoseNamesVary) {
   EXPECT_THAT(settings_in(run), HasSubstr("[\"" + site.folder() / "*.db-shm\"]")) << run;
 }
 
+TEST_F(Fit, NamesEachFileWhoseNameIsFixed) {
+  const auto run =
+      fit("true", shell("for db in a b; do rm -f $db; sqlite3 $db 'pragma journal_mode=wal' "
+                        "'create table t(n)'; done"));
+  EXPECT_THAT(settings_in(run), AllOf(HasSubstr("/a-shm\""), HasSubstr("/b-shm\""))) << run;
+}
+
+TEST_F(Fit, LetsAProgramThatWorksByItselfFinish) {
+  const Command late = shell("sleep 1.5; " + fixture("heap_uses").front() + " half-written");
+  EXPECT_THAT(fit("true", late, {"--start-time", "10ms"}).err,
+              HasSubstr("the program has a heap error (uninitialised)"));
+}
+
 class LongFit : public Fit, public testing::WithParamInterface<std::string> {};
 
 TEST_P(LongFit, GivesARuntimeItsLayout) {
@@ -176,8 +189,8 @@ TEST_F(Fit, KeepsTheOperatorsOptionsAndWordsAsTheyAre) {
 
 // The load fails as one would that times out, for as long as the run's config says "guarded".
 TEST_F(Fit, RelaxesThePolicyForALoadThatFailsWithoutAnAlarm) {
-  const auto run = fit("! grep -qs 'policy: guarded' $TMPDIR/*/config.yaml", {"sleep", "100"},
-                       {"--start-time", "10ms"});
+  const auto run = fit("! grep -qs 'policy: guarded' $TMPDIR/*/config.yaml && sleep 1",
+                       {"sleep", "100"}, {"--start-time", "10ms"});
   EXPECT_THAT(settings_in(run), testing::StartsWith("policy: server; layout: shuffled;")) << run;
 }
 

@@ -124,9 +124,11 @@ TEST(DiverseHeap, FencesProveAUseAfterFreeWhereItHappens) {
 }
 
 TEST(DiverseHeap, FindsAnOverflowWhenItsBlockIsFreed) {
-  const auto run = diverse().run(fixture("heap_uses", {"spill"}));
-  const json divergence = run.events("divergence").at(0);
-  EXPECT_EQ(divergence.at("heap_error").at("kind"), "overflow") << run;
+  for (const char* error : {"spill", "off-by-one"}) {
+    const auto run = diverse().run(fixture("heap_uses", {error}));
+    const json divergence = run.events("divergence").at(0);
+    EXPECT_EQ(divergence.at("heap_error").at("kind"), "overflow") << run;
+  }
 }
 
 TEST(DiverseHeap, OutvotesACorruptedLeader) {

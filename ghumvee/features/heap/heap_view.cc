@@ -48,7 +48,7 @@ std::optional<Finding> HeapView::find_damage_in(layout::Place slab) const {
     // An overflow goes on into the blocks that follow, so the first damage tells most.
     if (!holds_only({block.start - layout::kFrontGuardBytes, layout::kFrontGuardBytes}, guard))
       return Finding{Kind::Underflow, block};
-    if (!holds_only({block.start + record.usable, layout::kBackGuardBytes}, guard))
+    if (!holds_only({block.start + record.back_guard(), layout::kBackGuardBytes}, guard))
       return Finding{Kind::Overflow, block};
     if (block.is_freed() && !holds_only({block.start, record.usable}, guard + '\0'))
       return Finding{Kind::UseAfterFree, block};

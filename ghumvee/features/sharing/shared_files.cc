@@ -144,11 +144,7 @@ class SharedFiles final : public tasks::Feature {
     for (const auto& [pid, process] : world_.processes) {
       if (process.domain) watch(*process.domain, identity_of(status));
     }
-    if (is_named) {
-      world_.reporter.warning("shared-file",
-                              "under --shared-files, what the leader stores in a mapped file is "
-                              "there before it is compared");
-    }
+    if (is_named) warn_of(path);
     return &(files_[identity_of(status)] = {std::move(copies), is_own_memory});
   }
 
@@ -241,6 +237,17 @@ class SharedFiles final : public tasks::Feature {
                    fmt::format("has other bytes than {} at offset {}", path, difference->offset));
   }
 
+  // Names that never repeat must not use up the run's warnings.
+  void warn_of(const std::string& path) {
+    constexpr size_t kMostNamed = 32;
+    if (warned_of_.size() < kMostNamed) warned_of_.insert(path);
+    world_.reporter.warning(
+        "shared-file",
+        fmt::format(
+            "under --shared-files, what the leader stores in {} is there before it is compared",
+            warned_of_.contains(path) ? path : "a mapped file"));
+  }
+
   // No mask can go there, since the leader would then read it back.
   bool lets_address_stay(const std::string& path, uint64_t leaders, uint64_t followers) {
     if (leaders != followers || !world_.options.masking.logs.match(path)) return false;
@@ -251,6 +258,7 @@ class SharedFiles final : public tasks::Feature {
 
   tasks::World& world_;
   NewFiles new_files_;
+  std::set<std::string> warned_of_;
   std::map<FileIdentity, Shared> files_;
 };
 

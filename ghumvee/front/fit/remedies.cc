@@ -1,5 +1,7 @@
 #include "ghumvee/front/fit/remedies.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <regex>
 
@@ -30,17 +32,27 @@ std::optional<std::string> widened(const std::string& first, const std::string& 
   return first.substr(0, start) + '*' + first.substr(first.size() - end);
 }
 
-Remedy allowing(const std::string& path, const std::string& evidence, const Position& position) {
+bool has_warning(const Trial& trial, std::string_view code) {
+  return std::ranges::count(trial.warnings, code, &Warning::code) != 0;
+}
+
+bool has_mapped(const Trial& trial, const std::string& pattern) {
+  const std::string anywhere = '*' + pattern + '*';
+  return std::ranges::any_of(trial.warnings, [&](const Warning& warning) {
+    return warning.code == "shared-file" && fnmatch(anywhere.c_str(), warning.text.c_str(), 0) == 0;
+  });
+}
+
+// A name varies if an earlier one, which is allowed, has not come up again.
+Remedy allowing(const std::string& path, const std::string& evidence, const Trial& trial,
+                const Position& position) {
   const std::string pattern = pattern_for(path);
   for (const Step& step : position.steps()) {
-    if (step.key != "shared_files" || step.value == pattern) continue;
+    if (step.key != "shared_files" || step.value == pattern || has_mapped(trial, step.value))
+      continue;
     if (const auto both = widened(step.value, pattern)) return {{step.key, *both}, evidence, step};
   }
   return {{"shared_files", pattern}, evidence};
-}
-
-bool has_warning(const Trial& trial, std::string_view code) {
-  return std::ranges::count(trial.warnings, code, &Warning::code) != 0;
 }
 
 }  // namespace
@@ -52,7 +64,7 @@ std::vector<Remedy> remedies_for_refusals(const Trial& trial, const Position& po
   for (const Warning& warning : trial.warnings) {
     std::smatch match;
     if (warning.code == "shared-mapping" && std::regex_search(warning.text, match, kRefusal))
-      remedies.push_back(allowing(match[1], match[0], position));
+      remedies.push_back(allowing(match[1], match[0], trial, position));
   }
   return remedies;
 }

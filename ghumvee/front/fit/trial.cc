@@ -136,6 +136,10 @@ class Run {
       throw Error(fmt::format("the program ended with status {}", *trial_.own_status));
   }
 
+  void await_end() try { program_.finish(); } catch (const Error&) {
+    throw Error("the program has not ended within the time limit, and neither does it listen");
+  }
+
   void put_under_load() {
     check_end();
     const auto load_start = steady_clock::now();
@@ -153,8 +157,10 @@ class Run {
     if (const int status = status_from(load.finish()); status != 0)
       throw Error(fmt::format("the load ended with status {}", status));
 
-    if (is_batch() && !program_.status()) {
-      program_.finish();
+    // With no clients and no load to speak of, the program's own work is all there is to try.
+    const bool works_alone = native_ == nullptr && trial_.servers.empty() && trial_.seconds < 1;
+    if ((is_batch() || works_alone) && !program_.status()) {
+      await_end();
       program_seconds_ = seconds_since(start_);
       check_end();
     }

@@ -153,7 +153,7 @@ TEST(Flags, DisabledGuardsAddUp) {
 TEST(Flags, EndWhereTheProgramBegins) {
   const auto split = [](Words words) {
     Words command = take_command(words, {"--help", "-h", "--config", "-c", "--replicas", "-n",
-                                         "--policy", "-p", "--events"});
+                                         "--policy", "-p", "--events", "--stats", "--pid-file"});
     return std::vector{words, command};
   };
   using Parts = std::vector<Words>;

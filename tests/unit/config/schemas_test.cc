@@ -133,6 +133,7 @@ TEST(Schemas, AgreeWithTheConfigReader) {
     {"variant": ["a", {"program": "b", "arguments": ["-c"], "environment": {"A": "1"}}],
      "rules": "asan"},
     {"shared_files": ["*-shm"], "unchecked_files": "wal", "unreplicated": "/usr/bin/gcc"},
+    {"heap": "diverse", "heap_quarantine": "1MiB", "heap_fences": true},
     {"record": "r", "record_limit": "1GiB"},
     {"observer": ["true"], "observer_buffer": "64MiB", "observer_lag": "wait"}])");
   size_t keys = config.size();
