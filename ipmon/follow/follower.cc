@@ -48,7 +48,7 @@ class FollowersCall {
     }
     if (!read_record([this] { return check_call(); })) return lead_instead();
     context_.task.leader_is_near = enter_.route >= Route::Confirm;
-    if (is_for_courier()) send_parcel();
+    if (is_for_courier()) OutboxWriter(context_).tell_courier(enter_.route == Route::Confirm);
     if (enter_.route >= Route::Lockstep) return join_lockstep();
     return read_record([this] { return take_result(); }) ? as_flags_say() : conclude_instead();
   }
@@ -84,15 +84,19 @@ class FollowersCall {
         parcel_ = broker::abstention(enter_);
       if (!parcel_ || !outbox.exists() || !outbox.has_room(*parcel_)) reader_.mismatch();
     }
-    return reader_.finish();
+    return finish_call();
   }
 
+  // The next record may be another task's, which then runs beside this one and shares its outbox.
   // For a call that a rule has let pass, ghumvee has sent the parcel.
-  void send_parcel() {
+  Reading finish_call() {
     const OutboxWriter outbox(context_);
-    if (parcel_) outbox.put(*parcel_);
-    parcel_end_ = outbox.head();
-    outbox.tell_courier(enter_.route == Route::Confirm);
+    if (reader_.expect_end() && outbox.exists()) {
+      if (parcel_) outbox.put(*parcel_);
+      parcel_end_ = outbox.head();
+      if (enter_.route >= Route::Lockstep) context_.task.sent_before_lockstep = parcel_end_;
+    }
+    return reader_.finish();
   }
 
   // If the leader has been replaced meanwhile, the ruling was about another record.
@@ -103,7 +107,7 @@ class FollowersCall {
       reader_.mismatch();
     }
     reader_.skip_payload();
-    const Reading reading = reader_.finish();
+    const Reading reading = finish_call();
     if (reading == Reading::Whole) pairing_ = pairing;
     return reading;
   }
@@ -123,8 +127,6 @@ class FollowersCall {
 
   // ghumvee brings the results of a lockstep call, so the record only has to agree with them.
   Outcome join_lockstep() {
-    if (const OutboxWriter outbox(context_); outbox.exists())
-      context_.task.sent_before_lockstep = outbox.head();
     if ((enter_.kinds & broker::kHeedSegments) != 0) broker::stage_segments(call_);
     reader_.step_aside();
     const int64_t result = context_.lockstep_call(call_.staged);

@@ -169,9 +169,13 @@ void StreamReader::next_fragment() {
   if (is_reading() && header_.sequence != sequence) reading_ = Reading::Void;
 }
 
-Reading StreamReader::finish() {
+bool StreamReader::expect_end() {
   if (left_ != 0 || (header_.flags & broker::kMoreFragments) != 0) mismatch();
-  if (is_reading()) advance();
+  return is_reading();
+}
+
+Reading StreamReader::finish() {
+  if (expect_end()) advance();
   return reading_;
 }
 

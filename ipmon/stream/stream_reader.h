@@ -25,6 +25,7 @@ class StreamReader {
   void expect(const void* data, uint64_t size);
   void take(void* to, uint64_t size);
   void skip_payload();
+  bool expect_end();  // Whether `finish` will give Whole. Until that, no other task goes on.
   Reading finish();
 
   // Waits as `begin` does, but takes nothing and objects to nothing. False unless it is a call.
