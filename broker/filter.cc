@@ -2,6 +2,7 @@
 
 #include <linux/seccomp.h>
 #include <seccomp.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -20,6 +21,19 @@ namespace {
 using Program = std::vector<sock_filter>;
 using Context = std::unique_ptr<void, decltype(&seccomp_release)>;
 
+// Null, with errno, if it fails. libseccomp may crash or emit a wrong program when an allocation
+// fails, so it starts only if the limits leave it several times what it needs.
+Context new_filter(uint32_t default_action) {
+  constexpr size_t kAmpleBytes = 4 << 20;
+  void* room =
+      mmap(nullptr, kAmpleBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (room == MAP_FAILED) return {nullptr, seccomp_release};
+  munmap(room, kAmpleBytes);
+  Context filter(seccomp_init(default_action), seccomp_release);
+  if (!filter) errno = ENOSYS;
+  return filter;
+}
+
 // Empty, with errno, if it fails. A limit on file size would cut a file short, but not a message.
 Program compiled(const Context& filter) {
   std::array<int, 2> ends{};
@@ -30,8 +44,7 @@ Program compiled(const Context& filter) {
   const ssize_t bytes = read(ends[1], code.data(), code.size() * sizeof(sock_filter));
   for (const int end : ends) close(end);
   code.resize(error == 0 && bytes > 0 ? bytes / sizeof(sock_filter) : 0);
-  // libseccomp has the code EFAULT for a failure of its own, such as that of an allocation.
-  if (error != 0) errno = error == -EFAULT ? ENOMEM : -error;
+  if (error != 0) errno = -error;
   return code;
 }
 
@@ -125,9 +138,9 @@ bool needs_token(const Row& row, const RowRoutes& routes, const FilterSettings& 
 
 int install_filter(const RouteTable& routes, const FilterSettings& settings) {
   const uint64_t token = settings.ipmon.token;
-  const Context owner(seccomp_init(SCMP_ACT_TRACE(0)), seccomp_release);
+  const Context owner = new_filter(SCMP_ACT_TRACE(0));
   scmp_filter_ctx filter = owner.get();
-  if (filter == nullptr) return -ENOSYS;
+  if (filter == nullptr) return -errno;
 
   int error = 0;
   const auto note = [&error](int result) { error = error != 0 ? error : result; };
@@ -145,7 +158,7 @@ int install_filter(const RouteTable& routes, const FilterSettings& settings) {
 }
 
 std::vector<sock_filter> courier_filter() {
-  const Context filter(seccomp_init(SCMP_ACT_KILL_PROCESS), seccomp_release);
+  const Context filter = new_filter(SCMP_ACT_KILL_PROCESS);
   if (!filter) return {};
   int error = seccomp_attr_set(filter.get(), SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS);
   for (const OwnCall& call : kCourierCalls) {
