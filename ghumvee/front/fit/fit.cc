@@ -214,10 +214,11 @@ class Search {
       tell(fmt::format("  cost: {}", step.cost()));
     }
     const Trial& last = outcome_at(position_);
+    const int passes = records_.at(position_).passes;
     std::vector<std::string> remarks{
-        fmt::format("The program stood this load {} times in a row, at {:.2f} of native {}:",
-                    records_.at(position_).passes, last.throughput(native_),
-                    native_.has_traffic() ? "throughput" : "speed"),
+        fmt::format("The program stood this load {}, at {:.2f} of native {}:",
+                    passes == 1 ? "once" : fmt::format("{} times in a row", passes),
+                    last.throughput(native_), native_.has_traffic() ? "throughput" : "speed"),
         "  " + printable(request_.load),
         "That was in the folder " + printable(std::filesystem::current_path().string()),
         "What the load does not make it do may still raise an alarm."};
