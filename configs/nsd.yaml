@@ -4,7 +4,8 @@
 version: 1
 command: [/usr/sbin/nsd, -d, -P, ""]
 layout: shuffled
-# Followers get other heaps, so that over-reads, overflows and uses after free are caught.
-heap: diverse
+# A secondary with many zones picks the connection for a transfer by its address. A primary can take
+# `diverse`.
+heap: same
 # Its database, and the tasks and counters that its processes share.
 shared_files: [nsd.db, '*/nsd-xfr-*/*']

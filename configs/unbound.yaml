@@ -4,5 +4,6 @@
 version: 1
 command: [/usr/sbin/unbound, -d, -p]
 layout: shuffled
-# Followers get other heaps, so that over-reads, overflows and uses after free are caught.
-heap: diverse
+# Unbound chooses among its TCP connections to one server by their addresses. Without `tcp-upstream`
+# and TLS to other servers, it seldom has several, and can take `diverse`.
+heap: same

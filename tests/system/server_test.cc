@@ -146,6 +146,10 @@ TEST_P(Server, Redis) {
   await_reply("PING\r\n", "\r\n", "+PONG");
   EXPECT_EQ(site.port().ask("SET kept value\r\n"), "+OK\r\n");
   site.load("redis");
+  // Clients that time out at once are served in the order of their addresses.
+  const Command blocking{
+      "redis-benchmark", "-p", site.port().text(), "-n", "200", "BLPOP", "none", "0.01"};
+  EXPECT_EQ(Tandem::native().run(blocking).status, 0);
   await_reply("BGSAVE\r\n", "\r\n", "+Background saving started");
   server->await("the snapshot", [&] { return site.folder().has("dump.rdb"); });
   await_reply("BGREWRITEAOF\r\n", "\r\n", "+Background append only file rewriting");

@@ -52,7 +52,7 @@ TEST(Shortage, OfMemoryAtEveryLimit) {
     long kib = first_kib;
     while (kib < 4'000'000 &&
            !runs_with(fmt::format("--{}={}", resource, kib * 1024),
-                      "Cannot allocate memory|out of memory|failed to map segment")) {
+                      "[Cc]annot allocate|out of memory|failed to map segment|cannot map zero")) {
       kib += kib / short_or_full(8, 200);
     }
     EXPECT_GT(kib, first_kib);
