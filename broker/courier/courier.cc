@@ -85,8 +85,12 @@ void Courier::run() {
 }
 
 // A parcel is likely to come soon after another, and after the bell. But where processes hand their
-// promises over, the next batch is mostly another courier's.
-bool Courier::expects_more() const { return !label_.is_promised() || hand_overs_.done.load() == 0; }
+// promises over, the next batch is mostly another courier's. And where threads take turns at
+// sending, a spin would keep the next of them from its core.
+bool Courier::expects_more() const {
+  constexpr uint64_t kLongStreak = 256;
+  return !label_.is_promised() || (hand_overs_.done.load() == 0 && streak_ >= kLongStreak);
+}
 
 bool Courier::rest(Rest how) {
   std::atomic<Rest>& bell = post_.bells().courier;
@@ -116,8 +120,10 @@ bool Courier::deliver_next(uint32_t channel) {
   const uint64_t position = post_.delivered(channel);
   if (has_lost_data_ || !have_all_sent(voters, channel, position)) return false;
   if (!is_next_in_line()) return true;
+  const uint16_t former_task = label_.task;
   const Agreement agreement = copy_agreed(voters, channel, position);
   if (agreement == Agreement::None) return false;
+  streak_ = label_.task == former_task ? streak_ + 1 : 0;
   fetch_ahead(voters, channel, position + label_.stride());
 
   // ghumvee closes the ledger and then looks at this, so it never kills a courier in a call.

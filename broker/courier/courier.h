@@ -41,6 +41,7 @@ class Courier {
   broker::Ledger& ledger_;
   broker::HandOvers& hand_overs_;
   bool has_lost_data_ = false;
+  uint64_t streak_ = 0;  // How many parcels in a row have come from one task.
   // All voters have sent this much, which stays true since no replica ever becomes a voter again.
   // A look at a head slows down the replica that writes it.
   std::array<uint64_t, broker::kMaxChannels> known_heads_{};
