@@ -55,9 +55,11 @@ T field_at(Bytes bytes, size_t offset) {
 }
 
 void canonicalise_times(Bytes bytes) {
+  const bool is_cut = bytes.size() < 2 * sizeof(timespec);  // The kernel then uses neither.
   for (const size_t at : {size_t{0}, sizeof(timespec)}) {
     const auto nanoseconds = field_at<timespec>(bytes, at).tv_nsec;
-    if (nanoseconds == UTIME_NOW || nanoseconds == UTIME_OMIT) zero(bytes, at, sizeof(time_t));
+    if (is_cut || nanoseconds == UTIME_NOW || nanoseconds == UTIME_OMIT)
+      zero(bytes, at, sizeof(time_t));
   }
 }
 
