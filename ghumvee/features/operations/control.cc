@@ -10,7 +10,6 @@
 #include "broker/names.h"
 #include "ghumvee/core/lockstep/divergence.h"
 #include "ghumvee/features/operations/snapshot.h"
-#include "ghumvee/formats/config/resolve.h"
 #include "ghumvee/formats/report/event_log.h"
 #include "ghumvee/formats/report/value_text.h"
 #include "policies/reader.h"
@@ -168,19 +167,14 @@ std::string ControlServer::tighten(const Json& request) {
   const auto name = request.at("name").get<std::string>();
   policies::Policy policy =
       compile(policies::read_policy_text(request.at("policy").get<std::string>(), name));
-  const policies::Policy& present = service_.options.policy;
   policy.name = name;
-  config::raise_needed_routes(service_.options, policy);
-  if (const auto loosening = first_loosening(present.routes, policy.routes)) {
-    if (!request.value("keep_stricter", false)) {
-      throw Refusal(fmt::format("{} is looser: {}. --keep-stricter takes only what it tightens",
-                                name, *loosening));
-    }
-    policy.name = fmt::format("{}+{}", present.name, name);
+  try {
+    service_.tighten(
+        tightened(service_.options, std::move(policy), request.value("keep_stricter", false)));
+  } catch (const LooserPolicy& error) {
+    throw Refusal(error.what());
   }
-  policy.routes = stricter_of(present.routes, policy.routes);
-  service_.tighten(policy);
-  return "the policy is now " + policy.name;
+  return "the policy is now " + service_.options.policy.name;
 }
 
 std::string ControlServer::signal_program(int signal, const ucred& peer) {

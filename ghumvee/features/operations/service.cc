@@ -65,9 +65,8 @@ void Service::look() {
   if (!notifier_.has_heard_ready()) notifier_.send("READY=1\n");
 }
 
-void Service::tighten(const policies::Policy& policy) {
-  options.policy.name = policy.name;
-  options.policy.routes = policy.routes;
+void Service::tighten(policies::Policy policy) {
+  options.policy = std::move(policy);
   if (world_ != nullptr) tightening_.begin(*world_);
 }
 

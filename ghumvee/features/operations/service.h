@@ -33,8 +33,8 @@ class Service {
   void look();
   // Relays a dying process's last notifications, while its pid is still known as the program's.
   void before_death() { relay_notifications(); }
-  // Takes the routes, none of which may be looser, but not the lead or the temporal rule.
-  void tighten(const policies::Policy& policy);
+  // Takes what `tightened` has made.
+  void tighten(policies::Policy policy);
 
   [[nodiscard]] State state() const;
   [[nodiscard]] tasks::World* world() const { return world_; }  // Null between two sets.

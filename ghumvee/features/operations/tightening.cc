@@ -7,6 +7,7 @@
 #include <set>
 
 #include "broker/names.h"
+#include "ghumvee/formats/config/resolve.h"
 #include "ghumvee/platform/base/read_file.h"
 
 namespace tandem::operations {
@@ -41,8 +42,7 @@ bool is_at_rest(const Task& task) {
          task.own_stream->followers_have_reached(task.own_stream->head());
 }
 
-}  // namespace
-
+// Describes the first call that `next` checks less than `present` does, if there is one.
 std::optional<std::string> first_loosening(const RouteTable& present, const RouteTable& next) {
   for (const broker::Row& row : broker::rows()) {
     const broker::RowRoutes& before = present.at(index_of(row));
@@ -79,6 +79,24 @@ RouteTable stricter_of(const RouteTable& present, const RouteTable& next) {
     }
   }
   return routes;
+}
+
+}  // namespace
+
+policies::Policy tightened(const config::RunOptions& run, policies::Policy next,
+                           bool keeps_stricter) {
+  config::raise_needed_routes(run, next);
+  policies::Policy policy = run.policy;
+  policy.name = next.name;
+  if (const auto loosening = first_loosening(policy.routes, next.routes)) {
+    if (!keeps_stricter) {
+      throw LooserPolicy(fmt::format(
+          "{} is looser: {}. --keep-stricter takes only what it tightens", next.name, *loosening));
+    }
+    policy.name = fmt::format("{}+{}", run.policy.name, next.name);
+  }
+  policy.routes = stricter_of(policy.routes, next.routes);
+  return policy;
 }
 
 void Tightening::begin(tasks::World& world) {

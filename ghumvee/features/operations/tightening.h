@@ -9,12 +9,14 @@
 
 namespace tandem::operations {
 
-// Describes the first call that `next` checks less than `present` does, if there is one.
-std::optional<std::string> first_loosening(const broker::RouteTable& present,
-                                           const broker::RouteTable& next);
+struct LooserPolicy : std::runtime_error {
+  using runtime_error::runtime_error;
+};
 
-// For each call, the stricter route of the two.
-broker::RouteTable stricter_of(const broker::RouteTable& present, const broker::RouteTable& next);
+// The run's policy with the routes of `next`. If one of those is looser, this throws LooserPolicy
+// or keeps the stricter one. The lead and the temporal rule stay as they are.
+policies::Policy tightened(const config::RunOptions& run, policies::Policy next,
+                           bool keeps_stricter);
 
 // A follower checks each record's route against its own table. So the leader's table changes
 // first, and the followers' once they are past all that the leader may have routed by the old one.
