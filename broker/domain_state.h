@@ -81,6 +81,7 @@ struct DomainState {
   std::atomic<uint32_t> tasks;
   std::atomic<uint32_t> turn_timeouts;  // Grows while a task waits for the turn in vain.
   bool has_several_processes;
+  bool screens_connections;  // ghumvee wants to see each that is accepted.
   uint16_t stream;
   uint32_t tid;  // Of a lane's task.
 

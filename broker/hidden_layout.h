@@ -28,11 +28,12 @@ constexpr bool belongs_to_monitor(Window window, Span span) {
 // Offsets into the hidden region. Only what is in use is mapped.
 namespace hidden {
 
-inline constexpr uint64_t kProcess =
-    0;  // ProcessState, then the next three, then the epoll shadow.
+// ProcessState, then the next four, then the epoll shadow.
+inline constexpr uint64_t kProcess = 0;
 inline constexpr uint64_t kPromises = 60 * kKiB;
 inline constexpr uint64_t kOwnPorts = 62 * kKiB;
-inline constexpr uint64_t kFileMap = 64 * kKiB;
+inline constexpr uint64_t kStackNotes = 64 * kKiB;
+inline constexpr uint64_t kFileMap = 1152 * kKiB;
 inline constexpr uint64_t kFileMapEntryBytes = 16;
 inline constexpr uint64_t kEpollShadowBytesPerFd = 56;
 inline constexpr uint64_t kVdso = kGiB - 16 * kMiB;  // The kernel's own.

@@ -37,6 +37,15 @@ enum class Request : uint32_t {
   Courier,   // A parcel waits, but the courier has been recalled since it was sent.
   Leeway,    // Answer with that of the descriptor `request_value`.
   OwnBytes,  // Replace the stand-ins in `received`, from `request_value`. Answer with 1 if any.
+  Screen,    // Judge the connection `request_value`, and answer with the result of its accept.
+};
+
+// In an audit, a follower whose arguments differ may take the leader's result and go on.
+struct Excuse {
+  enum class State : uint8_t { None, Asked, Given };
+
+  State state;
+  uint32_t leaders_bytes, own_bytes;  // Of a write.
 };
 
 // Written by ghumvee at exec.
@@ -66,6 +75,7 @@ struct ProcessState {
   uint32_t copying_calls;                    // How many calls may have made a copy of a descriptor.
   uint32_t lane_count;                       // The lanes that are mapped, counting that of task 0.
   uint32_t post_channels;                    // 0 until the post is mapped.
+  uint64_t stack_top;                        // Of the first task.
   uint32_t ending_pid;                       // The other tasks of this process make no more calls.
 };
 static_assert(sizeof(ProcessState) <= hidden::kPromises);
@@ -82,6 +92,8 @@ struct TaskState {
   uint32_t was_woken;  // By something that the program must not notice.
   ProcessState* process;
   Span spill;
+  uint64_t stack_top;
+  Excuse excuse;
   uint64_t known_head;
   int64_t result;  // Of the leader's present call, or kRestartAlways. It outlasts a sudden death.
   uint64_t sent_before_lockstep;  // The head of a follower's outbox, as it joins a rendezvous.

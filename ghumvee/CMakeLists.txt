@@ -21,6 +21,7 @@ tandem_library(recovery features/recovery evidence lockstep)
 tandem_library(parallel features/parallel tasks)
 tandem_library(journal features/journal lockstep recording)
 tandem_library(filters features/filters lockstep)
+tandem_library(forensics features/forensics lockstep)
 tandem_library(masking features/masking lockstep)
 tandem_library(sharing features/sharing lockstep)
 tandem_library(heap features/heap lockstep)
@@ -31,8 +32,8 @@ tandem_library(variants features/variants lockstep)
 tandem_library(operations features/operations lockstep)
 tandem_library(replay features/replay evidence lockstep recording)
 tandem_library(monitor front/monitor
-               delivery filters heap helpers journal masking operations parallel recovery replay
-               sharing variants)
+               delivery filters forensics heap helpers journal masking operations parallel recovery
+               replay sharing variants)
 tandem_library(trials front/trials report tracee Boost::headers)
 tandem_library(fit front/fit config trials)
 tandem_library(redteam front/redteam config space trials)

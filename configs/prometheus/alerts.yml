@@ -7,13 +7,37 @@ groups:
         annotations:
           summary: The replicas at {{ $labels.instance }} have diverged. Read the divergence event.
 
+      - alert: TandemAttack
+        expr: increase(tandem_divergences_by_assessment_total{assessment="attack"}[10m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: The service at {{ $labels.instance }} was attacked. The event names the suspects.
+
+      - alert: TandemContainsOften
+        expr: increase(tandem_containments_total[10m]) >= 10
+        labels: {severity: critical}
+        annotations:
+          summary: Workers at {{ $labels.instance }} keep diverging. Consider `ban`.
+
+      - alert: TandemClientBanned
+        expr: increase(tandem_bans_total[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A client of {{ $labels.instance }} is banned. If it is a proxy, use `tandem ctl unban`.
+
+      - alert: TandemUnprotected
+        expr: tandem_replicas == 1 and tandem_replicas_configured > 1
+        labels: {severity: critical}
+        annotations:
+          summary: Nothing is compared at {{ $labels.instance }} any more. Restart it.
+
       # Without `restart`, tandem exits at a divergence, so this is the alert for that too.
       - alert: TandemDown
         expr: up{job="tandem"} == 0 or tandem_healthy == 0
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: The service at {{ $labels.instance }} is not running.
+          summary: The service at {{ $labels.instance }} is not running, or not protected.
 
       - alert: TandemRestartsOften
         expr: increase(tandem_restarts_total[1h]) >= 3

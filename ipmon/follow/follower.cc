@@ -60,7 +60,15 @@ class FollowersCall {
     if ((result_flags_ & broker::kDiscarded) != 0) broker::discard_received_bytes(call_);
     if ((result_flags_ & broker::kHasOwnBytes) != 0)
       std::ignore = context_.ask_for_own_bytes(call_);
+    if (context_.task.excuse.state != broker::Excuse::State::None) fit_result_to_own_call();
     return outcome_;
+  }
+
+  [[gnu::cold]] void fit_result_to_own_call() {
+    const broker::Excuse excuse = std::exchange(context_.task.excuse, {});
+    if (excuse.leaders_bytes == excuse.own_bytes) return;
+    if (outcome_.result == excuse.leaders_bytes || outcome_.result > excuse.own_bytes)
+      outcome_.result = excuse.own_bytes;
   }
 
   Reading check_call() {
@@ -74,6 +82,7 @@ class FollowersCall {
       reader_.skip_payload();
     } else {
       call_.serialise([this](const void* data, size_t size) { reader_.expect(data, size); });
+      if (reader_.take_excuse()) return finish_call();
     }
     if (is_for_courier() && reader_.is_reading()) {
       const OutboxWriter outbox(context_);
@@ -88,10 +97,10 @@ class FollowersCall {
   }
 
   // The next record may be another task's, which then runs beside this one and shares its outbox.
-  // For a call that a rule has let pass, ghumvee has sent the parcel.
+  // For a call that a rule or an audit has let pass, ghumvee has sent the parcel.
   Reading finish_call() {
     const OutboxWriter outbox(context_);
-    if (reader_.expect_end() && outbox.exists()) {
+    if (reader_.expect_end() && enter_.route != Route::Relaxed && outbox.exists()) {
       if (parcel_) outbox.put(*parcel_);
       parcel_end_ = outbox.head();
       if (enter_.route >= Route::Lockstep) context_.task.sent_before_lockstep = parcel_end_;

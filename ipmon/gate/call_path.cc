@@ -122,5 +122,7 @@ void handle_call(const Context& context, const Row& asked) {
   using namespace tandem::ipmon;
   const Context context(*task);
   task->modes = standing_modes(context);
+  task->stack_top = task->frame.rsp;
+  if (context.process.stack_top == 0) context.process.stack_top = task->stack_top;
   context.process.leads ? start_leading(context) : start_following(context);
 }

@@ -15,6 +15,7 @@
 #include "ipmon/lead/file_map.h"
 #include "ipmon/lead/own_ports.h"
 #include "ipmon/lead/routing.h"
+#include "ipmon/lead/stack_note.h"
 #include "ipmon/parallel/call_order.h"
 #include "ipmon/stream/stream_writer.h"
 #include "ipmon/stream/turn.h"
@@ -181,6 +182,9 @@ class LeadersCall {
   void publish_enter() {
     uint64_t bytes = 0;
     call_.serialise([&bytes](const void*, size_t size) { bytes += size; });
+    if (header_.route < Route::Confirm &&
+        context_.domain.followers.load(std::memory_order_relaxed) != 0)
+      note_stack(context_, header_.time_ms);
     header_.type = RecordType::Enter;
     header_.value = static_cast<int64_t>(context_.note().site);
     writer_.begin(header_, bytes);
@@ -257,6 +261,7 @@ class LeadersCall {
     switch (row_.call_class) {
       case broker::Class::Open: return result < 0 ? result : note_opened_file(result);
       case broker::Class::Read: return result == 0 ? note_end_of_input() : result;
+      case broker::Class::Accept: return result < 0 ? result : note_connection(result);
       case broker::Class::Network: OwnPorts(context_).after(call_); break;
       case broker::Class::Descriptor: std::ignore = files_.find(result); break;
       case broker::Class::Write:
@@ -278,7 +283,13 @@ class LeadersCall {
       entry->is_nonblocking = (flags & O_NONBLOCK) != 0;
     }
     const bool needs_judging = header_.route < Route::Lockstep && files_.classified(fd).is_suspect;
-    return needs_judging ? judged_by_ghumvee(fd) : fd;
+    return needs_judging ? judged_by_ghumvee(broker::Request::Judge, fd) : fd;
+  }
+
+  int64_t note_connection(int64_t fd) {
+    const bool needs_judging =
+        header_.route < Route::Lockstep && context_.shared().screens_connections;
+    return needs_judging ? judged_by_ghumvee(broker::Request::Screen, fd) : fd;
   }
 
   // A socket that has handed its error to the courier looks as if the peer had closed it in order.
@@ -289,8 +300,8 @@ class LeadersCall {
     return promises_.take_late_error(call_.compared[0]);
   }
 
-  int64_t judged_by_ghumvee(int64_t fd) {
-    context_.request(broker::Request::Judge, fd);
+  int64_t judged_by_ghumvee(broker::Request request, int64_t fd) {
+    context_.request(request, fd);
     const auto result = static_cast<int64_t>(context_.task.request_value);
     if (result != fd) files_.forget(fd, fd);
     return result;

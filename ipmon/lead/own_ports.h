@@ -24,7 +24,7 @@ class OwnPorts {
     broker::SmallSet listening;
     bool has_called_itself;
   };
-  static_assert(broker::hidden::kOwnPorts + sizeof(State) <= broker::hidden::kFileMap);
+  static_assert(broker::hidden::kOwnPorts + sizeof(State) <= broker::hidden::kStackNotes);
 
   const Context& context_;
   State& state_;

@@ -144,8 +144,26 @@ void StreamReader::consume(uint64_t size, Use use) {
 
 void StreamReader::expect(const void* data, uint64_t size) {
   consume(size, [&](const std::byte* payload, uint64_t offset, uint64_t step) {
-    if (!equal_bytes(payload, static_cast<const std::byte*>(data) + offset, step)) mismatch();
+    if (!equal_bytes(payload, static_cast<const std::byte*>(data) + offset, step)) differ();
   });
+}
+
+[[gnu::cold]] void StreamReader::differ() {
+  using State = broker::Excuse::State;
+  context_.task.excuse = {State::Asked, 0, 0};
+  mismatch();
+  if (context_.task.excuse.state == State::Given) {
+    reading_ = Reading::Excused;
+  } else {
+    context_.task.excuse.state = State::None;
+  }
+}
+
+bool StreamReader::take_excuse() {
+  if (reading_ != Reading::Excused) return false;
+  reading_ = Reading::Whole;
+  skip_payload();
+  return true;
 }
 
 void StreamReader::take(void* to, uint64_t size) {

@@ -8,7 +8,7 @@
 
 namespace tandem::ipmon {
 
-enum class Reading : uint8_t { Whole, Void, Ended };
+enum class Reading : uint8_t { Whole, Void, Ended, Excused };
 
 class StreamReader {
  public:
@@ -23,6 +23,9 @@ class StreamReader {
   // rest of these calls then do nothing, and `finish` tells.
   const broker::RecordHeader& begin(broker::RecordType type, bool soon = false);
   void expect(const void* data, uint64_t size);
+  // Call this after the last `expect`. If ghumvee has excused a difference, it passes over the
+  // rest.
+  bool take_excuse();
   void take(void* to, uint64_t size);
   void skip_payload();
   bool expect_end();  // Whether `finish` will give Whole. Until that, no other task goes on.
@@ -48,6 +51,7 @@ class StreamReader {
   template <typename Use>
   void consume(uint64_t size, Use use);
   void await_fragment(broker::RecordType type, bool soon);
+  void differ();
   bool find_fragment(broker::RecordType type, bool soon);
   bool await_own_record(broker::RecordType type);
   void next_fragment();

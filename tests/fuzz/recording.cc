@@ -4,6 +4,7 @@
 #include "broker/call_table.h"
 #include "ghumvee/formats/recording/call_text.h"
 #include "ghumvee/formats/recording/encoder.h"
+#include "ghumvee/formats/recording/explanations.h"
 #include "ghumvee/formats/recording/trace.h"
 #include "ghumvee/formats/report/divergence_text.h"
 #include "tests/fuzz/fuzz.h"
@@ -56,8 +57,10 @@ void read_notes(const Bytes& file) {
       recording::path_in(recording::without_addresses(call_in(*record)));
     if (record->type == Type::Program) std::ignore = record->note<recording::ProgramNote>();
     if (record->type == Type::Rewrite) std::ignore = record->note<recording::RewriteNote>();
-    if (record->type == Type::Divergence)
-      divergence_lines(reader.divergence_in(record->note<recording::DivergenceNote>()));
+    if (record->type != Type::Divergence) continue;
+    report::Divergence divergence = reader.divergence_in(record->note<recording::DivergenceNote>());
+    add_explanation(*record, divergence);
+    divergence_lines(divergence);
   }
   std::ignore = reader.shortfall();
 }

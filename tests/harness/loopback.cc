@@ -1,5 +1,6 @@
 #include "tests/harness/loopback.h"
 
+#include <arpa/inet.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
@@ -7,6 +8,7 @@
 #include <array>
 
 #include "ghumvee/platform/base/error.h"
+#include "ghumvee/platform/base/sockets.h"
 
 namespace tandem::test {
 namespace {
@@ -43,6 +45,23 @@ Connection::Connection(const Port& port, Window window) : socket_(tcp_socket()) 
     setsockopt(socket_.get(), SOL_SOCKET, SO_RCVBUF, &buffer, sizeof buffer);
     setsockopt(socket_.get(), SOL_TCP, TCP_MAXSEG, &segment, sizeof segment);
   }
+  connect_to(port);
+}
+
+Connection::Connection(const Port& port, const std::string& from) : socket_(tcp_socket()) {
+  const sockaddr_in address{AF_INET, 0, {inet_addr(from.c_str())}, {}};
+  const int on = 1;
+  setsockopt(socket_.get(), SOL_IP, IP_BIND_ADDRESS_NO_PORT, &on, sizeof on);
+  checked(bind(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address),
+          "take the address " + from);
+  connect_to(port);
+}
+
+std::string Connection::name() const {
+  return IpEndpoint::in(local_name_of(socket_.get())).value_or(IpEndpoint{}).text();
+}
+
+void Connection::connect_to(const Port& port) {
   const timeval patience{10, 0};
   setsockopt(socket_.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
   const sockaddr_in address = loopback(port.number());

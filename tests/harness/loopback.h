@@ -1,4 +1,4 @@
-// TCP on 127.0.0.1.
+// TCP to 127.0.0.1.
 #pragma once
 
 #include <cstdint>
@@ -33,7 +33,11 @@ class Connection {
   enum class Window : uint8_t { Usual, Tiny };
 
   explicit Connection(const Port& port, Window window = Window::Usual);
+  // From another address of the loopback interface.
+  Connection(const Port& port, const std::string& from);
 
+  // As the server sees it, such as 127.0.0.1:40312.
+  [[nodiscard]] std::string name() const;
   [[nodiscard]] bool is_open() const { return static_cast<bool>(socket_); }
   // The reply is what arrives until it ends with `ending`, the peer closes, or ten seconds pass in
   // silence.
@@ -45,6 +49,7 @@ class Connection {
   [[nodiscard]] bool has_ended() const;
 
  private:
+  void connect_to(const Port& port);
   // False at the end, or after ten seconds of silence.
   bool read_more(std::string& reply) const;
 

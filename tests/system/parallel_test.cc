@@ -131,11 +131,12 @@ TEST(Parallel, AnExitWaitsUntilTheOtherThreadsCallsAreChecked) {
   }
 }
 
-TEST(Parallel, AnAuditGoesOnWithoutTheFollower) {
+TEST(Parallel, AnAuditGoesOnWithTheFollower) {
   const auto run =
       in_parallel().option("--on-divergence", "audit").run(fixture("thread_leak", {"exit"}));
   EXPECT_EQ(run.out.size(), sizeof(void*)) << run;
-  EXPECT_EQ(run.events("eviction").size(), 1) << run;
+  EXPECT_EQ(run.events("divergence").size(), 1) << run;
+  EXPECT_EQ(run.events("eviction").size(), 0) << run;
 }
 
 TEST(Parallel, WhatNeedsOneStreamIsRefusedAtStart) {

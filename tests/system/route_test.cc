@@ -209,37 +209,16 @@ TEST(Routes, LighttpdStaysOffPtrace) {
   EXPECT_GT(relaxed / (relaxed + calls.at("lockstep").get<double>()), 0.95) << calls;
 }
 
-TEST(Audit, EvictsOnlyTheFollowerThatDiffers) {
-  LastReply last(Tandem{}.policy("server").replicas(3).option("--on-divergence", "audit"),
-                 "different", "exit");
-  const pid_t culprit = last.server.replicas().at(1);
-  EXPECT_EQ(last.single_out(culprit), "the honest data\r\n");
-  const auto run = last.server.finish();
+TEST(Audit, EvictsOnlyTheFollowerThatCannotGoOn) {
+  const auto run = Tandem{}
+                       .replicas(3)
+                       .option("--on-divergence", "audit")
+                       .option("--inject", "extra-call:2:write")
+                       .run({"echo", "the honest data"});
+  EXPECT_EQ(run.out, "the honest data\n");
   EXPECT_EQ(run.status, 0) << run;
   ASSERT_EQ(run.events("eviction").size(), 1U) << run;
-  EXPECT_EQ(run.events("eviction").front().at("pid").get<pid_t>(), culprit);
-}
-
-TEST(Audit, ReportsALeakAndRedisServesOn) {
-  for (const char* policy : {"guarded", "server", "fast"}) {
-    SCOPED_TRACE(policy);
-    Site site;
-    auto server = Tandem{}
-                      .policy(policy)
-                      .option("--on-divergence", "audit")
-                      .start({"redis-server", site.configure("redis.conf")});
-    server.await("Redis", [&] { return site.port().ask("PING\r\n") == "+PONG\r\n"; });
-    const pid_t follower = server.replicas().back();
-    EXPECT_THAT(site.port().ask("EVAL \"return tostring({})\" 0\r\n"), HasSubstr("table: 0x"));
-    server.await("the eviction", [&] { return !is_running(follower); });
-    site.load("redis");
-    server.signal(SIGTERM);
-    const auto run = server.finish();
-    EXPECT_EQ(run.status, 0) << run;
-    EXPECT_THAT(run.err, HasSubstr("divergence at write"));
-    EXPECT_EQ(run.events("divergence").size(), 1U) << run;
-    EXPECT_EQ(run.events("eviction").size(), 1U) << run;
-  }
+  EXPECT_EQ(run.events("eviction").front().at("replica"), 2);
 }
 
 // The commands under "Audit, learn, enforce" in the docs, for this site and a shorter load.

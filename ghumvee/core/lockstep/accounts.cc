@@ -15,15 +15,6 @@ namespace {
 using report::Account;
 using tasks::Arrival;
 
-constexpr uint64_t kSampledStackBytes = 256 << 10;
-
-// A divergence must be reported even if there is no descriptor to name its frames with.
-std::string maps_of(const Twin& twin) try {
-  return read_file(twin.tracee.proc_path("maps"));
-} catch (const Error&) {
-  return {};
-}
-
 void describe_call(Account& account, const Captured& call) {
   account.row = call->row;
   account.payload = call.payload();
@@ -37,7 +28,8 @@ Account account_of(Task& task, Twin& twin) {
   const Arrival arrival = task.arrival_of(twin);
   if (arrival == Arrival::Fault) {
     account.happened = crash_text(twin.tracee.signal_info());
-    account.find_backtrace = sample_stack(twin, twin.tracee.registers());
+    account.has_failed = true;
+    account.find_backtrace = sample_stack(twin, twin.tracee.registers(), has_jumped_wild(twin));
   } else if (state.busy != 0) {
     describe_call(account, arrival == Arrival::Call
                                ? Captured(twin, tracee::number_in(twin.tracee.registers()),
@@ -63,44 +55,25 @@ void take_from_stream(Account& leader, Task& task, const tasks::StreamRecord& re
   leader.happened.clear();
   if (header.route == broker::Route::Relaxed)
     leader.happened = "this call is relaxed, so it may have run";
-  if (record.is_latest || header.route >= broker::Route::Confirm) return;
-  tracee::Registers site{};
-  site.rip = task.leader().local(header.value);
-  leader.find_backtrace = sample_stack(task.leader(), site);
+  leader.has_failed = false;
+  if (!record.is_latest && header.route < broker::Route::Confirm)
+    leader.find_backtrace = noted_stack(task, header);
+}
+
+std::string cause_of_delay(const Twin& twin) {
+  // ghumvee may have stopped the leader by now, and one that a signal has stopped is never late.
+  if (twin.replica.leads()) return "is late, because it is still computing or gets no core";
+  const std::string stat = read_file(twin.tracee.proc_path("stat"));
+  switch (stat.empty() ? '?' : stat[stat.rfind(')') + 2]) {
+    case 'T':
+    case 't': return "is late, because a signal has stopped it";
+    case 'D': return "is late, because it waits for a disk or is frozen";
+    case 'R': return "is late, because it is still computing or gets no core";
+    default: return "is late";
+  }
 }
 
 }  // namespace
-
-std::function<std::vector<report::Frame>()> sample_stack(const Twin& twin,
-                                                         const tracee::Registers& registers) {
-  std::vector<uint64_t> words(kSampledStackBytes / sizeof(uint64_t));
-  const uint64_t start = broker::align_down(registers.rsp, sizeof(uint64_t));
-  const size_t bytes = broker::belongs_to_monitor(twin.replica.window, {start, kSampledStackBytes})
-                           ? 0
-                           : twin.tracee.memory().read(start, words.data(), kSampledStackBytes);
-  words.resize(bytes / sizeof(uint64_t));
-  return [=, words = std::move(words), tid = raw(twin.tracee.tid()), maps = maps_of(twin)] {
-    const auto read_word = [&](uint64_t address, uint64_t& word) {
-      const uint64_t index = (address - start) / sizeof word;
-      if (index < words.size()) word = words[index];
-      return index < words.size();
-    };
-    return report::frames_of(tid, maps, registers, read_word);
-  };
-}
-
-tracee::Registers registers_in(const broker::Frame& frame) {
-  tracee::Registers registers{};
-  registers.rip = frame.rip;
-  registers.rsp = frame.rsp;
-  registers.rbp = frame.rbp;
-  registers.rbx = frame.rbx;
-  registers.r12 = frame.r12;
-  registers.r13 = frame.r13;
-  registers.r14 = frame.r14;
-  registers.r15 = frame.r15;
-  return registers;
-}
 
 std::unique_ptr<Captured> staged_call(const Task& task, const Twin& twin) {
   const broker::TaskState state = task.state_in(twin);
@@ -109,6 +82,33 @@ std::unique_ptr<Captured> staged_call(const Task& task, const Twin& twin) {
 
 std::vector<report::Frame> frames_of_call(const Task& task, const Twin& twin) {
   return sample_stack(twin, registers_in(task.state_in(twin).frame))();
+}
+
+bool has_jumped_wild(Twin& twin) {
+  const siginfo_t fault = twin.tracee.signal_info();
+  return fault.si_signo == SIGSEGV &&
+         reinterpret_cast<uint64_t>(fault.si_addr) == twin.tracee.registers().rip;
+}
+
+void tell_who_is_late(std::vector<Account>& accounts, Task& task, Offenders apart) {
+  const auto waits = [&task](const Twin* follower) {
+    return task.arrival_of(*follower) != Arrival::None ||
+           task.stream()->awaits_call(follower->replica.index);
+  };
+  const bool is_leader_late = task.arrival_of(task.leader()) == Arrival::None &&
+                              std::ranges::any_of(task.followers(), [&](const Twin* follower) {
+                                return (apart & bit_of(*follower)) != 0 && waits(follower) &&
+                                       task.stream()->followers_have_reached(task.stream()->head());
+                              });
+  for (size_t index = 0; index < accounts.size(); ++index) {
+    const Twin& twin = *task.crew.at(index);
+    Account& account = accounts[index];
+    const bool is_late = is_leader_late ? twin.replica.leads() : (apart & bit_of(twin)) != 0;
+    if (!is_late || account.has_failed) continue;
+    account.row = nullptr;
+    account.happened = cause_of_delay(twin);
+    account.has_failed = true;
+  }
 }
 
 std::string crash_text(const siginfo_t& fault) {
@@ -133,7 +133,10 @@ std::vector<Account> gather_accounts(Task& task, Offenders offenders, const std:
       continue;
     }
     Account& account = accounts.emplace_back(account_of(task, *twin));
-    if (offends && !remark.empty()) account.happened = remark;
+    if (offends && !remark.empty()) {
+      account.happened = remark;
+      account.has_failed = true;
+    }
     if (domain == nullptr || twin->replica.leads() || replica != first_offender) continue;
     if (const auto record = domain->next_record(replica);
         record && record->header.task == task.id) {

@@ -11,19 +11,17 @@
 namespace tandem::lockstep {
 namespace {
 
-using config::OnDivergence;
 using report::Reason;
 using tasks::Decision;
+using tasks::Process;
 using tasks::Task;
 using tasks::World;
 
 // Making the report takes a while, in which the leader must not go on.
-void freeze_leader(World& world) {
-  for (auto& [pid, process] : world.processes) {
-    for (Task& task : process.tasks) {
-      if (!task.crew.empty())
-        ptrace(PTRACE_INTERRUPT, raw(task.leader().tracee.tid()), nullptr, nullptr);
-    }
+void freeze_leader(const Process& process) {
+  for (const Task& task : process.tasks) {
+    if (!task.crew.empty())
+      ptrace(PTRACE_INTERRUPT, raw(task.leader().tracee.tid()), nullptr, nullptr);
   }
 }
 
@@ -41,14 +39,25 @@ bool can_spare(const World& world, Offenders replicas) {
   const config::RecoveryOptions& recovery = world.options.recovery;
   const Offenders leader = 1U << world.leader().index;
   if (world.is_between_leaders()) replicas |= leader;
-  return recovery.mode != OnDivergence::Stop &&
-         ((replicas & leader) == 0 || recovery.replaces_leader()) &&
+  return recovery.evicts() && ((replicas & leader) == 0 || recovery.replaces_leader()) &&
          std::popcount(world.live_replicas() & ~replicas) >= recovery.min_replicas;
 }
 
 void carry_out(World& world, Task& task, tasks::Parting& parting) {
   world.tell(&tasks::Feature::on_parting, task, parting);
   if (parting.decision.kind == Decision::Kind::Stop) throw tasks::Stopped{kDiverged};
+  if (parting.decision.kind == Decision::Kind::EndDomain) {
+    for (Process* process : world.domain_of(task.process)) {
+      process->life.contain();
+      process->kill_in(world.live_replicas());
+    }
+  }
+  for (tasks::Twin* twin : task.crew) {
+    if (parting.decision.kind == Decision::Kind::Excuse &&
+        (parting.offenders & bit_of(*twin)) != 0 &&
+        task.arrival_of(*twin) == tasks::Arrival::Mismatch)
+      let_go_on(world, task, *twin);
+  }
   for (space::Replica& replica : world.replicas) {
     if ((parting.decision.evicted >> replica.index & 1U) == 0) continue;
     if (replica.follows()) world.drop(replica);
@@ -60,13 +69,22 @@ void carry_out(World& world, Task& task, tasks::Parting& parting) {
 
 void conclude(World& world, Task& task, Reason reason, Offenders offenders, Decision decision,
               const std::string& remark = {}) {
+  if (task.process.life.is_contained()) return;
   if (!can_spare(world, decision.evicted)) decision = {Decision::Kind::Stop};
-  if (decision.kind == Decision::Kind::Stop) freeze_leader(world);
+  if (decision.kind == Decision::Kind::Stop) world.tell(&tasks::Feature::mitigate, task, decision);
+  if (decision.kind == Decision::Kind::Stop) {
+    for (const auto& [pid, process] : world.processes) freeze_leader(process);
+  } else if (decision.kind == Decision::Kind::EndDomain) {
+    for (const Process* process : world.domain_of(task.process)) freeze_leader(*process);
+  }
   report::Divergence divergence;
   divergence.program = read_link(task.witness().tracee.proc_path("exe"));
   divergence.accounts = gather_accounts(task, offenders, remark);
+  if (reason == Reason::Timeout && remark.empty())
+    tell_who_is_late(divergence.accounts, task, offenders);
   divergence.reason = refined(reason, divergence.accounts);
   divergence.leader = static_cast<int>(world.leader().index);
+  divergence.has_outside_cause = reason == Reason::Crash && !remark.empty();
   divergence.may_be_race = world.may_have_races && reason != Reason::Violation;
   tasks::Parting parting{decision, remark, offenders, std::move(divergence)};
   carry_out(world, task, parting);
@@ -86,7 +104,7 @@ bool diverge(World& world, Task& task, Reason reason, Offenders offenders) {
   world.tell(&tasks::Feature::judge, task, reason, decision);
   if (decision.kind == Decision::Kind::Undecided) return false;
   conclude(world, task, reason, offenders, decision);
-  return !world.is_between_leaders();
+  return !world.is_between_leaders() && !task.process.life.is_contained();
 }
 
 void diverge_at_record(World& world, Task& task, const tasks::Twin& follower) {
@@ -103,6 +121,13 @@ void fail_with_leader(World& world, Task& task, tasks::Twin& twin, Reason reason
                       const std::string& what) {
   if (!world.options.recovery.replaces_leader()) return fail(world, task, twin, reason, what);
   conclude(world, task, reason, bit_of(twin), {Decision::Kind::Stop}, what);
+}
+
+void let_go_on(World& world, Task& task, tasks::Twin& follower) {
+  if (const auto enter = task.stream()->next_record(follower.replica.index))
+    world.tell(&tasks::Feature::on_excuse, task, follower, enter->header);
+  task.arrivals.at(follower.replica.index) = tasks::Arrival::None;
+  follower.tracee.return_from_call(0);
 }
 
 void violation(World& world, Task& task, tasks::Twin& twin, const std::string& what) {

@@ -12,7 +12,7 @@ using tasks::Offenders;
 
 // These followers differ from the leader. It reports that and ends the run by throwing, or evicts
 // those that the mode finds wrong. True if the task can go on with its leader. Otherwise the leader
-// is evicted or has just been killed, or the others have yet to vote and it must be called again.
+// is evicted or has been killed, or the others have yet to vote and it must be called again.
 bool diverge(tasks::World& world, tasks::Task& task, report::Reason reason, Offenders offenders);
 
 // The same for a follower that has found the record at its cursor to differ.
@@ -27,6 +27,9 @@ void fail(tasks::World& world, tasks::Task& task, tasks::Twin& twin, report::Rea
 // audit goes on, without the twin.
 void fail_with_leader(tasks::World& world, tasks::Task& task, tasks::Twin& twin,
                       report::Reason reason, const std::string& what);
+
+// Resumes a follower that has stopped at an Enter record, and whose Excuse has been given.
+void let_go_on(tasks::World& world, tasks::Task& task, tasks::Twin& follower);
 
 // A replica has done what only an attack on the monitor would.
 void violation(tasks::World& world, tasks::Task& task, tasks::Twin& twin, const std::string& what);

@@ -64,8 +64,9 @@ Co<> meet_at_call(World& world, Task& task) {
   if (task.leader().tracee.is_known_gone()) co_return;
   task.arrivals = {};
 
-  const Outcome outcome = co_await decide(call);
+  Outcome outcome = co_await decide(call);
   if (!outcome) co_return;
+  world.tell(&tasks::Feature::review, task, call.agreed(), *outcome);
   const bool is_address = call.row().call_class == broker::Class::Memory;
   for (Twin* twin : task.crew) {
     if (call.runs_on_resume) {
@@ -103,7 +104,8 @@ void meet_at_signal(World& world, Task& task) {
 
 // If the leader has been killed, its death decides what comes next.
 bool can_meet(const World& world, const Task& task) {
-  return !world.is_between_leaders() && !task.leader().tracee.is_known_gone() &&
+  return !world.is_between_leaders() && !task.process.life.is_contained() &&
+         !task.leader().tracee.is_known_gone() &&
          std::ranges::none_of(task.crew, [&task](const Twin* twin) {
            return task.arrival_of(*twin) == Arrival::None ||
                   task.arrival_of(*twin) == Arrival::Mismatch;

@@ -106,23 +106,27 @@ StreamRecord Domain::record_at(uint64_t position) const {
   return record;
 }
 
-// Records have no link to the one before, but few other bytes look like a header that ends here.
-std::vector<StreamRecord> Domain::records_around(uint64_t position, size_t count) const {
-  constexpr uint64_t kFarthest = 256 << 10;
-  std::vector<StreamRecord> records;
-  uint64_t end = position;
-  for (uint64_t at = position; at > 0 && records.size() < count && position - at < kFarthest &&
-                               head() - at < ring_.capacity;) {
-    at -= broker::kRecordAlignment;
+// Records have no link to the one before, so this looks for the first header from which an unbroken
+// chain leads on. A client's bytes that look like headers can then spoil only the oldest entries.
+std::vector<RecordView> Domain::history(uint64_t position, uint64_t reach) const {
+  const uint64_t end = head();
+  const uint64_t oldest =
+      std::max(end - std::min(end, ring_.capacity), position - std::min(position, reach));
+  std::vector<RecordView> records;
+  for (uint64_t at = broker::align_up(oldest, broker::kRecordAlignment); at < end;) {
     const broker::RecordHeader header = *ring_.header_at(at);
-    if (at + broker::record_bytes(header.size) != end || header.task == 0 ||
-        state().sequence - header.sequence > ring_.capacity / broker::kRecordAlignment) {
-      continue;
+    const bool is_sound = header.task != 0 && header.type <= broker::RecordType::Order &&
+                          header.size <= ring_.room_at(at) &&
+                          broker::record_bytes(header.size) <= end - at;
+    if (!records.empty() && (!is_sound || header.sequence - records.back().header.sequence > 1)) {
+      at = records.back().position;
+      records.clear();
+    } else if (is_sound) {
+      records.push_back(
+          {at, header, {reinterpret_cast<const uint8_t*>(ring_.payload_at(at)), header.size}});
+      at += broker::align_up(header.size, broker::kRecordAlignment);
     }
-    records.insert(records.begin(), record_at(end = at));
-  }
-  for (; count > 0 && position < head(); --count) {
-    position += broker::record_bytes(records.emplace_back(record_at(position)).payload.size());
+    at += broker::kRecordAlignment;
   }
   return records;
 }

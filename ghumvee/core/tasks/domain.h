@@ -23,6 +23,13 @@ struct StreamRecord {
   bool is_latest = false;
 };
 
+// It points into the ring, which the leader may overwrite at any time.
+struct RecordView {
+  uint64_t position;
+  broker::RecordHeader header;
+  std::span<const uint8_t> payload;
+};
+
 class Domain {
  public:
   // `stats` gets the leader's counts when the domain ends.
@@ -62,8 +69,8 @@ class Domain {
   // It was at the cursor at one moment, though the follower may be running.
   [[nodiscard]] std::optional<StreamRecord> next_record(uint32_t replica) const;
   [[nodiscard]] StreamRecord record_at(uint64_t position) const;
-  // Up to `count` before the position, and as many from it on.
-  [[nodiscard]] std::vector<StreamRecord> records_around(uint64_t position, size_t count) const;
+  // The fragments that the ring still holds, from at most `reach` before the position to the head.
+  [[nodiscard]] std::vector<RecordView> history(uint64_t position, uint64_t reach) const;
   // Produces a record for the holder of the turn and consumes it for its twins, all stopped.
   void append_for_all(broker::RecordHeader header, std::span<const std::byte> payload = {});
 

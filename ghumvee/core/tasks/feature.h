@@ -44,6 +44,8 @@ class Feature {
   virtual void on_own_output(Task& /*task*/, const Twin& /*twin*/, std::string_view /*bytes*/) {}
   // It has run, and the twins are still stopped.
   virtual void after_call(Task& /*task*/, const broker::Capture& /*call*/, int64_t /*result*/) {}
+  // It has an outcome, which the twins are about to get. The feature may take that back.
+  virtual void review(Task& /*task*/, const broker::Capture& /*call*/, int64_t& /*result*/) {}
   // The replicas go on in a way that their streams do not tell.
   virtual void on_untold_change(const std::string& /*what*/) {}
   // All twins are about to take a signal, or a fault at this portable address of the leader's.
@@ -71,8 +73,13 @@ class Feature {
 
   // These followers differ from the leader. The feature may change who goes for it.
   virtual void judge(Task& /*task*/, report::Reason /*reason*/, Decision& /*decision*/) {}
+  // The replicas would all be stopped. The feature may find that less will do.
+  virtual void mitigate(Task& /*task*/, Decision& /*decision*/) {}
   // Before the decision is carried out.
   virtual void on_parting(Task& /*task*/, Parting& /*parting*/) {}
+  // A follower will go on as if it had made the leader's call, whose Enter record this is.
+  virtual void on_excuse(Task& /*task*/, const Twin& /*follower*/,
+                         const broker::RecordHeader& /*enter*/) {}
   // The process's stream does not count from this position to its head.
   virtual void on_void(Process& /*process*/, uint64_t /*position*/) {}
   // This replica is about to lead, from the end of every stream.
@@ -85,6 +92,8 @@ class Feature {
   virtual bool lets_pass(tracee::Stop /*stop*/) { return false; }
   // One that has the process's descriptors even if its leader has died.
   virtual const space::Companion* holder_of_descriptors(Process& /*process*/) { return nullptr; }
+  // The leader's process has ended, with this status as wait gives it.
+  virtual void on_death(Process& /*process*/, int /*status*/) {}
   // The process has ended in all replicas, or its leader is about to be replaced. False if that
   // must wait, in which case this is soon called again.
   virtual bool let_go(Process& /*process*/) { return true; }

@@ -36,6 +36,7 @@ class ProcessLife {
   [[nodiscard]] bool is_executing() const { return course_ == Course::Executing; }
   [[nodiscard]] bool is_exiting() const { return course_ == Course::Exiting; }
   [[nodiscard]] bool is_being_killed() const { return is_doomed_; }
+  [[nodiscard]] bool is_contained() const { return is_contained_; }
   [[nodiscard]] bool has_leader_ended() const { return leader_status_.has_value(); }
   [[nodiscard]] bool is_ending() const { return is_exiting() || is_doomed_ || has_leader_ended(); }
   // Both are as wait gives them.
@@ -53,7 +54,9 @@ class ProcessLife {
   // A fatal signal is on its way to the leader.
   void doom() { is_doomed_ = true; }
   // The call that was to send it has failed.
-  void reprieve() { is_doomed_ = false; }
+  void reprieve() { is_doomed_ = is_contained_; }
+  // ghumvee kills it in all replicas, wherever each stands.
+  void contain() { is_contained_ = is_doomed_ = true; }
   void note_leaders_end(int status) {
     expect_state(!has_leader_ended(), "a process");
     leader_status_ = status;
@@ -68,6 +71,7 @@ class ProcessLife {
 
   Course course_ = Course::Running;
   bool is_doomed_ = false;
+  bool is_contained_ = false;
   int agreed_status_ = 0;
   std::optional<int> leader_status_;
 };

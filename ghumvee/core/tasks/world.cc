@@ -44,6 +44,15 @@ Task* World::find(VisiblePid tid) const {
   return ref && ref->twin->replica.leads() ? ref->task : nullptr;
 }
 
+std::vector<Process*> World::domain_of(const Process& process) {
+  std::vector<Process*> members;
+  for (auto& [pid, other] : processes) {
+    if (&other == &process || (process.domain && other.domain == process.domain))
+      members.push_back(&other);
+  }
+  return members;
+}
+
 bool World::is_hidden(pid_t pid) const {
   const std::optional<TwinRef> ref = find(RealPid{pid});
   if (ref) return !ref->twin->replica.leads();

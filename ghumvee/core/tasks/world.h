@@ -44,6 +44,8 @@ struct World {
   [[nodiscard]] RealPid first_pid_of(const space::Replica& replica) const;
   [[nodiscard]] std::optional<TwinRef> find(RealPid tid) const;
   [[nodiscard]] Task* find(VisiblePid tid) const;
+  // This process, and those that share its domain.
+  [[nodiscard]] std::vector<Process*> domain_of(const Process& process);
   // The real pid of a follower, of a feature's process or of a thread of ghumvee, which the program
   // must not reach.
   [[nodiscard]] bool is_hidden(pid_t pid) const;

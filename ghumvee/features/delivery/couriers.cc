@@ -182,6 +182,15 @@ bool Couriers::on_approval(Task& task, const Twin& follower, const broker::Recor
   return is_sound;
 }
 
+void Couriers::on_excuse(Task& task, const Twin& follower, const broker::RecordHeader& enter) {
+  const PostMemory* memory = office_of(task.process).memory.get();
+  if ((enter.flags & broker::kForCourier) == 0 || memory == nullptr) return;
+  if (const std::optional<uint32_t> channel = channel_of(task, memory->post())) {
+    memory->copy_parcel(task.leader().replica.index, follower.replica.index, *channel,
+                        enter.detail * broker::kParcelAlignment);
+  }
+}
+
 bool Couriers::owns(tracee::RealPid pid) const {
   return std::ranges::any_of(offices_, [pid](const auto& entry) {
     return entry.second.courier && entry.second.courier->pid() == pid;

@@ -22,6 +22,8 @@ class Couriers final : public tasks::Feature {
   bool on_request(tasks::Task& task, space::Twin& twin, broker::Request request) override;
   bool on_approval(tasks::Task& task, const space::Twin& follower,
                    const broker::RecordHeader& enter, const rules::Call& call) override;
+  void on_excuse(tasks::Task& task, const space::Twin& follower,
+                 const broker::RecordHeader& enter) override;
   [[nodiscard]] bool owns(tracee::RealPid pid) const override;
   void on_stop(tracee::Stop stop) override;
   bool let_go(tasks::Process& process) override;

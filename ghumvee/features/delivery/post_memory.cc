@@ -102,6 +102,14 @@ bool PostMemory::has_any_parcels() const {
   return false;
 }
 
+void PostMemory::copy_parcel(uint32_t from, uint32_t to, uint32_t channel, uint64_t stride) const {
+  const broker::Outbox box = post_.outbox(to, channel);
+  const uint64_t head = box.head;
+  std::copy_n(post_.outbox(from, channel).at(head), std::min(stride, broker::kMostParcelBytes),
+              box.at(head));
+  box.head = head + stride;
+}
+
 void PostMemory::wake_courier() const {
   post_.bells().courier = broker::Rest::Working;
   wake_all(&post_.bells().courier);

@@ -27,6 +27,9 @@ class PostMemory {
   [[nodiscard]] bool has_agreed_parcels() const;
   [[nodiscard]] bool has_any_parcels() const;
 
+  // Appends to one replica's outbox what another's has at that position.
+  void copy_parcel(uint32_t from, uint32_t to, uint32_t channel, uint64_t stride) const;
+
   void wake_courier() const;
   // They then find that the ledger is closed.
   void wake_leaders() const;

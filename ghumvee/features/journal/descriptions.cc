@@ -75,8 +75,10 @@ recording::ProgramNote description_of(const tasks::Task& task, const space::Load
 
 recording::DivergenceNote description_of(const tasks::Parting& parting) {
   const bool stops = parting.decision.kind == tasks::Decision::Kind::Stop;
+  // A replay cannot excuse or contain a follower, so it goes on without that one.
+  const bool evicts = parting.decision.kind == tasks::Decision::Kind::Evict;
   recording::DivergenceNote note{static_cast<uint8_t>(parting.divergence->reason),
-                                 stops ? parting.offenders : parting.decision.evicted,
+                                 evicts ? parting.decision.evicted : parting.offenders,
                                  static_cast<uint8_t>(stops),
                                  {}};
   for (const report::Account& account : parting.divergence->accounts) {

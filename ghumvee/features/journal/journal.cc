@@ -5,6 +5,7 @@
 #include "broker/questions.h"
 #include "broker/results.h"
 #include "ghumvee/core/lockstep/accounts.h"
+#include "ghumvee/formats/recording/explanations.h"
 
 namespace tandem::journal {
 namespace {
@@ -191,7 +192,11 @@ void Journal::note_cpuid(const Task& task, const recording::CpuidNote& answer) {
 void Journal::on_parting(Task& task, tasks::Parting& parting) {
   if (!is_open() || !parting.divergence) return;
   parting.divergence->find_backtraces();
-  note(task, description_of(parting), !parting.decision.voids_stream);
+  Bytes payload = packed(description_of(parting));
+  recording::Explanation explanation = recording::explanation_of(*parting.divergence);
+  recording::pack(payload, explanation);
+  post(task.process, {.task = task.id, .type = recording::Type::Divergence}, std::move(payload),
+       !parting.decision.voids_stream);
 }
 
 void Journal::on_void(Process& process, uint64_t position) {
@@ -214,7 +219,7 @@ void Journal::on_handover(const space::Replica& heir) {
   });
 }
 
-void Journal::note_death(const Process& process, int status) {
+void Journal::on_death(Process& process, int status) {
   post(process, {.type = recording::Type::Death}, packed(recording::DeathNote{status}), true);
 }
 

@@ -33,13 +33,13 @@ class Journal final : public tasks::Feature {
       post(task.process, {.task = task.id, .type = Note::kType}, packed(note), takes_all);
   }
   void note_cpuid(const Task& task, const recording::CpuidNote& answer);
-  void note_death(const Process& process, int status);
   [[nodiscard]] bool holds(const struct stat& file) const { return files_ && files_->holds(file); }
   void note_file_change(const Task& task, int file, broker::Span changed);
 
   void on_program(Task& task, const space::LoadedProgram& program) override;
   void on_clone(Task& parent, Task& child, const clone_args& request) override;
   loop::Co<std::optional<int64_t>> before_call(Task& task, const broker::Capture& call) override;
+  void on_death(Process& process, int status) override;
   void on_mapping(Task& task, int file, bool is_code) override;
   void on_own_output(Task& task, const space::Twin& twin, std::string_view bytes) override;
   void after_call(Task& task, const broker::Capture& call, int64_t result) override;

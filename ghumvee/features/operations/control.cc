@@ -41,6 +41,17 @@ Json parse_request(std::string_view line) {
   return request;
 }
 
+Json bans_of(const Service& service) {
+  Json list = Json::array();
+  for (const auto& [address, ban] : service.bans.table()) {
+    const auto left = std::chrono::ceil<std::chrono::seconds>(ban.until - Bans::Clock::now());
+    if (left.count() <= 0) continue;
+    list.push_back(
+        {{"address", address.text()}, {"seconds_left", left.count()}, {"refused", ban.refused}});
+  }
+  return list;
+}
+
 Json status_of(const Service& service) {
   const Snapshot now(service);
   const auto uptime = std::chrono::system_clock::now() - service.started;
@@ -51,6 +62,7 @@ Json status_of(const Service& service) {
                  {"policy", service.options.policy.name},
                  {"tightening", service.is_tightening()},
                  {"on_divergence", service.options.recovery.mode_name()},
+                 {"protected", service.is_protected()},
                  {"processes", now.processes},
                  {"tasks", now.tasks},
                  {"replicas", Json::array()}};
@@ -67,6 +79,13 @@ Json status_of(const Service& service) {
   for (size_t route = now.calls.size(); route-- > 0;)
     status["calls"][std::string(name_of(static_cast<broker::Route>(route)))] = now.calls.at(route);
   report::EventLog& log = service.reporter.events();
+  status["signatures"] = Json::array();
+  for (const auto& [signature, entry] : log.sightings.entries()) {
+    status["signatures"].push_back({{"signature", signature},
+                                    {"assessment", name_of(entry.assessment)},
+                                    {"count", entry.count}});
+  }
+  status["bans"] = bans_of(service);
   status["event_counts"] = log.counts();
   status["events_lost"] = log.lost();
   status["last_events"] = Json::array();
@@ -129,6 +148,7 @@ std::string ControlServer::obey(const Json& request, const ucred& peer) {
     return evict_observer(request.at("observer").get<uint64_t>());
   if (command == "evict") return evict(request.at("replica").get<uint64_t>());
   if (command == "tighten") return tighten(request);
+  if (command == "unban") return unban(request.at("address").get<std::string>());
   if (command == "stop") return signal_program(SIGTERM, peer);
   if (command == "reload") return signal_program(service_.options.operation.reload_signal, peer);
   if (command != "reopen") throw Refusal("unknown command " + policies::in_quotes(command));
@@ -175,6 +195,17 @@ std::string ControlServer::tighten(const Json& request) {
     throw Refusal(error.what());
   }
   return "the policy is now " + service_.options.policy.name;
+}
+
+std::string ControlServer::unban(const std::string& address) {
+  if (address == "all") {
+    service_.bans.lift_all();
+    return "all bans are lifted";
+  }
+  const std::optional<IpAddress> parsed = IpAddress::parse(address);
+  if (!parsed) throw Refusal(policies::in_quotes(address) + " is neither an IP address nor 'all'");
+  if (!service_.bans.lift(*parsed)) throw Refusal(parsed->text() + " is not banned");
+  return fmt::format("the ban of {} is lifted", parsed->text());
 }
 
 std::string ControlServer::signal_program(int signal, const ucred& peer) {

@@ -28,6 +28,7 @@ class ControlServer {
   std::string evict(uint64_t replica);
   std::string evict_observer(uint64_t number);
   std::string tighten(const Json& request);
+  std::string unban(const std::string& address);
   std::string signal_program(int signal, const ucred& peer);
 
   Service& service_;

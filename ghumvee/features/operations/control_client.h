@@ -26,5 +26,6 @@ class ControlClient {
 
 // The reply to a status request, for people, in plain ASCII.
 std::string status_text(const nlohmann::ordered_json& status);
+std::string bans_text(const nlohmann::ordered_json& bans);
 
 }  // namespace tandem::operations

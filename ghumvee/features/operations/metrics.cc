@@ -80,11 +80,21 @@ void add_replicas(Exposition& out, const Service& service) {
 // A series must be there at 0, or Prometheus does not see its first step.
 void add_events(Exposition& out, report::EventLog& log) {
   std::map<std::string, uint64_t> counts = log.counts();
-  out.single("divergences_total", "Divergences.", counts["divergence"]);
+  out.single("divergences_total", "Divergences.", log.sightings.total());
+  out.begin("divergences_by_signature_total", "Divergences of each signature.");
+  for (const auto& [signature, entry] : log.sightings.entries())
+    out.sample({{"signature", signature}, {"assessment", name_of(entry.assessment)}}, entry.count);
+  out.begin("divergences_by_assessment_total", "Divergences of each assessment.");
+  for (size_t index = 0; index < report::kAssessmentCount; ++index) {
+    const auto assessment = static_cast<report::Assessment>(index);
+    out.sample({{"assessment", name_of(assessment)}}, log.sightings.count_of(assessment));
+  }
+  out.single("containments_total", "Domains that were ended by themselves.", counts["containment"]);
+  out.single("bans_total", "Bans that were made or renewed.", counts["ban"]);
   out.single("evictions_total", "Replicas that were dropped.", counts["eviction"]);
   out.single("failovers_total", "Changes of the leader.", counts["failover"]);
   out.single("restarts_total", "Restarts after a stop.", counts["restart"]);
-  for (const char* name : {"denied", "unsupported", "warning", "observer"})
+  for (const char* name : {"divergence", "denied", "unsupported", "warning", "observer"})
     counts.try_emplace(name);
   out.begin("events_total", "Events of every kind.");
   for (const auto& [name, count] : counts) out.sample({{"event", name}}, count);
@@ -115,6 +125,11 @@ std::string metrics_of(const Service& service) {
              1);
   out.single("healthy", "1 if /healthz answers 200.",
              static_cast<int>(service.state() == Service::State::Running));
+  out.single("protected", "1 while replicas are being compared.",
+             static_cast<int>(service.is_protected()));
+  out.single("banned_addresses", "Addresses that are banned now.", service.bans.table().size());
+  out.single("banned_connections_total", "Connections that were closed for a ban.",
+             service.bans.refused());
   out.single("start_time_seconds", "When tandem started, since the epoch.",
              std::chrono::system_clock::to_time_t(service.started));
   add_replicas(out, service);

@@ -5,10 +5,8 @@
 #include <poll.h>
 
 #include <algorithm>
-#include <filesystem>
 
-#include "ghumvee/platform/base/read_file.h"
-#include "ghumvee/platform/tracee/descriptors.h"
+#include "ghumvee/core/tasks/sockets.h"
 
 namespace tandem::operations {
 namespace {
@@ -54,12 +52,7 @@ bool has_input(const UniqueFd& socket) {
 
 // A process may have been stopped after it took a connection or a request, and before it answered.
 bool has_waiting_client(const Task& task) {
-  const tasks::Twin& leader = task.leader();
-  return std::ranges::any_of(descriptors_in(leader.tracee.proc_path("fd")), [&](int fd) {
-    std::error_code gone;
-    // Closing a copy of anything else could flush it.
-    if (!std::filesystem::is_socket(leader.tracee.descriptor_path(fd), gone)) return false;
-    const UniqueFd socket = tracee::copy_descriptor(leader.process, leader.tracee.tid(), fd);
+  return tasks::has_socket(task, [&task](UniqueFd socket) {
     return has_input(socket) || (task.process.is_stopped && is_tcp_connection(socket));
   });
 }

@@ -4,7 +4,9 @@
 
 namespace tandem::operations {
 
-std::optional<std::chrono::milliseconds> Restarts::book(Clock::time_point now) {
+std::optional<std::chrono::milliseconds> Restarts::book(Clock::time_point now, bool is_by_client) {
+  // A growing wait or a limit would let that client keep the service down.
+  if (is_by_client && !options_.limits_clients) return options_.delay;
   while (!recent_.empty() && now - recent_.front() >= options_.window) recent_.pop_front();
   if (recent_.size() >= options_.limit) return std::nullopt;
   constexpr size_t kMostDoublings = 32;

@@ -16,7 +16,7 @@ class Restarts {
   explicit Restarts(const config::RestartOptions& options) : options_(options) {}
 
   // Books a restart for a stop at `now`. Returns the wait before it, or nothing at the limit.
-  std::optional<std::chrono::milliseconds> book(Clock::time_point now);
+  std::optional<std::chrono::milliseconds> book(Clock::time_point now, bool is_by_client);
 
  private:
   config::RestartOptions options_;

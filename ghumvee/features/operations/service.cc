@@ -4,8 +4,10 @@
 #include <sys/syscall.h>
 
 #include <algorithm>
+#include <bit>
 #include <nlohmann/json.hpp>
 
+#include "ghumvee/formats/report/event_log.h"
 #include "ghumvee/formats/report/output.h"
 
 namespace tandem::operations {
@@ -13,7 +15,12 @@ namespace tandem::operations {
 Service::Service(config::RunOptions run_options)
     : options(std::move(run_options)),
       reporter(options.events_file, options.stats_file,
-               {options.operation.syslog_socket, options.operation.shows_payloads}) {}
+               {options.operation.syslog_socket, options.operation.shows_payloads}) {
+  if (options.operation.hook.command.empty()) return;
+  reporter.events().on_event = [this](std::string_view name, const std::string& line) {
+    if (name == "divergence") hook_.hand_over(line + '\n');
+  };
+}
 
 void Service::begin_set(tasks::World& world, std::vector<pid_t> observers) {
   world_ = &world;
@@ -52,7 +59,19 @@ void Service::note_signal(int signal) {
   is_stopping_ = is_stopping_ || signal == SIGTERM || signal == SIGINT || signal == SIGQUIT;
 }
 
+void Service::finish(int status) {
+  hook_.finish();
+  report_hook_failures();
+  reporter.exit(status, stats_);
+}
+
+void Service::report_hook_failures() {
+  for (const std::string& failure : hook_.take_failures())
+    reporter.alert("hook-failed", "the hook has failed: " + failure);
+}
+
 void Service::look() {
+  report_hook_failures();
   reporter.flush();
   relay_notifications();
   notifier_.look();
@@ -74,7 +93,15 @@ Service::State Service::state() const {
   if (is_stopping_) return State::Stopping;
   if (world_ == nullptr) return State::Restarting;
   if (progress_.is_stuck()) return State::Stuck;
-  return is_ready_ ? State::Running : State::Starting;
+  if (!is_ready_) return State::Starting;
+  // Failover is for staying up, which the last replica still does.
+  const bool is_meant =
+      options.replicas == 1 || options.recovery.mode == config::OnDivergence::Failover;
+  return is_protected() || is_meant ? State::Running : State::Unprotected;
+}
+
+bool Service::is_protected() const {
+  return world_ != nullptr && std::popcount(world_->live_replicas()) > 1;
 }
 
 std::set<const tasks::Domain*> Service::domains() const {

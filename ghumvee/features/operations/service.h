@@ -5,6 +5,9 @@
 #include <set>
 
 #include "ghumvee/core/tasks/world.h"
+#include "ghumvee/features/operations/bans.h"
+#include "ghumvee/features/operations/held_listeners.h"
+#include "ghumvee/features/operations/hook.h"
 #include "ghumvee/features/operations/progress.h"
 #include "ghumvee/features/operations/systemd.h"
 #include "ghumvee/features/operations/tightening.h"
@@ -17,7 +20,7 @@ inline constexpr std::chrono::milliseconds kLookInterval{50};
 
 class Service {
  public:
-  enum class State : uint8_t { Starting, Running, Stopping, Restarting, Stuck };
+  enum class State : uint8_t { Starting, Running, Stopping, Restarting, Stuck, Unprotected };
 
   // Throws Error.
   explicit Service(config::RunOptions run_options);
@@ -29,6 +32,8 @@ class Service {
   void note_restart(std::chrono::milliseconds delay, int status);
   // Notes whether a signal from outside asks the program to end.
   void note_signal(int signal);
+  // Gives the hook its time, and writes the last event.
+  void finish(int status);
   // Housekeeping, which never waits.
   void look();
   // Relays a dying process's last notifications, while its pid is still known as the program's.
@@ -37,6 +42,8 @@ class Service {
   void tighten(policies::Policy policy);
 
   [[nodiscard]] State state() const;
+  // Whether replicas run, and more than one.
+  [[nodiscard]] bool is_protected() const;
   [[nodiscard]] tasks::World* world() const { return world_; }  // Null between two sets.
   [[nodiscard]] std::set<const tasks::Domain*> domains() const;
   [[nodiscard]] const std::vector<pid_t>& observers() const { return observers_; }
@@ -50,11 +57,15 @@ class Service {
   config::RunOptions options;
   report::Reporter reporter;
   loop::EventLoop loop;
+  Bans bans{options.operation.ban};
+  HeldListeners listeners;
 
  private:
   void relay_notifications();
+  void report_hook_failures();
   [[nodiscard]] bool has_become_ready() const;
 
+  Hook hook_{options.operation.hook};
   Notifier notifier_;
   Tightening tightening_;
   ProgressWatch progress_;

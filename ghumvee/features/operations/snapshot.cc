@@ -55,8 +55,8 @@ Snapshot::Snapshot(const Service& service) {
 }
 
 std::string_view name_of(Service::State state) {
-  constexpr std::array<std::string_view, 5> kNames{"starting", "running", "stopping", "restarting",
-                                                   "stuck"};
+  constexpr std::array<std::string_view, 6> kNames{"starting",   "running", "stopping",
+                                                   "restarting", "stuck",   "unprotected"};
   return kNames.at(static_cast<size_t>(state));
 }
 

@@ -42,7 +42,28 @@ std::string counts_text(const Json& counts) {
   return text;
 }
 
+std::string signatures_text(const Json& signatures) {
+  constexpr std::string_view kLine = "{:<14}{:<19}{}\n";
+  if (signatures.empty()) return {};
+  std::string text = '\n' + fmt::format(kLine, "signature", "assessment", "count");
+  for (const Json& entry : signatures) {
+    text += fmt::format(kLine, plain(entry.at("signature")), plain(entry.at("assessment")),
+                        plain(entry.at("count")));
+  }
+  return text;
+}
+
 }  // namespace
+
+std::string bans_text(const Json& bans) {
+  constexpr std::string_view kLine = "{:<41}{:<13}{}\n";
+  std::string text = fmt::format(kLine, "banned address", "time left", "connections closed");
+  for (const Json& ban : bans) {
+    text += fmt::format(kLine, plain(ban.at("address")), uptime_text(ban.at("seconds_left")),
+                        plain(ban.at("refused")));
+  }
+  return text;
+}
 
 std::string status_text(const Json& status) {
   const auto field = [&](const char* key) { return plain(status.at(key)); };
@@ -72,6 +93,10 @@ std::string status_text(const Json& status) {
     text += fmt::format("{:<9}{:<10}{:<9}({})\n", plain(observer.at("observer")), "observer",
                         plain(observer.at("pid")), plain(observer.at("program")));
   }
+
+  // A monitor that was started before an upgrade may know neither.
+  text += signatures_text(status.value("signatures", Json()));
+  if (const Json bans = status.value("bans", Json()); !bans.empty()) text += '\n' + bans_text(bans);
 
   text += "\nlast events:\n";
   const Json& events = status.at("last_events");

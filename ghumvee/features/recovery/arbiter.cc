@@ -8,12 +8,16 @@ namespace {
 
 using broker::RecordType;
 
-constexpr size_t kRecordsOnEachSide = 8;
+constexpr ptrdiff_t kRecordsOnEachSide = 8;
 
 std::vector<PastRecord> records_around(const tasks::Domain& domain, uint64_t position) {
   constexpr std::array kTypeNames{"start", "enter", "result", "signal"};
   std::vector<PastRecord> past;
-  for (tasks::StreamRecord& record : domain.records_around(position, kRecordsOnEachSide)) {
+  const std::vector<tasks::RecordView> records = domain.history(position, 256 * broker::kKiB);
+  const auto middle = std::ranges::lower_bound(records, position, {}, &tasks::RecordView::position);
+  for (const tasks::RecordView& record :
+       std::ranges::subrange(std::ranges::prev(middle, kRecordsOnEachSide, records.begin()),
+                             std::ranges::next(middle, kRecordsOnEachSide, records.end()))) {
     const broker::RecordHeader& header = record.header;
     const auto type = static_cast<size_t>(header.type);
     if (type >= kTypeNames.size() || header.row >= broker::rows().size() ||
@@ -26,28 +30,24 @@ std::vector<PastRecord> records_around(const tasks::Domain& domain, uint64_t pos
     if (header.type != RecordType::Enter && header.type != RecordType::Result) continue;
     entry.call.row = &broker::rows()[header.row];
     entry.route = name_of(header.route);
-    if (header.type == RecordType::Enter) entry.call.payload = std::move(record.payload);
+    if (header.type == RecordType::Enter)
+      entry.call.payload.assign(record.payload.begin(), record.payload.end());
     if (header.type == RecordType::Result) entry.result = header.value;
   }
   return past;
 }
 
-Eviction eviction_of(const tasks::World& world, Task& task, Twin& twin) {
-  Eviction eviction;
-  eviction.replica = &twin.replica;
-  eviction.pid = raw(world.first_pid_of(twin.replica));
-  eviction.was_leader = twin.replica.leads();
-  eviction.process = twin.process;
-  if (!task.process.space || world.options.recovery.core_folder.empty()) return eviction;
+Remains remains_of(Task& task, Twin& twin) {
+  Remains remains{&twin.replica, twin.process};
   const bool has_crashed = task.arrival_of(twin) == tasks::Arrival::Fault;
-  eviction.signal = has_crashed ? twin.tracee.signal_info().si_signo : SIGKILL;
+  remains.signal = has_crashed ? twin.tracee.signal_info().si_signo : SIGKILL;
   for (const Task& thread : task.process.tasks) {
     const Twin* own = thread.twin_of(twin.replica);
     if (own == nullptr || thread.has_exited()) continue;
-    eviction.threads.insert(&thread == &task ? eviction.threads.begin() : eviction.threads.end(),
-                            {own->tracee.tid(), thread.state_address(*own)});
+    remains.threads.insert(&thread == &task ? remains.threads.begin() : remains.threads.end(),
+                           {own->tracee.tid(), thread.state_address(*own)});
   }
-  return eviction;
+  return remains;
 }
 
 class Arbiter final : public tasks::Feature {
@@ -68,11 +68,21 @@ class Arbiter final : public tasks::Feature {
   }
 
   void on_parting(Task& task, tasks::Parting& parting) override {
-    auto& [unreported, succession] = incidents_of(world_);
+    const Decision::Kind kind = parting.decision.kind;
+    if (kind == Decision::Kind::Excuse && !parting.divergence) return;
+    auto& [unreported, succession, caused_by_client_at] = incidents_of(world_);
     Incident& incident = unreported.emplace_back();
     incident.divergence = std::move(parting.divergence);
     incident.cause = parting.cause;
-    if (parting.decision.kind == Decision::Kind::Stop) return;
+    incident.sequels = std::move(parting.sequels);
+    if (kind == Decision::Kind::Excuse) return;
+    if (kind != Decision::Kind::Evict) {
+      for (Twin* twin : task.crew) keep_remains(incident, task, *twin);
+      if (incident.divergence &&
+          std::ranges::any_of(incident.divergence->suspects, &report::Suspect::is_client))
+        caused_by_client_at = incident.began;
+      return;
+    }
     if (const tasks::Domain* domain = task.stream().get()) {
       uint64_t position = domain->head();
       for (const Twin* follower : task.followers())
@@ -82,17 +92,29 @@ class Arbiter final : public tasks::Feature {
     for (Twin* twin : task.crew) {
       const bool leads = twin->replica.leads();
       if ((parting.decision.evicted & tasks::bit_of(*twin)) == 0 || (leads && succession)) continue;
-      incident.evictions.push_back(eviction_of(world_, task, *twin));
+      incident.evictions.push_back(
+          {&twin->replica, raw(world_.first_pid_of(twin->replica)), leads});
+      keep_remains(incident, task, *twin);
       if (leads) succession.emplace().incident = &incident;
     }
     if (parting.decision.voids_stream) succession->outvoted_in.insert(task.process.domain.get());
   }
 
  private:
+  void keep_remains(Incident& incident, Task& task, Twin& twin) const {
+    if (task.process.space && !world_.options.recovery.core_folder.empty())
+      incident.remains.push_back(remains_of(task, twin));
+  }
+
   tasks::World& world_;
 };
 
 }  // namespace
+
+bool is_clients_doing(tasks::World& world) {
+  const auto at = incidents_of(world).caused_by_client_at;
+  return at && std::chrono::steady_clock::now() - *at < std::chrono::seconds(2);
+}
 
 std::unique_ptr<tasks::Feature> arbiter(tasks::World& world) {
   return std::make_unique<Arbiter>(world);

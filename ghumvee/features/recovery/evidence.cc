@@ -9,6 +9,7 @@
 #include "ghumvee/core/lockstep/accounts.h"
 #include "ghumvee/features/recovery/incident.h"
 #include "ghumvee/formats/evidence/core_file.h"
+#include "ghumvee/formats/report/event_log.h"
 
 namespace tandem::recovery {
 namespace {
@@ -20,12 +21,11 @@ constexpr auto kHeadStart = 10ms;
 constexpr auto kPatienceWithThreads = 1s;
 
 // A thread in IP-MON may hold the token in any register, so it is shown at the program's call.
-tracee::Registers registers_of(World& world, const Eviction& eviction,
-                               const EvictedThread& thread) {
+tracee::Registers registers_of(World& world, const Remains& remains, const EvictedThread& thread) {
   tracee::Tracee tracee(world.reaper, thread.tid);
   const tracee::Registers& own = tracee.registers();
   const auto state = tracee.memory().load<broker::TaskState>(thread.state_address);
-  if (state.busy == 0 && !broker::belongs_to_monitor(eviction.replica->window, {own.rip, 1}))
+  if (state.busy == 0 && !broker::belongs_to_monitor(remains.replica->window, {own.rip, 1}))
     return own;
   tracee::Registers registers = lockstep::registers_in(state.frame);
   tracee::set_arguments(registers, state.frame.arguments());
@@ -35,53 +35,57 @@ tracee::Registers registers_of(World& world, const Eviction& eviction,
   return registers;
 }
 
-std::optional<evidence::CoreFile> core_of(World& world, Eviction& eviction) {
-  evidence::CoreSubject subject{raw(eviction.process),
+std::optional<evidence::CoreFile> core_of(World& world, Remains& remains) {
+  evidence::CoreSubject subject{raw(remains.process),
                                 {},
-                                eviction.signal,
-                                [window = eviction.replica->window](broker::Span span) {
+                                remains.signal,
+                                [window = remains.replica->window](broker::Span span) {
                                   return broker::belongs_to_monitor(window, span);
                                 }};
-  for (const EvictedThread& thread : eviction.threads) {
+  for (const EvictedThread& thread : remains.threads) {
     if (world.reaper.holds(thread.tid))
-      subject.threads.push_back({raw(thread.tid), registers_of(world, eviction, thread)});
+      subject.threads.push_back({raw(thread.tid), registers_of(world, remains, thread)});
   }
   try {
     if (subject.threads.empty()) throw Error("the process was gone");
     return evidence::CoreFile(std::move(subject));
   } catch (const Error& error) {
-    eviction.core_error = error.what();
+    remains.core_error = error.what();
     return std::nullopt;
   }
 }
 
-void write_core(const evidence::CoreFile& core, const std::string& folder, Eviction& eviction) {
+void write_core(const evidence::CoreFile& core, const std::string& folder, Remains& remains) {
   const std::string path = fmt::format("{}/core.{}.{}.{}", folder, time(nullptr),
-                                       eviction.replica->index, raw(eviction.process));
+                                       remains.replica->index, raw(remains.process));
   try {
     std::ignore = core.write(path);
-    eviction.core_file = path;
+    remains.core_file = path;
   } catch (const Error& error) {
-    eviction.core_error = error.what();
+    remains.core_error = error.what();
   }
 }
 
 void collect(World& world, Incident& incident, std::launch how) {
-  std::vector<std::pair<evidence::CoreFile, Eviction*>> cores;
-  for (Eviction& eviction : incident.evictions) {
-    if (eviction.threads.empty()) continue;
-    if (auto core = core_of(world, eviction)) cores.emplace_back(std::move(*core), &eviction);
+  std::vector<std::pair<evidence::CoreFile, Remains*>> cores;
+  for (Remains& remains : incident.remains) {
+    if (auto core = core_of(world, remains)) cores.emplace_back(std::move(*core), &remains);
   }
   incident.evidence = std::async(
-      how, [&incident, cores = std::move(cores), folder = world.options.recovery.core_folder] {
+      how, [&incident, cores = std::move(cores), folder = world.options.recovery.core_folder,
+            seen = world.reporter.events().sightings] {
         if (incident.divergence) incident.divergence->find_backtraces();
-        for (const auto& [core, eviction] : cores) write_core(core, folder, *eviction);
+        // A client that repeats a fault must not fill the disk. Evictions are few in any case.
+        if (incident.evictions.empty() && incident.divergence &&
+            !seen.is_new(signature_of(*incident.divergence)))
+          return;
+        for (const auto& [core, remains] : cores) write_core(core, folder, *remains);
       });
 }
 
 bool are_threads_held(const World& world, const Incident& incident) {
-  return std::ranges::all_of(incident.evictions, [&](const Eviction& eviction) {
-    return std::ranges::all_of(eviction.threads, [&](const EvictedThread& thread) {
+  return std::ranges::all_of(incident.remains, [&](const Remains& remains) {
+    return std::ranges::all_of(remains.threads, [&](const EvictedThread& thread) {
       return world.reaper.holds(thread.tid);
     });
   });
@@ -111,8 +115,8 @@ void report_incidents(World& world, bool is_last_chance) {
     Incident& incident = incidents_of(world).unreported.front();
     incident.evidence.get();
     tell_of(incident, world.reporter);
-    for (const Eviction& eviction : incident.evictions) {
-      for (const EvictedThread& thread : eviction.threads) world.reaper.release(thread.tid);
+    for (const Remains& remains : incident.remains) {
+      for (const EvictedThread& thread : remains.threads) world.reaper.release(thread.tid);
     }
     incidents_of(world).unreported.pop_front();
   }
@@ -120,8 +124,8 @@ void report_incidents(World& world, bool is_last_chance) {
 
 void release_unless_evidence(World& world, tracee::RealPid tid) {
   for (const Incident& incident : incidents_of(world).unreported) {
-    for (const Eviction& eviction : incident.evictions) {
-      if (std::ranges::count(eviction.threads, tid, &EvictedThread::tid) != 0) return;
+    for (const Remains& remains : incident.remains) {
+      if (std::ranges::count(remains.threads, tid, &EvictedThread::tid) != 0) return;
     }
   }
   world.reaper.release(tid);

@@ -1,4 +1,4 @@
-// An eviction and its evidence. The report takes a while, so the survivors go on meanwhile.
+// A parting and its evidence. The report takes a while, so the survivors go on meanwhile.
 #pragma once
 
 #include <chrono>
@@ -37,12 +37,16 @@ struct Eviction {
   const space::Replica* replica = nullptr;
   pid_t pid = 0;  // Of its first process.
   bool was_leader = false;
-  // For a core file: the process in which it went wrong, with the thread that did first.
+};
+
+// For a core file: the process in which a replica went wrong, with the thread that did first.
+struct Remains {
+  const space::Replica* replica = nullptr;
   tracee::RealPid process{};
-  std::vector<EvictedThread> threads;
+  std::vector<EvictedThread> threads{};
   int signal = 0;
-  std::string core_file;
-  std::string core_error;
+  std::string core_file{};
+  std::string core_error{};
 };
 
 struct Handover {
@@ -56,9 +60,11 @@ struct Incident {
   std::optional<report::Divergence> divergence;
   std::string cause;
   std::vector<Eviction> evictions;
+  std::vector<Remains> remains;
   std::vector<PastRecord> records;
   std::vector<std::string> unchecked_calls;  // That an outvoted leader had run already.
   std::optional<Handover> handover;
+  std::vector<std::function<void(const report::Divergence&)>> sequels;
   std::string failure;         // Why there was none.
   std::future<void> evidence;  // Last, because its destructor waits for the work on the others.
 };
@@ -73,6 +79,7 @@ struct Succession {
 struct Incidents {
   std::list<Incident> unreported;
   std::optional<Succession> succession;
+  std::optional<std::chrono::steady_clock::time_point> caused_by_client_at;  // The latest.
 };
 
 inline Incidents& incidents_of(tasks::World& world) { return world.attached.of<Incidents>(); }
@@ -80,10 +87,13 @@ inline Incidents& incidents_of(tasks::World& world) { return world.attached.of<I
 // Reports those whose evidence is ready, in their order. At the end of a run it waits for all.
 void report_incidents(tasks::World& world, bool is_last_chance = false);
 
-// For a thread of an evicted replica at its exit stop, where a core file may still need it.
+// Whether a client's input has just led to a stop or a containment.
+bool is_clients_doing(tasks::World& world);
+
+// For a killed thread at its exit stop, where a core file may still need it.
 void release_unless_evidence(tasks::World& world, tracee::RealPid tid);
 
 // As events, and on standard error.
-void tell_of(const Incident& incident, report::Reporter& reporter);
+void tell_of(Incident& incident, report::Reporter& reporter);
 
 }  // namespace tandem::recovery

@@ -9,6 +9,7 @@
 #include "ghumvee/features/replay/standard_streams.h"
 #include "ghumvee/features/replay/thread.h"
 #include "ghumvee/features/replay/unlike_run.h"
+#include "ghumvee/formats/recording/explanations.h"
 #include "ghumvee/formats/evidence/core_file.h"
 #include "ghumvee/formats/recording/call_text.h"
 #include "ghumvee/formats/report/output.h"
@@ -201,6 +202,7 @@ class Replay {
     if (record.type == Type::Enter && record.route == broker::Route::Relaxed)
       divergence.accounts.front().happened = "this call is relaxed, so it may have run";
     divergence.leader = divergence.accounts.front().replica;
+    add_explanation_ahead(request_.file, record, divergence);
     reporter_.divergence(divergence);
     reproduced_ |= offenders;
     return !request_.stop_at && leave_core(signal, faulty);
@@ -217,7 +219,7 @@ class Replay {
       uint32_t offenders = 0;
       for (const report::Account& account : accounts)
         offenders |= is_same(account, accounts.front()) ? 0 : 1U << account.replica;
-      if (offenders == 0) retell(note);
+      if (offenders == 0) retell(record);
       if (offenders != 0 ? report_divergence(record, offenders)
                          : !request_.stop_at && leave_core()) {
         return kDiverged;
@@ -228,12 +230,14 @@ class Replay {
     return std::nullopt;
   }
 
-  void retell(const recording::DivergenceNote& note) {
+  void retell(const Record& record) {
     say(
         {"this divergence does not happen again: its cause was outside the program, such as a "
          "signal, a rehearsal, a variant or the monitor's own memory. It was recorded as "
          "follows."});
-    reporter_.divergence(reader_.divergence_in(note));
+    report::Divergence divergence = reader_.divergence_in(record.note<recording::DivergenceNote>());
+    add_explanation(record, divergence);
+    reporter_.divergence(divergence);
   }
 
   int on_departure(const Record& record) {

@@ -41,6 +41,10 @@ constexpr Mode kUnreplicated{"--unreplicated",
                              [](const RunOptions& run) { return !run.unreplicated.list.empty(); }};
 constexpr Mode kDiverseHeap{"--heap diverse",
                             [](const RunOptions& run) { return run.heap.is_diverse; }};
+constexpr Mode kBan{"--ban", [](const RunOptions& run) { return run.operation.ban.is_on(); }};
+constexpr Mode kAudit{"--on-divergence audit", [](const RunOptions& run) {
+                        return run.recovery.mode == OnDivergence::Audit;
+                      }};
 
 constexpr std::array kConflicts{
     Conflict{kParallel, kRecording, "a recording has one order for all threads of a process"},
@@ -53,6 +57,7 @@ constexpr std::array kConflicts{
     Conflict{kSharedFiles, kReplacingLeader, "only the first leader maps the file itself"},
     Conflict{kSharedFiles, kOwnLayouts, "copies must lie at one place in all replicas"},
     Conflict{kUnreplicated, kReplacingLeader, "a helper is the child of the first leader alone"},
+    Conflict{kBan, kAudit, "an audit changes nothing for clients"},
 };
 
 }  // namespace

@@ -40,8 +40,7 @@ std::vector<Option> operation_options() {
   return {
       {.key = "restart",
        .type = Boolean,
-       .fallback = "off",
-       .help = "After a stop, start a fresh set of replicas",
+       .help = "After a stop, start a fresh set of replicas (default: on for contain)",
        .store = [](auto& value, auto& run) { run.operation.restart.is_on = yaml::boolean(value); }},
       {.key = "restart_delay",
        .type = Duration,
@@ -54,11 +53,11 @@ std::vector<Option> operation_options() {
       {.key = "restart_limit",
        .type = Integer,
        .range = kRestartLimits,
-       .fallback = "5",
-       .help = "The most restarts in the window; the next stop is final",
+       .help = "The most restarts in the window (default: 5, but clients cannot end contain)",
        .store =
            [](auto& value, auto& run) {
              run.operation.restart.limit = yaml::integer(value, kRestartLimits);
+             run.operation.restart.limits_clients = true;
            }},
       {.key = "restart_window",
        .type = Duration,

@@ -119,7 +119,7 @@ std::vector<Option> make_options() {
   std::vector<Option> all;
   for (const auto topic :
        {basic_options, detour_options, variant_options, recovery_options, recording_options,
-        thread_options, tolerance_options, operation_options, rehearsal_options}) {
+        thread_options, tolerance_options, operation_options, alarm_options, rehearsal_options}) {
     std::ranges::move(topic(), std::back_inserter(all));
   }
   return all;

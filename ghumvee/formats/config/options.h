@@ -51,6 +51,7 @@ std::vector<Option> recording_options();
 std::vector<Option> thread_options();
 std::vector<Option> tolerance_options();
 std::vector<Option> operation_options();
+std::vector<Option> alarm_options();
 std::vector<Option> rehearsal_options();
 
 // Those of configs/detours/default.yaml.

@@ -11,6 +11,7 @@ namespace {
 using policies::yaml::Node;
 
 constexpr int kFewestVoters = 3;
+constexpr policies::yaml::Range<uint64_t> kContainLimits{0, 1'000'000};
 
 void store_mode(const Node& value, RunOptions& run) {
   run.recovery.mode = static_cast<OnDivergence>(policies::yaml::choice(
@@ -21,6 +22,8 @@ void store_mode(const Node& value, RunOptions& run) {
         fmt::format("a vote needs {} replicas or more, not {}", kFewestVoters, run.replicas));
   }
   run.recovery.min_replicas = votes ? 2 : 1;  // A replica that is alone is not checked.
+  run.operation.restart.is_on = run.recovery.mode == OnDivergence::Contain;
+  run.operation.restart.limits_clients = !run.operation.restart.is_on;
 }
 
 void store_min_replicas(const Node& value, RunOptions& run) {
@@ -44,17 +47,26 @@ std::vector<Option> recovery_options() {
        .type = Option::Type::Choice,
        .choices = {kOnDivergenceNames.begin(), kOnDivergenceNames.end()},
        .fallback = "stop",
-       .help = "Stop all replicas, evict the minority, survive crashes, or only report",
+       .help = "Stop all replicas, evict the minority, survive crashes, only report, or contain it",
        .store = store_mode},
       {.key = "min_replicas",
        .type = Option::Type::Integer,
        .range = kReplicas,
        .help = "Stop if fewer replicas would be left (default: 2 for vote, otherwise 1)",
        .store = store_min_replicas},
+      {.key = "contain_limit",
+       .type = Option::Type::Integer,
+       .range = kContainLimits,
+       .fallback = "16",
+       .help = "How many workers may diverge or crash before the set gets fresh layouts",
+       .store =
+           [](auto& value, auto& run) {
+             run.recovery.contain_limit = policies::yaml::integer(value, kContainLimits);
+           }},
       {.key = "core_folder",
        .type = Option::Type::Path,
        .value_name = "FOLDER",
-       .help = "Leave a core file of each evicted replica here",
+       .help = "Leave core files of the replicas that are stopped or evicted here",
        .store = store_core_folder},
   };
 }

@@ -12,6 +12,7 @@
 
 #include "broker/injection.h"
 #include "broker/spelling.h"
+#include "ghumvee/platform/base/ip_address.h"
 #include "ghumvee/platform/image/detour.h"
 #include "policies/policy.h"
 #include "policies/rules/rule.h"
@@ -50,22 +51,24 @@ struct VariantOptions {
   rules::RuleSet rules;
 };
 
-enum class OnDivergence : uint8_t { Stop, Vote, Failover, Audit };
+enum class OnDivergence : uint8_t { Stop, Vote, Failover, Audit, Contain };
 
-inline constexpr std::array<std::string_view, 4> kOnDivergenceNames{"stop", "vote", "failover",
-                                                                    "audit"};
+inline constexpr std::array<std::string_view, 5> kOnDivergenceNames{"stop", "vote", "failover",
+                                                                    "audit", "contain"};
 
 // What happens after a divergence.
 struct RecoveryOptions {
   [[nodiscard]] bool replaces_leader() const {
     return mode == OnDivergence::Vote || mode == OnDivergence::Failover;
   }
+  [[nodiscard]] bool evicts() const { return replaces_leader() || mode == OnDivergence::Audit; }
   [[nodiscard]] std::string_view mode_name() const {
     return kOnDivergenceNames.at(static_cast<size_t>(mode));
   }
 
   OnDivergence mode = OnDivergence::Stop;
   int min_replicas = 1;
+  uint64_t contain_limit = 0;
   std::string core_folder;
 };
 
@@ -110,6 +113,19 @@ struct RestartOptions {
   std::chrono::milliseconds delay{100};
   uint64_t limit = 5;
   std::chrono::milliseconds window{60'000};
+  bool limits_clients = true;  // Otherwise the stops that clients cause do not count.
+};
+
+struct BanOptions {
+  [[nodiscard]] bool is_on() const { return duration.count() != 0; }
+
+  std::chrono::milliseconds duration{};
+  std::vector<IpNetwork> exceptions;
+};
+
+struct HookOptions {
+  std::vector<std::string> command;
+  std::chrono::milliseconds timeout{};
 };
 
 struct Endpoint {
@@ -123,6 +139,8 @@ enum class Ready : uint8_t { Notified, Listening, Started };
 // How tandem runs as a service.
 struct OperationOptions {
   RestartOptions restart;
+  BanOptions ban;
+  HookOptions hook;
   std::string control_socket;
   std::optional<Endpoint> metrics;
   std::string syslog_socket;
@@ -134,6 +152,10 @@ struct OperationOptions {
 struct RunOptions {
   [[nodiscard]] bool has(Guard guard) const {
     return (disabled_guards >> static_cast<unsigned>(guard) & 1U) == 0;
+  }
+
+  [[nodiscard]] bool holds_listeners() const {
+    return recovery.mode == OnDivergence::Contain && operation.restart.is_on;
   }
 
   // What any replica runs. The program and the arguments are always filled in.

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "ghumvee/formats/recording/format.h"
+#include "ghumvee/platform/base/ip_address.h"
 
 namespace tandem::recording {
 
@@ -190,6 +191,25 @@ struct DivergenceNote {
   uint32_t offenders = 0;  // One bit for each replica.
   uint8_t stops = 0;
   std::vector<Account> accounts;
+};
+
+// It follows a DivergenceNote in the same record.
+struct Explanation {
+  // Each list has one element or none.
+  struct Suspect {
+    auto fields() { return std::tie(descriptor, peer, bytes, address_at, is_certain); }
+    int32_t descriptor = 0;
+    std::vector<IpEndpoint> peer;
+    std::string bytes;
+    std::vector<uint64_t> address_at;
+    uint8_t is_certain = 0;
+  };
+  auto fields() { return std::tie(assessment, signature, summary, suspects); }
+
+  uint8_t assessment = 0;
+  std::string signature{};
+  std::string summary{};
+  std::vector<Suspect> suspects{};
 };
 
 // This replica leads from here on. A record that its predecessor has left in fragments is void.

@@ -161,7 +161,7 @@ std::string Reader::shortfall() const {
 }
 
 report::Divergence Reader::divergence_in(const DivergenceNote& note) const {
-  if (note.reason > static_cast<uint8_t>(report::Reason::Violation) || note.accounts.empty() ||
+  if (note.reason > static_cast<uint8_t>(report::Reason::Heap) || note.accounts.empty() ||
       note.accounts.size() > broker::kMaxReplicas) {
     blocks_.damaged("it describes an impossible divergence");
   }

@@ -9,7 +9,9 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <map>
 #include <memory>
+#include <mutex>
 #include <string_view>
 #include <utility>
 
@@ -21,10 +23,13 @@ namespace {
 
 constexpr size_t kMaxFrames = 32;
 constexpr size_t kMaxNameBytes = 200;
+constexpr std::string_view kInNoFile = " (in no file)";
+constexpr std::string_view kNoCode = " (no code)";
 
 struct Place {
   uint64_t pc = 0;
   bool is_return_address = false;
+  std::string_view remark{};
 
   // A return address may lie past the end of the function that made the call.
   [[nodiscard]] uint64_t inside() const { return is_return_address ? pc - 1 : pc; }
@@ -99,18 +104,45 @@ Dwfl_Module* module_at(Dwfl* dwfl, uint64_t address) {
   return start <= address && address < end ? module : nullptr;
 }
 
-// After a call through a wild pointer there is nothing to unwind by, but the return address is
-// still on top of the stack.
-void step_out_of_wild_call(Dwfl* dwfl, Unwinding& unwinding) {
-  user_regs_struct& registers = unwinding.registers;
-  Place caller{.is_return_address = true};
-  if (module_at(dwfl, registers.rip) != nullptr || !unwinding.read_word(registers.rsp, caller.pc) ||
-      module_at(dwfl, caller.inside()) == nullptr) {
+bool is_code(Dwfl* dwfl, Dwarf_Addr address) {
+  Dwfl_Module* module = module_at(dwfl, address);
+  Dwarf_Addr bias = 0;
+  GElf_Shdr header{};
+  Elf_Scn* section =
+      module == nullptr ? nullptr : dwfl_module_address_section(module, &address, &bias);
+  return gelf_getshdr(section, &header) != nullptr && (header.sh_flags & SHF_EXECINSTR) != 0;
+}
+
+// The frames above an overwritten return address are lost too. But below it the function that has
+// returned has left the return address of its own last call.
+void find_who_returned(Dwfl* dwfl, Unwinding& unwinding) {
+  uint64_t word = 0;
+  for (uint64_t at = unwinding.registers.rsp - 2 * sizeof word; unwinding.read_word(at, word);
+       at -= sizeof word) {
+    if (!is_code(dwfl, word - 1)) continue;
+    unwinding.frames.push_back({word, true, ", the last call before the return"});
     return;
   }
+}
+
+// After a call through a wild pointer there is nothing to unwind by, but the return address is
+// still on top of the stack. False if unwinding is of no use.
+bool step_out_of_wild_jump(Dwfl* dwfl, Unwinding& unwinding) {
+  user_regs_struct& registers = unwinding.registers;
+  const bool is_wild = unwinding.frames.front().remark == kNoCode;
+  if (!is_wild && module_at(dwfl, registers.rip) != nullptr) return true;
+  Place caller{.is_return_address = true};
+  if (is_wild && unwinding.read_word(registers.rsp - sizeof caller.pc, caller.pc) &&
+      caller.pc == registers.rip && caller.pc != 0) {
+    find_who_returned(dwfl, unwinding);
+    return false;
+  }
+  if (!unwinding.read_word(registers.rsp, caller.pc) || module_at(dwfl, caller.inside()) == nullptr)
+    return !is_wild;
   unwinding.frames.push_back(caller);
   registers.rip = caller.inside();
   registers.rsp += sizeof caller.pc;
+  return true;
 }
 
 std::string name_text(std::string_view name) {
@@ -126,10 +158,7 @@ std::string function_text(const char* symbol) {
 }
 
 // Offsets are relative to the file, so replicas that stand at the same place get the same text.
-Frame named(Dwfl* dwfl, Place frame) {
-  Dwfl_Module* module = module_at(dwfl, frame.inside());
-  if (module == nullptr) return {"", "", fmt::format("{:#x} (in no file)", frame.pc)};
-
+Frame look_up(Dwfl_Module* module, Place frame) {
   Dwarf_Addr start = 0;
   const std::string_view path =
       dwfl_module_info(module, nullptr, &start, nullptr, nullptr, nullptr, nullptr, nullptr);
@@ -141,8 +170,8 @@ Frame named(Dwfl* dwfl, Place frame) {
   if (const char* name = dwfl_module_addrinfo(module, frame.inside(), &offset, &symbol, nullptr,
                                               nullptr, nullptr)) {
     result.function = function_text(name);
-    offset += frame.pc - frame.inside();
-    result.text = fmt::format("{}+{:#x} ({})", result.function, offset, result.text);
+    result.offset = offset + frame.pc - frame.inside();
+    result.text = fmt::format("{}+{:#x} ({})", result.function, result.offset, result.text);
   }
   int line = 0;
   if (const char* file = dwfl_lineinfo(dwfl_module_getsrc(module, frame.inside()), nullptr, &line,
@@ -150,6 +179,38 @@ Frame named(Dwfl* dwfl, Place frame) {
     result.text += fmt::format(" at {}:{}", name_text(file), line);
   }
   return result;
+}
+
+// Reading a file's debug information takes far longer than unwinding, and a client may cause the
+// same divergence over and over.
+Frame look_up_once(Dwfl_Module* module, Place frame) {
+  constexpr size_t kMostKept = 4096;
+  static std::mutex mutex;
+  static std::map<std::string, Frame> known;
+
+  Dwarf_Addr start = 0;
+  const unsigned char* id = nullptr;
+  const int size =
+      dwfl_module_getelf(module, &start) == nullptr ? 0 : dwfl_module_build_id(module, &id, &start);
+  if (size <= 0) return look_up(module, frame);
+  const char* path =
+      dwfl_module_info(module, nullptr, &start, nullptr, nullptr, nullptr, nullptr, nullptr);
+  const std::string key =
+      fmt::format("{} {} {} {}", path, frame.pc - start, frame.is_return_address,
+                  std::string_view(reinterpret_cast<const char*>(id), size));
+  if (const std::scoped_lock lock(mutex); known.contains(key)) return known.at(key);
+  const Frame found = look_up(module, frame);
+  const std::scoped_lock lock(mutex);
+  if (known.size() == kMostKept) known.clear();
+  return known[key] = found;
+}
+
+Frame named(Dwfl* dwfl, Place place) {
+  Dwfl_Module* module = module_at(dwfl, place.inside());
+  if (module == nullptr) return {"", "", fmt::format("{:#x}{}", place.pc, kInNoFile)};
+  Frame frame = look_up_once(module, place);
+  frame.text += place.remark;
+  return frame;
 }
 
 using OwnedDwfl = std::unique_ptr<Dwfl, decltype(&dwfl_end)>;
@@ -164,8 +225,8 @@ OwnedDwfl unwind(Unwinding& unwinding, std::string maps, const FileOpener& open_
       dwfl_report_end(dwfl.get(), nullptr, nullptr) == 0 &&
       (!open_file ||
        dwfl_getmodules(dwfl.get(), give_opener, const_cast<FileOpener*>(&open_file), 0) == 0) &&
-      dwfl_attach_state(dwfl.get(), nullptr, tid, &kThread, &unwinding)) {
-    step_out_of_wild_call(dwfl.get(), unwinding);
+      dwfl_attach_state(dwfl.get(), nullptr, tid, &kThread, &unwinding) &&
+      step_out_of_wild_jump(dwfl.get(), unwinding)) {
     dwfl_getthread_frames(dwfl.get(), tid, collect_frame, &unwinding);
   }
   return dwfl;
@@ -174,8 +235,9 @@ OwnedDwfl unwind(Unwinding& unwinding, std::string maps, const FileOpener& open_
 }  // namespace
 
 std::vector<Frame> frames_of(pid_t tid, std::string maps, const user_regs_struct& registers,
-                             const WordReader& read_word, const FileOpener& open_file) {
-  Unwinding unwinding{tid, registers, read_word, {{registers.rip, false}}};
+                             const WordReader& read_word, const FileOpener& open_file,
+                             bool is_wild) {
+  Unwinding unwinding{tid, registers, read_word, {{registers.rip, false, is_wild ? kNoCode : ""}}};
   const OwnedDwfl dwfl = unwind(unwinding, std::move(maps), open_file);
   std::vector<Frame> frames;
   frames.reserve(unwinding.frames.size());
@@ -189,6 +251,10 @@ std::vector<std::string> lines_of(const std::vector<Frame>& frames) {
   for (const Frame& frame : frames)
     lines.push_back(fmt::format("#{} {}", lines.size(), frame.text));
   return lines;
+}
+
+bool names_place(std::string_view line) {
+  return !line.ends_with(kInNoFile) && !line.ends_with(kNoCode);
 }
 
 std::vector<uint64_t> frame_addresses(pid_t tid, const user_regs_struct& registers,

@@ -42,7 +42,8 @@ Comparison::Comparison(const Divergence& divergence) : accounts_(divergence.acco
     calls_.back().shows_payloads = divergence.shows_payloads;
     if (row_ == nullptr) row_ = account.row;
   }
-  if (row_ == nullptr) return;
+  // A late replica is at an earlier call, so there is nothing to compare.
+  if (row_ == nullptr || divergence.reason == Reason::Timeout) return;
   const broker::EnteredCall& reference =
       *std::ranges::find(calls_, row_, &broker::EnteredCall::row);
   for (const broker::EnteredCall& call : calls_) {
@@ -74,6 +75,17 @@ std::optional<FirstDifference> Comparison::first_difference() const {
                                               : argument_text(call, arg, spot, kValueWidth)});
   }
   return difference;
+}
+
+std::pair<std::string_view, size_t> Comparison::differing_bytes(size_t index) const {
+  for (size_t arg = 0; arg < spots_.size() && index < calls_.size(); ++arg) {
+    const std::optional<Spot>& spot = spots_[arg];
+    if (!spot || !spot->piece || calls_[index].row != row_) continue;
+    const broker::Piece* piece = piece_at(calls_[index].arguments[arg], *spot->piece);
+    if (piece != nullptr && spot->offset <= piece->bytes.size())
+      return {piece->bytes, spot->offset};
+  }
+  return {};
 }
 
 std::vector<std::string> Comparison::arguments(size_t index, size_t width) const {

@@ -34,6 +34,8 @@ class Comparison {
   [[nodiscard]] const broker::Row* row() const { return row_; }
   [[nodiscard]] bool differs(size_t arg) const { return spots_.at(arg).has_value(); }
   [[nodiscard]] std::optional<FirstDifference> first_difference() const;
+  // The replica's buffer and the offset of that difference. It is empty if that is in no buffer.
+  [[nodiscard]] std::pair<std::string_view, size_t> differing_bytes(size_t index) const;
 
   [[nodiscard]] std::vector<std::string> arguments(size_t index, size_t width) const;
   // What happened to the replica, and whether its record is damaged.

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "broker/row.h"
+#include "ghumvee/formats/report/assessment.h"
 #include "ghumvee/formats/report/backtrace.h"
 #include "ghumvee/formats/report/heap_error.h"
 
@@ -27,6 +28,8 @@ struct Account {
   std::string happened;
   std::vector<std::string> backtrace;
   std::function<std::vector<Frame>()> find_backtrace{};  // `find_backtraces` runs it, once.
+  bool has_failed = false;  // It is to blame whatever the others did, and `happened` says how.
+  std::string core_file{};
 };
 
 enum class Reason : uint8_t {
@@ -44,10 +47,16 @@ enum class Reason : uint8_t {
 struct Divergence {
   void find_backtraces() {
     if (find_heap_error) heap_error = std::exchange(find_heap_error, {})();
+    if (foreign_address && foreign_address->find_place)
+      foreign_address->place = std::exchange(foreign_address->find_place, {})();
     for (Account& account : accounts) {
       if (account.find_backtrace)
         account.backtrace = lines_of(std::exchange(account.find_backtrace, {})());
     }
+  }
+
+  [[nodiscard]] std::string role_of(int replica) const {
+    return replica == leader ? "leader" : "follower " + std::to_string(replica);
   }
 
   Reason reason = Reason::Call;
@@ -58,6 +67,13 @@ struct Divergence {
   std::string program{};  // The file that the process runs, unless it is dead in all replicas.
   std::optional<HeapError> heap_error{};
   std::function<HeapError()> find_heap_error{};  // `find_backtraces` runs this too.
+  std::optional<ForeignAddress> foreign_address{};
+  bool leaks_address = false;
+  bool differs_only_in_layout = false;  // The replicas have had no other way to part.
+  bool has_outside_cause = false;       // A signal has hit one replica.
+  std::vector<Suspect> suspects{};      // The likeliest first.
+  std::optional<RecordedVerdict> recorded{};
+  uint64_t count = 1;  // How often its signature has been seen.
 };
 
 }  // namespace tandem::report

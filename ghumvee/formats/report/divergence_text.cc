@@ -16,6 +16,7 @@ using Lines = std::vector<std::string>;
 using Column = std::vector<std::string>;
 
 constexpr size_t kCellWidth = 40;
+constexpr size_t kInputWidth = 60;
 constexpr size_t kColumnsPerTable = 3;
 
 struct ReasonWords {
@@ -46,17 +47,22 @@ std::string title_of(const broker::Row* row) {
 class Writer {
  public:
   explicit Writer(const Divergence& divergence)
-      : accounts_(divergence.accounts), leader_(divergence.leader), comparison_(divergence) {
+      : divergence_(divergence), accounts_(divergence.accounts), comparison_(divergence) {
     const broker::Row* row = comparison_.row();
+    lines_.push_back(summary_of(divergence));
     lines_.push_back(fmt::format("divergence{}: {}",
                                  row != nullptr ? fmt::format(" at {}", row->name) : "",
                                  words_for(divergence.reason).sentence));
+    lines_.push_back(fmt::format(
+        "  assessment {}, signature {}, {}", name_of(assess(divergence)), signature_of(divergence),
+        divergence.count > 1 ? fmt::format("seen {} times", divergence.count) : "not seen before"));
     if (divergence.heap_error)
       std::ranges::move(divergence.heap_error->lines(), std::back_inserter(lines_));
     add_remarks();
-    if (row != nullptr) add_tables();
+    if (row != nullptr && divergence.reason != Reason::Timeout) add_tables();
     add_first_difference();
     add_backtraces();
+    add_suspects();
     if (!divergence.may_be_race) return;
     lines_.emplace_back();
     lines_.emplace_back(
@@ -72,6 +78,8 @@ class Writer {
     for (size_t index = 0; index < accounts_.size(); ++index) {
       const std::string remark = comparison_.remark(index);
       if (!remark.empty()) lines_.push_back(fmt::format("  {}: {}", heading(index), remark));
+      if (const std::string& file = accounts_[index].core_file; !file.empty())
+        lines_.push_back(fmt::format("  {}: left {}", heading(index), printable(file)));
     }
   }
 
@@ -142,16 +150,28 @@ class Writer {
     }
   }
 
-  [[nodiscard]] std::string role_of(int replica) const {
-    return replica == leader_ ? "leader" : fmt::format("follower {}", replica);
+  void add_suspects() {
+    if (divergence_.suspects.empty()) return;
+    lines_.emplace_back();
+    lines_.emplace_back("  latest inputs, the likeliest cause first:");
+    for (const Suspect& suspect : divergence_.suspects) {
+      lines_.push_back(fmt::format(
+          "    descriptor {}{}, {} bytes{}", suspect.descriptor,
+          suspect.peer ? " from " + suspect.peer->text() : "", suspect.bytes.size(),
+          divergence_.shows_payloads
+              ? ": " + quoted(suspect.bytes, {suspect.address_at.value_or(0), kInputWidth})
+              : ""));
+    }
   }
+
+  [[nodiscard]] std::string role_of(int replica) const { return divergence_.role_of(replica); }
 
   [[nodiscard]] std::string heading(size_t index) const {
     return fmt::format("{} (pid {})", role_of(accounts_[index].replica), accounts_[index].pid);
   }
 
+  const Divergence& divergence_;
   const std::vector<Account>& accounts_;
-  int leader_;
   Comparison comparison_;
   Lines lines_;
 };

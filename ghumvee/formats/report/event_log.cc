@@ -22,7 +22,8 @@ std::string kept_form(const std::string& line) {
 }
 
 int severity_of(std::string_view event) {
-  if (event == "divergence" || event == "eviction" || event == "failover") return LOG_ERR;
+  if (event == "divergence" || event == "eviction" || event == "failover" || event == "containment")
+    return LOG_ERR;
   return event == "start" || event == "exit" || event == "control" ? LOG_INFO : LOG_WARNING;
 }
 
@@ -59,6 +60,7 @@ void EventLog::write_line(const std::string& line) {
   file_.write_line(line);
   if (syslog_)
     syslog_->add(fmt::format("<{}>tandem[{}]: {}", LOG_DAEMON | severity_of(name), getpid(), line));
+  if (on_event) on_event(name, line);
 }
 
 void EventLog::flush() {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -11,6 +12,7 @@
 #include "ghumvee/formats/report/divergence.h"
 #include "ghumvee/formats/report/output.h"
 #include "ghumvee/formats/report/reporter.h"
+#include "ghumvee/formats/report/sightings.h"
 
 namespace tandem::report {
 
@@ -28,6 +30,9 @@ class EventLog {
   [[nodiscard]] const std::map<std::string, uint64_t>& counts() const { return counts_; }
   [[nodiscard]] const std::deque<std::string>& latest() const { return latest_; }
   [[nodiscard]] uint64_t lost();
+
+  Sightings sightings;
+  std::function<void(std::string_view name, const std::string& line)> on_event;
 
  private:
   OutputFile file_;

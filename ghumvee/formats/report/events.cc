@@ -21,6 +21,7 @@ using broker::Row;
 
 constexpr int kSchema = 1;
 constexpr size_t kArgumentWidth = 256;
+constexpr size_t kInputBytes = 1024;
 
 std::string line_of(const Json& object) {
   return object.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
@@ -51,6 +52,22 @@ Json account_json(const Account& account, const Comparison& comparison, size_t i
   if (const std::string remark = comparison.remark(index); !remark.empty())
     object["happened"] = remark;
   object["backtrace"] = account.backtrace;
+  if (!account.core_file.empty()) object["core"] = account.core_file;
+  return object;
+}
+
+// Of a long input it has the start, or the part round the address.
+Json suspect_json(const Suspect& suspect, bool shows_payloads) {
+  Json object = {{"descriptor", suspect.descriptor},
+                 {"peer", suspect.peer ? Json(suspect.peer->text()) : Json()},
+                 {"certain", suspect.is_certain},
+                 {"size", suspect.bytes.size()}};
+  if (suspect.address_at) object["offset"] = *suspect.address_at;
+  if (!shows_payloads) return object;
+  const size_t end = suspect.address_at.value_or(0) + kInputBytes / 2;
+  const size_t start = end - std::min(end, kInputBytes);
+  object["bytes"] = printable(std::string_view(suspect.bytes).substr(start, kInputBytes));
+  if (start != 0) object["bytes_from"] = start;
   return object;
 }
 
@@ -136,21 +153,26 @@ std::string event(std::string_view name, const Json& fields) {
 
 std::string divergence_event(const Divergence& divergence) {
   const Comparison comparison(divergence);
-  Json fields = {{"call", nullptr}, {"reason", name_of(divergence.reason)}};
+  Json fields = {{"assessment", name_of(assess(divergence))},
+                 {"signature", signature_of(divergence)},
+                 {"count", divergence.count},
+                 {"call", nullptr},
+                 {"reason", name_of(divergence.reason)},
+                 {"summary", summary_of(divergence)}};
   if (comparison.row() != nullptr) fields["call"] = comparison.row()->name;
   if (!divergence.program.empty()) fields["program"] = printable(divergence.program);
   if (const auto difference = comparison.first_difference()) {
     fields["difference"] = difference_json(*difference);
   }
-  if (const std::optional<HeapError>& error = divergence.heap_error) {
-    fields["assessment"] = "heap-error";
-    fields["heap_error"] = heap_error_json(*error);
-  }
+  if (divergence.heap_error) fields["heap_error"] = heap_error_json(*divergence.heap_error);
   if (divergence.may_be_race) fields["may_be_race"] = true;
   fields["replicas"] = Json::array();
   for (size_t index = 0; index < divergence.accounts.size(); ++index) {
     fields["replicas"].push_back(account_json(divergence.accounts[index], comparison, index));
   }
+  fields["suspects"] = Json::array();
+  for (const Suspect& suspect : divergence.suspects)
+    fields["suspects"].push_back(suspect_json(suspect, divergence.shows_payloads));
   return event("divergence", fields);
 }
 

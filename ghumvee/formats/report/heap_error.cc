@@ -36,6 +36,10 @@ static_assert(kHeapErrors.size() == static_cast<size_t>(HeapError::Kind::Unknown
 
 std::string_view HeapError::name() const { return kHeapErrors.at(static_cast<size_t>(kind)).name; }
 
+std::string_view HeapError::sentence() const {
+  return kHeapErrors.at(static_cast<size_t>(kind)).sentence;
+}
+
 std::vector<std::string> HeapError::lines() const {
   const KindWords& words = kHeapErrors.at(static_cast<size_t>(kind));
   std::vector lines{fmt::format("  heap-error ({}): {}", words.name, words.sentence)};

@@ -28,6 +28,7 @@ struct HeapError {
   };
 
   [[nodiscard]] std::string_view name() const;
+  [[nodiscard]] std::string_view sentence() const;
   // For people, in printable ASCII.
   [[nodiscard]] std::vector<std::string> lines() const;
 

@@ -66,6 +66,17 @@ int tighten(const Given& given) {
                        {"keep_stricter", given.has("--keep-stricter")}});
 }
 
+int list_bans(const Given& given) {
+  const ControlJson bans =
+      client_for(given).ask({{"command", "status"}}).value("bans", ControlJson::array());
+  if (given.has("--json")) return print(bans.dump(-1, ' ', /*ensure_ascii=*/true) + '\n');
+  return print(bans.empty() ? "no address is banned\n" : operations::bans_text(bans));
+}
+
+int unban(const Given& given) {
+  return order(given, {{"command", "unban"}, {"address", given.text("ADDRESS")}});
+}
+
 int reopen(const Given& given) { return order(given, {{"command", "reopen"}}); }
 
 int reload(const Given& given) { return order(given, {{"command", "reload"}}); }
@@ -113,6 +124,14 @@ Command ctl_command() {
                            Nothing},
                           kControl},
            .action = tighten},
+          {.name = "bans",
+           .help = "List the addresses that are banned",
+           .parameters = {{"--json", "", "As one line of JSON", Nothing}, kControl},
+           .action = list_bans},
+          {.name = "unban",
+           .help = "Lift a ban",
+           .parameters = {{"ADDRESS", "", "An IP address, or all", Required}, kControl},
+           .action = unban},
           {.name = "reopen",
            .help = "Reopen the events file, after it was rotated",
            .parameters = {kControl},

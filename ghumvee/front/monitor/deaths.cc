@@ -6,7 +6,6 @@
 #include "ghumvee/core/lockstep/accounts.h"
 #include "ghumvee/core/tasks/signal_arrival.h"
 #include "ghumvee/core/tasks/thread_words.h"
-#include "ghumvee/features/journal/journal.h"
 #include "ghumvee/features/recovery/belongings.h"
 #include "ghumvee/features/recovery/incident.h"
 #include "ghumvee/formats/report/value_text.h"
@@ -31,7 +30,7 @@ void handle_leader_end(World& world, Process& process, int status) {
     status = process.life.agreed_status();
   recovery::belongings_of(process).keeper.reset();
   process.life.note_leaders_end(status);
-  journal::Journal::of(world).note_death(process, status);
+  world.tell(&tasks::Feature::on_death, process, status);
   if (process.pid == world.first_process) {
     world.status = WIFSIGNALED(status) ? kKilledBySignal + WTERMSIG(status) : WEXITSTATUS(status);
   }

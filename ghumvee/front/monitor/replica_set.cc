@@ -7,12 +7,16 @@
 #include "ghumvee/core/lockstep/rendezvous.h"
 #include "ghumvee/core/tasks/startup.h"
 #include "ghumvee/features/filters/own_filters.h"
+#include "ghumvee/features/forensics/forensics.h"
 #include "ghumvee/features/heap/diverse_heap.h"
 #include "ghumvee/features/helpers/helpers.h"
 #include "ghumvee/features/masking/masking.h"
+#include "ghumvee/features/operations/doorkeeper.h"
 #include "ghumvee/features/parallel/parallel_threads.h"
 #include "ghumvee/features/recovery/arbiter.h"
+#include "ghumvee/features/recovery/audit.h"
 #include "ghumvee/features/recovery/belongings.h"
+#include "ghumvee/features/recovery/containment.h"
 #include "ghumvee/features/recovery/incident.h"
 #include "ghumvee/features/recovery/succession.h"
 #include "ghumvee/features/sharing/sharing.h"
@@ -53,8 +57,13 @@ ReplicaSet::ReplicaSet(operations::Service& service)
   attach(sharing::shared_files(world_));
   attach(sharing::segments(world_));
   attach(helpers::unreplicated_helpers(world_));
+  attach(recovery::audit(world_));
   attach(heap::diverse_heap(world_));
   attach(parallel::parallel_threads(world_));
+  if (world_.options.holds_listeners()) world_.features.push_back(&service_.listeners);
+  attach(forensics::investigator(world_));
+  attach(recovery::containment(world_));
+  attach(operations::doorkeeper(world_, service_.bans));
   attach(journal::transfers(world_));
   world_.features.insert(world_.features.end(), {&journal::Journal::of(world_), &recording_});
   attach(recovery::arbiter(world_));
@@ -77,9 +86,14 @@ ReplicaSet::Ending ReplicaSet::run(const Inheritance& inheritance) {
     // From within the loop, which then cancels the timer however the set ends.
     service_.loop.wake_within(0ms, [this] { handle_stops(); });
     service_.loop.run();
-    ending_ = {world_.status.value_or(kOwnError), false};
+    // A script that only wraps the server fails when that is contained.
+    const bool is_stop = world_.status != 0 &&
+                         service_.state() != operations::Service::State::Stopping &&
+                         recovery::is_clients_doing(world_);
+    ending_ = {is_stop ? kDiverged : world_.status.value_or(kOwnError), is_stop, is_stop};
   } catch (const tasks::Stopped& stopped) {
-    ending_ = {stopped.status, true};
+    ending_ = {stopped.status, true, recovery::is_clients_doing(world_)};
+    if (world_.options.holds_listeners()) service_.listeners.take_from(world_);
   } catch (const Error& error) {
     ending_.status = error.status();
     report_last_incidents();

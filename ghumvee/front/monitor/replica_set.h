@@ -16,6 +16,7 @@ class ReplicaSet {
   struct Ending {
     int status;
     bool is_stop;  // tandem has ended the replicas, and the program would have gone on.
+    bool is_by_client = false;
   };
 
   explicit ReplicaSet(operations::Service& service);

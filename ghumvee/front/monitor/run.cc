@@ -67,7 +67,7 @@ class Monitor {
     for (uint64_t restarts = 1;; ++restarts) {
       const ReplicaSet::Ending ending = set_.emplace(service_).run(inheritance_);
       set_.reset();
-      if (!ending.is_stop || !await_restart(ending.status)) return ending.status;
+      if (!ending.is_stop || !await_restart(ending)) return ending.status;
       // The recording of a stop is the one that is worth keeping.
       if (!recording.empty())
         service_.options.recording.file = fmt::format("{}.{}", recording, restarts);
@@ -75,17 +75,18 @@ class Monitor {
   }
 
   // False if there is to be none.
-  bool await_restart(int status) {
+  bool await_restart(const ReplicaSet::Ending& ending) {
     const config::RestartOptions& options = service_.options.operation.restart;
     if (!options.is_on || service_.state() == Service::State::Stopping) return false;
-    const std::optional<std::chrono::milliseconds> delay = restarts_.book(Clock::now());
+    const std::optional<std::chrono::milliseconds> delay =
+        restarts_.book(Clock::now(), ending.is_by_client);
     if (!delay) {
       service_.reporter.alert(
           "restart-limit", fmt::format("no further restart: the limit is {} in {}", options.limit,
                                        policies::yaml::duration_text(options.window)));
       return false;
     }
-    service_.note_restart(*delay, status);
+    service_.note_restart(*delay, ending.status);
     for (const auto due = Clock::now() + *delay; Clock::now() < due;) {
       const auto left = std::chrono::ceil<std::chrono::milliseconds>(due - Clock::now());
       service_.loop.wake_within(std::min(left, operations::kLookInterval),
@@ -99,7 +100,8 @@ class Monitor {
 
   void finish(int status) {
     set_.reset();
-    service_.reporter.exit(status, service_.stats());
+    service_.listeners.close();
+    service_.finish(status);
   }
 
   Service service_;

@@ -42,8 +42,8 @@ class StopHandler {
     }
     if (tracee_.is_calling()) {
       if (tracee_.advance_call(stop)) task_.poke();
-    } else if (!task_.process.space) {
-      return;  // It was not fully started, and is about to be killed.
+    } else if (!task_.process.space || task_.process.life.is_contained()) {
+      return;  // It was not fully started or has diverged, and is about to die.
     } else if (stop.is_call_entry()) {
       on_call();
     } else if (stop.is_call_exit()) {

@@ -115,6 +115,10 @@ std::string as_json(const Matrix& matrix) {
                          {"unexpected", cell.is_unexpected()},
                          {"detail", printable(cell.result.detail)}});
       if (cell.result.evicted) results.back()["evicted"] = *cell.result.evicted;
+      if (!cell.result.assessment.empty()) {
+        results.back().update(
+            {{"assessment", cell.result.assessment}, {"signature", cell.result.signature}});
+      }
       if (!cell.is_unexpected()) continue;
       const Transcript& said = cell.result.transcript;
       results.back().update(

@@ -57,12 +57,15 @@ class Trial {
     // An alarm before the first byte of the attack is no defence against it.
     if (!divergence.is_null() && dialogue_.has_sent()) {
       const nlohmann::json eviction = first_event("eviction");
-      return {calls == 0 ? Grade::Prevented : Grade::Detected, calls,
+      return {calls == 0 ? Grade::Prevented : Grade::Detected,
+              calls,
               "divergence: " + divergence.value("reason", "") +
                   (interruption.empty() ? "" : "; " + interruption),
               eviction.is_null() || status == W_EXITCODE(kDiverged, 0)
                   ? std::nullopt
-                  : std::optional(eviction.value("replica", 0))};
+                  : std::optional(eviction.value("replica", 0)),
+              divergence.value("assessment", ""),
+              divergence.value("signature", "")};
     }
     if (calls != 0) return {Grade::Missed, calls, ending()};
     if (!interruption.empty()) return {Grade::Error, 0, interruption + "; " + ending()};

@@ -18,6 +18,8 @@ struct Result {
   size_t calls = 0;              // How many calls had the fault's effect.
   std::string detail{};          // May hold any bytes.
   std::optional<int> evicted{};  // The evicted replica, if the others went on.
+  std::string assessment{};      // Of the divergence, like the next.
+  std::string signature{};
   std::chrono::duration<double> time{};
   Transcript transcript{};
 };

@@ -31,7 +31,7 @@ bool has_ended(RealPid tid) {
 pid_t Reaper::wait_after_look(int& status, int flags) const {
   for (;;) {
     siginfo_t next{};
-    const int error = waitid(P_ALL, 0, &next, WEXITED | WNOWAIT | __WALL | flags);
+    const int error = waitid(P_ALL, 0, &next, WEXITED | WNOWAIT | flags);
     if (error != 0 || next.si_pid == 0) return error;
     if (next.si_code == CLD_KILLED) before_reaping(RealPid{next.si_pid});
     if (const pid_t tid = waitpid(next.si_pid, &status, __WALL | WNOHANG); tid > 0) return tid;
@@ -39,10 +39,12 @@ pid_t Reaper::wait_after_look(int& status, int flags) const {
 }
 
 std::optional<Stop> Reaper::wait_any(int flags) {
+  // Other threads wait for their children themselves.
+  flags |= __WNOTHREAD | ((flags & __WCLONE) == 0 ? __WALL : 0);
   int status = 0;
   pid_t tid = 0;
   do {
-    tid = before_reaping ? wait_after_look(status, flags) : waitpid(-1, &status, __WALL | flags);
+    tid = before_reaping ? wait_after_look(status, flags) : waitpid(-1, &status, flags);
   } while (tid < 0 && errno == EINTR);
   if (tid <= 0) return std::nullopt;
   const Stop stop{RealPid{tid}, status};
@@ -129,7 +131,12 @@ void Reaper::reap_all() {
   while (!held_.empty()) release(*held_.begin());
   kill_unclaimed();
   for (const Stop stop : std::exchange(kept_, {})) finish(stop);
-  while (const auto stop = wait_any(0)) finish(*stop);
+  // This flag takes in every tracee. Another child may be a hook's orphan, which need not end.
+  while (const auto stop = wait_any(__WCLONE)) finish(*stop);
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(200);
+  while (waitpid(-1, nullptr, WNOHANG | __WNOTHREAD) >= 0 &&
+         std::chrono::steady_clock::now() < deadline)
+    sched_yield();
 }
 
 }  // namespace tandem::tracee

@@ -35,7 +35,7 @@ class Reaper {
   void look_for_silent_exit(RealPid tid);
   void kill_and_reap(RealPid tid);
 
-  // Kills whatever still stops, until no child or tracee is left.
+  // Kills whatever still stops, until no tracee is left. Other children get a moment to end.
   void reap_all();
 
   // If set, it is told of each tracee that a signal has ended without an exit stop, or after one,

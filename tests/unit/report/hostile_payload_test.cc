@@ -93,7 +93,7 @@ TEST(HostilePayload, AFloodOfEmptyPiecesIsMalformed) {
   Account flood = Call(SYS_read, {0, kBuffer, 0}).by(0);
   flood.payload.resize(8 << 20);
   const auto lines = divergence_lines({Reason::Violation, {flood}});
-  EXPECT_EQ(lines.at(1), "  leader (pid 100): its record is cut short or malformed");
+  EXPECT_EQ(lines.at(3), "  leader (pid 100): its record is cut short or malformed");
 }
 
 }  // namespace

@@ -58,5 +58,21 @@ TEST_F(Stream, AwaitsACallOnlyAtItsEnd) {
   EXPECT_FALSE(domain.awaits_call(kFollower));
 }
 
+// Each payload ends like a record that comes just before the next one.
+TEST(History, IsNotMisledByPayloadsThatLookLikeRecords) {
+  report::Stats stats;
+  Domain domain(Stream::make_memory(), broker::kPageBytes, 0, stats);
+  for (uint32_t sequence = 0; sequence < 100; ++sequence) {
+    std::array<broker::RecordHeader, 3> forged{};
+    forged.back() = {.sequence = domain.state().sequence, .task = 9};
+    domain.append_for_all({.task = 1}, std::as_bytes(std::span(forged)));
+
+    const std::vector<RecordView> records = domain.history(domain.head(), broker::kPageBytes - 64);
+    ASSERT_GE(records.size(), std::min(sequence + 1, 30U));
+    for (const RecordView& record : std::span(records).subspan(1)) ASSERT_EQ(record.header.task, 1);
+    ASSERT_EQ(records.back().header.sequence, sequence);
+  }
+}
+
 }  // namespace
 }  // namespace tandem::tasks

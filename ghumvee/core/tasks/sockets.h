@@ -1,0 +1,14 @@
+// The sockets that the leader has in a process.
+#pragma once
+
+#include "ghumvee/core/tasks/task.h"
+
+namespace tandem::tasks {
+
+// ghumvee's own copy, which is empty unless that descriptor is a socket.
+UniqueFd copy_socket(const Task& task, int fd);
+
+// Hands a copy of each to `test`, lowest number first, until that gives true.
+bool has_socket(const Task& task, const std::function<bool(UniqueFd)>& test);
+
+}  // namespace tandem::tasks
