@@ -77,6 +77,7 @@ enum class Act : uint8_t {
   StatFilesystem,
   Unlink,
   Rename,
+  Link,
   MakeMemoryFile,
   TruncatePath,
   Allocate,

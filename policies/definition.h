@@ -1,7 +1,7 @@
 // A policy as its author wrote it: rules in order, each with the place that it came from.
 #pragma once
 
-#include <array>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -10,6 +10,7 @@
 #include "broker/route.h"
 #include "policies/bad_input.h"
 #include "policies/policy.h"
+#include "policies/vocabulary.h"
 #include "policies/yaml.h"
 
 namespace tandem::policies {
@@ -23,8 +24,11 @@ struct Target {
 struct Rule {
   Location where;
   std::vector<Target> targets;
-  broker::Route route = broker::Route::Lockstep;
-  int error = 0;               // For Route::Deny.
+  Rows exceptions;
+  std::shared_ptr<const Condition> condition;
+  broker::Route route = broker::Route::Lockstep;  // Lockstep for `log`, and Deny for `kill`.
+  Action action = Action::Run;
+  int error = 0;               // For Action::Deny.
   bool is_of_default = false;  // It is written in the default preset's own file.
 };
 
@@ -42,11 +46,12 @@ struct Definition {
   std::optional<Temporal> temporal;
 };
 
-// For each kind of descriptor, the rule that decides a row's route, or null if none matches.
-using Winners = std::array<const Rule*, broker::kFdKindCount>;
+// Indexed like the call table. A rule is left out where a later one without conditions overrides
+// it.
+std::vector<Clauses> find_clauses(const std::vector<Rule>& rules);
 
-// The result is indexed like the call table, and points into `rules`.
-std::vector<Winners> find_winners(const std::vector<Rule>& rules);
+// The rule without conditions that applies to a row on this kind of descriptor, or null.
+const Rule* find_winner(const std::vector<Rule>& rules, const Clauses& clauses, size_t kind);
 
 // Throws BadInput if rules contradict each other.
 Policy compile(const Definition& definition);
@@ -55,8 +60,11 @@ Policy compile(const Definition& definition);
 inline constexpr std::string_view kNonSocket = "non-socket";
 
 // The rows that `rule` picks for `route`. What it picks by name must be able to take that route;
-// a class may hold rows that cannot, as long as it is not sensitive.
-std::vector<Target> read_selection(const yaml::Node& rule, broker::Route route);
+// a class may hold rows that cannot, as long as it is not sensitive. The same goes for conditions.
+std::vector<Target> read_selection(const yaml::Node& rule, broker::Route route,
+                                   const Condition* condition = nullptr);
+// The rows that it takes out of its classes.
+Rows read_exceptions(const yaml::Node& rule);
 
 // Why this row never takes an in-process route, as the end of "because ...". Empty if it can.
 std::string_view why_not_in_process(const broker::Row& row);

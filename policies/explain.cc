@@ -127,16 +127,57 @@ std::string explain_kind(const Definition& definition, const Policy& policy, con
   return text;
 }
 
+std::string explain_clause(const Policy& policy, const Row& row, const Clause& clause) {
+  const Verdict& verdict = clause.verdict;
+  std::string text(name_of(verdict.action));
+  if (verdict.action == Action::Deny)
+    text += fmt::format(" ({})", errno_names()[verdict.error - 1]);
+  text += "\n";
+  if (clause.condition) {
+    for (const auto& [key, names] : clause.condition->keys())
+      text += field("if:", fmt::format("{} {}", key, printable(joined(names))));
+  }
+  const Route route = verdict.refuses() ? Route::Deny : Route::Lockstep;
+  const bool has_rule = !verdict.where.source.empty();
+  return text +
+         field("rule:", has_rule ? verdict.where.text()
+                                 : "none; a call with a condition, log or kill is in lockstep") +
+         field("attacker:", exposure(row, route, policy.lead));
+}
+
+// The last rule comes first, so that this reads as a chain of choices.
+std::string explain_clauses(const Policy& policy, const Row& row, size_t kind) {
+  std::string text;
+  const Clauses& clauses = policy.clauses_of(row).front();
+  for (auto clause = clauses.rbegin(); clause != clauses.rend(); ++clause) {
+    if (!has_kind(clause->kinds, kind)) continue;
+    text += explain_clause(policy, row, *clause);
+    if (!clause->condition) return text;
+    text += "  otherwise: ";
+  }
+  return text + explain_clause(policy, row, {});
+}
+
+bool goes_by_clauses(const Policy& policy, const Row& row) {
+  return policy.clauses.contains(&row) &&
+         (row.runs != broker::Runs::Never || policy.verdict(row, 0, {}).action == Action::Kill);
+}
+
 std::string explain_row(const Definition& definition, const Policy& policy, const Row& row,
-                        const Winners& winners) {
+                        const Clauses& clauses) {
   std::string text = fmt::format("  class {}\n", name_of(row.call_class));
   if (row.runs != broker::Runs::Never && !can_run_in_process(row)) {
     text += field("limit:", fmt::format("lockstep or deny, because {}", why_not_in_process(row)));
   }
   text += field("note:", row.note);
+  if (subject_of(row) == Subject::None && policy.asks_for_paths(row))
+    text += field("paths:", "it is refused where it would get round a condition on paths");
   std::vector<Group> kinds;
   for (size_t kind = 0; kind < (takes_descriptor(row) ? broker::kFdKindCount : 1); ++kind) {
-    add_to_group(kinds, explain_kind(definition, policy, row, kind, winners[kind]),
+    const Rule* winner = find_winner(definition.rules, clauses, kind);
+    add_to_group(kinds,
+                 goes_by_clauses(policy, row) ? explain_clauses(policy, row, kind)
+                                              : explain_kind(definition, policy, row, kind, winner),
                  kind_names()[kind]);
   }
   for (const Group& group : kinds) {
@@ -152,11 +193,11 @@ std::string explain(const Definition& definition, std::string_view call,
                     std::string_view operation) {
   const auto rows = rows_named(call, {});
   const Policy policy = compile(definition);
-  const std::vector<Winners> winners = find_winners(definition.rules);
+  const std::vector<Clauses> clauses = find_clauses(definition.rules);
   std::vector<Group> operations;
   for (const Row& row : rows) {
     if (!operation.empty() && operation != operation_of(row)) continue;
-    add_to_group(operations, explain_row(definition, policy, row, winners[index_of(row)]),
+    add_to_group(operations, explain_row(definition, policy, row, clauses[index_of(row)]),
                  operation_of(row));
   }
   if (operations.empty()) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "broker/names.h"
+#include "policies/allowlist.h"
 #include "policies/definition.h"
 #include "policies/reader.h"
 #include "policies/vocabulary.h"
@@ -44,7 +45,8 @@ std::vector<Cost> lockstep_costs(const Profile& profile, const Policy& base) {
   return costs;
 }
 
-std::string_view obstacle(const Cost& cost) {
+std::string_view obstacle(const Cost& cost, const Policy& base) {
+  if (base.clauses.contains(cost.row)) return "the base policy has a condition, log or kill for it";
   if (!can_run_in_process(*cost.row)) return why_not_in_process(*cost.row);
   const bool only_procfs = (cost.kinds & ~bit_of(FdKind::Proc)) == 0 && moves_bytes(*cost.row);
   return only_procfs ? kProcfsReason : "";
@@ -79,13 +81,15 @@ double percent(uint64_t part, uint64_t whole) {
   return whole == 0 ? 0 : 100.0 * static_cast<double>(part) / static_cast<double>(whole);
 }
 
-std::string comment(std::string_view text, const std::string& margin = "") {
-  return wrap(text, margin + "# ", margin + "# ");
-}
+// The parts of a proposal, as YAML but for the warnings.
+struct Draft {
+  std::string heading;
+  std::vector<std::string> warnings;
+  std::string rules;
+  std::string footer;
+};
 
-}  // namespace
-
-Proposal learn(const Profile& profile, const Policy& base, Heat heat) {
+Draft move_hot_calls(const Profile& profile, const Policy& base, Heat heat) {
   const std::vector<Cost> costs = lockstep_costs(profile, base);
   uint64_t total = 0;
   for (const Cost& cost : costs) total += cost.calls;
@@ -97,36 +101,63 @@ Proposal learn(const Profile& profile, const Policy& base, Heat heat) {
     if (cost.calls < heat.calls || percent(cost.calls, total) < 100 * heat.share) break;
     const std::string tally = fmt::format("{}: {} calls, {:.1f}%.", title_of(*cost.row), cost.calls,
                                           percent(cost.calls, total));
-    if (const std::string_view reason = obstacle(cost); !reason.empty()) {
-      immovable += comment(fmt::format("{} It stays in lockstep, because {}.", tally, reason));
+    if (const std::string_view reason = obstacle(cost, base); !reason.empty()) {
+      immovable += yaml_comment(fmt::format("{} It stays in lockstep, because {}.", tally, reason));
       continue;
     }
-    rules += comment(fmt::format("{} {}", tally, justification(route_for(*cost.row))), "  ");
+    rules += yaml_comment(fmt::format("{} {}", tally, justification(route_for(*cost.row))), "  ");
     rules += rule_for(cost, base);
     moved += cost.calls;
   }
 
-  Proposal proposal;
+  Draft draft{.heading = yaml_comment(fmt::format(
+                  "Learned from {} run(s). The base policy leaves {} calls in lockstep, and these "
+                  "rules move {:.1f}% of them.",
+                  profile.runs, total, percent(moved, total))),
+              .warnings = {},
+              .rules = rules,
+              .footer = {}};
+  if (moved == 0)
+    draft.warnings.emplace_back("no hot call can leave lockstep; was the program under load?");
+  if (!immovable.empty()) draft.footer = "\n# Hot calls that no policy can move:\n" + immovable;
+  return draft;
+}
+
+Proposal finish(const Draft& draft, const Profile& profile, const Policy& base) {
+  Proposal proposal{draft.heading, {}};
   if (profile.divergences > 0) {
     proposal.warnings.push_back(fmt::format(
         "the events hold {} divergence(s), so the counts may stem from an attack; find the cause "
         "before you enforce this policy",
         profile.divergences));
   }
-  if (moved == 0) {
-    proposal.warnings.emplace_back("no hot call can leave lockstep; was the program under load?");
-  }
-  proposal.yaml = comment(
-      fmt::format("Learned from {} run(s). The base policy leaves {} calls in lockstep, and these "
-                  "rules move {:.1f}% of them.",
-                  profile.runs, total, percent(moved, total)));
-  for (const std::string& warning : proposal.warnings) {
-    proposal.yaml += comment("Warning: " + warning);
-  }
-  proposal.yaml += fmt::format("version: {}\nextends: {}\nrules:{}\n{}", yaml::kFormatVersion,
-                               yaml_text(base.name), rules.empty() ? " []" : "", rules);
-  if (!immovable.empty()) proposal.yaml += "\n# Hot calls that no policy can move:\n" + immovable;
+  std::ranges::copy(draft.warnings, std::back_inserter(proposal.warnings));
+  for (const std::string& warning : proposal.warnings)
+    proposal.yaml += yaml_comment("Warning: " + warning);
+  proposal.yaml += fmt::format("version: {}\nextends: {}\nrules:{}\n{}{}", yaml::kFormatVersion,
+                               yaml_text(base.name), draft.rules.empty() ? " []" : "", draft.rules,
+                               draft.footer);
   return proposal;
+}
+
+}  // namespace
+
+Proposal learn(const Profile& profile, const Policy& base, Heat heat) {
+  return finish(move_hot_calls(profile, base, heat), profile, base);
+}
+
+Proposal learn_allowlist(const Profile& profile, const Policy& base, std::optional<Heat> heat) {
+  Draft draft = heat ? move_hot_calls(profile, base, *heat) : Draft{};
+  draft.heading += yaml_comment(fmt::format(
+      "An allowlist from {} run(s). What the program did not do in those, such as to reload or to "
+      "rotate its logs, fails with EPERM and is reported in a 'denied' event.",
+      profile.runs));
+  if (const int unfinished = profile.starts - profile.restarts - profile.runs; unfinished > 0) {
+    draft.warnings.push_back(
+        fmt::format("{} run(s) have no exit event, so their calls are not known", unfinished));
+  }
+  draft.rules += allowlist_rules(profile, base);
+  return finish(draft, profile, base);
 }
 
 }  // namespace tandem::policies

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,5 +23,8 @@ struct Proposal {
 // The strictest policy on top of `base` that takes the hot calls out of lockstep: only those
 // operations, inputs relaxed, and outputs still checked before they have any effect.
 Proposal learn(const Profile& profile, const Policy& base, Heat heat = {});
+
+// A policy on top of `base` that denies what the runs never did. Only with `heat` is it faster too.
+Proposal learn_allowlist(const Profile& profile, const Policy& base, std::optional<Heat> heat = {});
 
 }  // namespace tandem::policies

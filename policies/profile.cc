@@ -66,6 +66,9 @@ class EventReader {
     if (name == "start") {
       profile_.policy = text(event, "policy");
       profile_.start = where_;
+      ++profile_.starts;
+    } else if (name == "restart") {
+      ++profile_.restarts;
     } else if (name == "divergence") {
       ++profile_.divergences;
     } else if (name == "exit") {

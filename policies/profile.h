@@ -21,6 +21,8 @@ struct Profile {
   std::string policy;  // The policy that the last start event names.
   Location start;      // Where that event is.
   int runs = 0;        // Only runs that reached their exit event count.
+  int starts = 0;
+  int restarts = 0;  // Each brings another start event, but no exit event.
   int divergences = 0;
   std::map<const broker::Row*, Usage> usage;  // Summed over all runs.
 };

@@ -27,13 +27,32 @@ int read_errno(const Node& node) {
   node.fail(unknown("errno", name, errno_names()));
 }
 
+std::pair<Route, Action> read_route(const Node& node) {
+  const auto route = static_cast<Route>(yaml::choice(node, "route", rule_route_names()));
+  if (node.scalar == name_of(Action::Log)) return {Route::Lockstep, Action::Log};
+  if (node.scalar == name_of(Action::Kill)) return {Route::Deny, Action::Kill};
+  return {route, route == Route::Deny ? Action::Deny : Action::Run};
+}
+
 Rule read_rule(const Node& node, bool is_of_default) {
-  node.expect_keys({"calls", "classes", "operations", "kinds", "route", "errno"});
-  const auto route = static_cast<Route>(yaml::choice(node.at("route"), "route", route_names()));
-  Rule rule{node.where(), read_selection(node, route), route, route == Route::Deny ? EPERM : 0,
-            is_of_default};
+  node.expect_keys({"calls", "classes", "except", "operations", "kinds", "paths", "families",
+                    "types", "protection", "route", "errno"});
+  Rule rule;
+  rule.where = node.where();
+  rule.is_of_default = is_of_default;
+  std::tie(rule.route, rule.action) = read_route(node.at("route"));
+  rule.condition = read_condition(node);
+  if (rule.condition && is_in_process(rule.route)) {
+    node.at("route").fail(
+        fmt::format("a rule with '{}' can only be lockstep, log, deny or kill, because the "
+                    "cross-process monitor checks conditions",
+                    rule.condition->keys().front().first));
+  }
+  rule.targets = read_selection(node, rule.route, rule.condition.get());
+  rule.exceptions = read_exceptions(node);
+  if (rule.action == Action::Deny) rule.error = EPERM;
   if (const Node* error = node.find("errno")) {
-    if (route != Route::Deny) error->fail("'errno' goes only with 'route: deny'");
+    if (rule.action != Action::Deny) error->fail("'errno' goes only with 'route: deny'");
     rule.error = read_errno(*error);
   }
   return rule;

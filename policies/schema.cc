@@ -48,7 +48,13 @@ Json rule() {
   std::erase(errors, "");
   errors.insert(errors.end(), {"EWOULDBLOCK", "ENOTSUP"});
   return selection(
-      {{"route", described("Where the calls are checked", choice(route_names()))},
+      {{"except",
+        described("Not these calls, each perhaps with an operation", one_or_more("title"))},
+       {"paths", described("Only opens and execs of these files", one_or_more("path"))},
+       {"families", described("Only sockets of these families", one_or_more("family"))},
+       {"types", described("Only sockets of these types", one_or_more("type"))},
+       {"protection", described("Only memory with all of these bits", one_or_more("protection"))},
+       {"route", described("Where the calls are checked", choice(rule_route_names()))},
        {"errno", described("What denied calls fail with; EPERM by default", choice(errors))}},
       {"route"});
 }
@@ -81,6 +87,11 @@ Json vocabulary() {
   std::ranges::sort(operations);
   return {{"class", choice(class_names())},
           {"kind", choice(kinds)},
+          {"family", choice(socket_families().names())},
+          {"type", choice(socket_types().names())},
+          {"protection", choice(protections().names())},
+          {"path", {{"type", "string"}, {"pattern", "^(/|[*][*](/|$))"}}},
+          {"title", {{"type", "string"}, {"pattern", "^[a-z0-9_]+( .+)?$"}}},
           {"call", choice(calls)},
           {"operation", choice(operations)}};
 }

@@ -1,11 +1,11 @@
-// The keys by which a rule picks rows: calls, classes, operations and kinds.
+// The keys by which a rule picks rows: calls, classes, except, operations and kinds.
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "policies/definition.h"
 #include "policies/values.h"
-#include "policies/vocabulary.h"
+#include "policies/writing.h"
 
 namespace tandem::policies {
 namespace {
@@ -34,8 +34,8 @@ std::string operations_hint(const Row& culprit) {
 
 class Selection {
  public:
-  Selection(const Node& rule, Route route)
-      : route_(route), operations_(names_under(rule, "operations")) {
+  Selection(const Node& rule, Route route, const Condition* condition)
+      : route_(route), condition_(condition), operations_(names_under(rule, "operations")) {
     const auto calls = names_under(rule, "calls");
     const auto classes = names_under(rule, "classes");
     if (calls.empty() && classes.empty()) rule.fail("a rule needs 'calls' or 'classes'");
@@ -46,6 +46,7 @@ class Selection {
     check_operations(calls);
     for (const Node& call : calls) add_call(call);
     for (const Node& name : classes) add_class(name);
+    for (const Row* row : read_exceptions(rule)) picked_[index_of(*row)] = false;
   }
 
   // Each row once, however often the rule names it.
@@ -96,10 +97,23 @@ class Selection {
            std::ranges::count(operations_, operation_of(row), &Node::scalar) > 0;
   }
 
+  [[nodiscard]] bool fits_condition(const Row& row) const {
+    return condition_ == nullptr || subject_of(row) == condition_->subject;
+  }
+
+  [[noreturn]] void refuse_condition(const Node& name) const {
+    Rows fitting;
+    for (const Row& row : broker::rows()) {
+      if (fits_condition(row)) fitting.push_back(&row);
+    }
+    name.fail(fmt::format("'{}' is not for {}, only for {}", condition_->keys().front().first,
+                          name.scalar, listed(fitting)));
+  }
+
   void add_call(const Node& call) {
     std::vector<const Row*> rows;
     for (const Row& row : read_call(call)) {
-      if (has_operation(row)) rows.push_back(&row);
+      if (has_operation(row) && !is_refused_variant(row)) rows.push_back(&row);
     }
     if (rows.empty()) call.fail(call.scalar + " has none of this rule's operations");
     if (std::ranges::none_of(rows, [&](const Row* row) { return kinds_for(*row) != 0; })) {
@@ -107,9 +121,10 @@ class Selection {
     }
     // A rule that names a whole call does not mean its refused operations, so those are no error.
     const bool runs = std::ranges::any_of(rows, [](const Row* row) { return can_run(*row); });
+    if (runs && !fits_condition(*rows.front())) refuse_condition(call);
     for (const Row* row : rows) {
       if (can_run(*row) || !runs || !operations_.empty()) check_route(*row, call);
-      add(*row);
+      if (can_run(*row) || route_ == Route::Deny) add(*row);
     }
   }
 
@@ -132,14 +147,17 @@ class Selection {
 
   void add_class(const Node& name) {
     const auto wanted = static_cast<broker::Class>(yaml::choice(name, "class", class_names()));
+    bool fits = condition_ == nullptr;
     for (const Row& row : broker::rows()) {
       if (row.call_class != wanted || !can_run(row)) continue;
+      fits = fits || fits_condition(row);
       if (is_sensitive(wanted) && is_in_process(route_)) {
         name.fail(fmt::format("the class {} can only be lockstep or deny, because {}", name.scalar,
                               why_not_in_process(row)));
       }
       add(row);
     }
+    if (!fits) refuse_condition(name);
   }
 
   void add(const Row& row) {
@@ -147,10 +165,11 @@ class Selection {
       proc_->fail(fmt::format("{} on proc can only be lockstep or deny, because {}", title_of(row),
                               kProcfsReason));
     }
-    picked_[index_of(row)] = kinds_for(row) != 0;
+    picked_[index_of(row)] = kinds_for(row) != 0 && fits_condition(row);
   }
 
   Route route_;
+  const Condition* condition_;
   std::span<const Node> operations_;
   FdKinds kinds_ = kAllKinds;
   const Node* proc_ = nullptr;  // Where the rule names the kind `proc`, if it does.
@@ -159,8 +178,17 @@ class Selection {
 
 }  // namespace
 
-std::vector<Target> read_selection(const Node& rule, Route route) {
-  return Selection(rule, route).targets();
+std::vector<Target> read_selection(const Node& rule, Route route, const Condition* condition) {
+  return Selection(rule, route, condition).targets();
+}
+
+Rows read_exceptions(const Node& rule) {
+  Rows rows;
+  for (const Node& title : names_under(rule, "except")) {
+    std::ranges::copy(rows_titled(title.text("a call, perhaps with an operation"), title.where()),
+                      std::back_inserter(rows));
+  }
+  return rows;
 }
 
 }  // namespace tandem::policies

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <set>
 
 #include "broker/names.h"
 #include "policies/reader.h"
@@ -19,21 +20,25 @@ using broker::Route;
 using broker::Row;
 using KindsOf = std::function<FdKinds(const Row&)>;
 
-// The operations of a call, by the kinds that `kinds_of` picks for them.
-std::map<FdKinds, Names> group_operations(std::string_view call, const KindsOf& kinds_of) {
+// The operations of a call, by the kinds that `kinds_of` picks for them. Those that tandem refuses
+// matter only among clauses, since a rule may `kill` for them.
+std::map<FdKinds, Names> group_operations(std::string_view call, const KindsOf& kinds_of,
+                                          bool with_refused) {
   std::map<FdKinds, Names> groups;
   for (const Row& row : rows_of(call)) {
-    if (row.runs != broker::Runs::Never) add_once(groups[kinds_of(row)], operation_of(row));
+    if (with_refused ? !is_refused_variant(row) : row.runs != broker::Runs::Never)
+      add_once(groups[kinds_of(row)], operation_of(row));
   }
   return groups;
 }
 
 // List items that together pick just what `kinds_of` does. Each ends with `tail`.
-std::string selections(const KindsOf& kinds_of, size_t indent, const std::string& tail) {
+std::string selections(const KindsOf& kinds_of, size_t indent, const std::string& tail,
+                       bool with_refused = false) {
   std::map<FdKinds, Names, std::greater<>> whole_calls;
   std::string by_operation;
   for (const std::string_view call : call_names()) {
-    const auto groups = group_operations(call, kinds_of);
+    const auto groups = group_operations(call, kinds_of, with_refused);
     for (const auto& [kinds, operations] : groups) {
       if (kinds == 0) continue;
       if (groups.size() == 1) {
@@ -59,17 +64,18 @@ std::string rules(const Policy& policy) {
     };
     text += selections(routed, 2, fmt::format("    route: {}\n", name_of(route)));
   }
-  std::map<int, std::string_view> errors;
+  std::set<int> errors;
   for (const broker::RowRoutes& routes : policy.routes) {
-    if (routes.error != 0) errors[routes.error] = errno_names()[routes.error - 1];
+    if (routes.error != 0) errors.insert(routes.error);
   }
-  for (const auto& error : errors) {
+  for (const int error : errors) {
     const auto denied = [&](const Row& row) -> FdKinds {
       const broker::RowRoutes& routes = policy.routes[index_of(row)];
-      return routes.error == error.first ? kinds_on(routes, Route::Deny) : 0;
+      return routes.error == error ? kinds_on(routes, Route::Deny) : 0;
     };
-    text += selections(denied, 2, fmt::format("    route: deny\n    errno: {}\n", error.second));
+    text += selections(denied, 2, yaml_ruling(nullptr, {Action::Deny, error}));
   }
+  text += yaml_rules(policy.clauses);
   return text.empty() ? "rules: []\n" : "rules:\n" + text;
 }
 
@@ -92,6 +98,24 @@ std::string temporal(const Policy& policy) {
 }
 
 }  // namespace
+
+std::string yaml_rules(const std::map<const Row*, std::vector<Clauses>>& clauses) {
+  std::map<size_t, std::map<const Row*, const Clause*>> by_rule;
+  for (const auto& [row, lists] : clauses) {
+    for (const Clause& clause : lists.front()) by_rule[clause.rule][row] = &clause;
+  }
+  std::string text;
+  for (const auto& entry : by_rule) {
+    const auto& rows = entry.second;
+    const Clause& clause = *rows.begin()->second;
+    const auto kinds_of = [&rows](const Row& row) -> FdKinds {
+      return rows.contains(&row) ? rows.at(&row)->kinds : 0;
+    };
+    text += selections(kinds_of, 2, yaml_ruling(clause.condition.get(), clause.verdict),
+                       clause.verdict.refuses());
+  }
+  return text;
+}
 
 std::string show(const Definition& definition) {
   const Policy policy = compile(definition);
@@ -118,7 +142,8 @@ std::string summarise(const Policy& policy) {
   for (size_t route = 0; route < counts.size(); ++route) {
     text += fmt::format("{} {} {}", route == 0 ? "" : ",", counts[route], route_names()[route]);
   }
-  return text;
+  if (policy.clauses.empty()) return text;
+  return text + fmt::format("; {} with conditions, log or kill", policy.clauses.size());
 }
 
 }  // namespace tandem::policies

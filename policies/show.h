@@ -10,6 +10,9 @@ namespace tandem::policies {
 // The policy as one YAML file that extends nothing and compiles to the same table.
 std::string show(const Definition& definition);
 
+// Rules that give each of these rows its clauses, which all stem from one definition.
+std::string yaml_rules(const std::map<const broker::Row*, std::vector<Clauses>>& clauses);
+
 // How many operations take each route, on one line.
 std::string summarise(const Policy& policy);
 

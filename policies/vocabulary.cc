@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <set>
 #include <unordered_map>
 
 #include "broker/names.h"
+#include "policies/clauses.h"
 
 namespace tandem::policies {
 namespace {
@@ -53,6 +55,38 @@ std::string title_of(const Row& row) {
   return operation.empty() ? row.name : row.name + (" " + operation);
 }
 
+Rows rows_titled(std::string_view title, const Location& where) {
+  const size_t space = title.find(' ');
+  const std::span<const Row> all = rows_named(title.substr(0, space), where);
+  Rows rows;
+  for (const Row& row : all) {
+    if (space == std::string_view::npos || title_of(row) == title) rows.push_back(&row);
+  }
+  if (!rows.empty()) return rows;
+  throw BadInput(where, all.size() == 1
+                            ? std::string(all[0].name) + " has no operations"
+                            : unknown("operation", title.substr(space + 1), operation_names(all)));
+}
+
+std::vector<std::string> titles_of(const Rows& rows) {
+  const std::set<const Row*> given(rows.begin(), rows.end());
+  std::set<std::string> titles;
+  for (const Row* row : given) {
+    const bool is_whole = std::ranges::all_of(rows_of(row->name), [&](const Row& each) {
+      return given.contains(&each) || each.runs == broker::Runs::Never;
+    });
+    titles.insert(is_whole ? row->name : title_of(*row));
+  }
+  return {titles.begin(), titles.end()};
+}
+
+bool is_refused_variant(const Row& row) {
+  return row.runs == broker::Runs::Never &&
+         std::ranges::any_of(rows_of(row.name), [&row](const Row& other) {
+           return other.runs != broker::Runs::Never && operation_of(other) == operation_of(row);
+         });
+}
+
 bool takes_descriptor(const Row& row) {
   return std::ranges::any_of(row.args, [](const broker::Arg& arg) {
     using enum broker::Kind;
@@ -77,6 +111,15 @@ Names operation_names(std::span<const Row> rows) {
 const Names& class_names() { return all_names<broker::Class, broker::kClassCount>(); }
 const Names& route_names() { return all_names<broker::Route, broker::kRouteCount>(); }
 const Names& kind_names() { return all_names<broker::FdKind, broker::kFdKindCount>(); }
+
+const Names& rule_route_names() {
+  static const Names kNames = [] {
+    Names names = route_names();
+    names.insert(names.end(), {name_of(Action::Log), name_of(Action::Kill)});
+    return names;
+  }();
+  return kNames;
+}
 
 Names names_of(broker::FdKinds kinds) {
   Names names;

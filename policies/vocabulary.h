@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "broker/route.h"
 #include "policies/bad_input.h"
@@ -12,6 +13,8 @@
 namespace tandem::policies {
 
 inline constexpr broker::FdKinds kAllKinds = (1U << broker::kFdKindCount) - 1;
+
+using Rows = std::vector<const broker::Row*>;
 
 // The rows of one call. There are none if no call has this name.
 std::span<const broker::Row> rows_of(std::string_view call);
@@ -23,6 +26,13 @@ std::string_view operation_of(const broker::Row& row);
 
 // "read", or "fcntl F_GETFL".
 std::string title_of(const broker::Row& row);
+// The inverse, where a call's name stands for all of its operations. Throws BadInput.
+Rows rows_titled(std::string_view title, const Location& where);
+// Sorted, and with a call's name in place of all of its operations that can run.
+std::vector<std::string> titles_of(const Rows& rows);
+
+// tandem refuses it, but runs other calls with its title. Rules then mean only those.
+bool is_refused_variant(const broker::Row& row);
 
 // Whether a route can depend on descriptor kinds.
 bool takes_descriptor(const broker::Row& row);
@@ -33,6 +43,8 @@ Names operation_names(std::span<const broker::Row> rows);
 const Names& class_names();
 const Names& route_names();
 const Names& kind_names();
+// What a rule can have as its `route`: the routes, then `log` and `kill`.
+const Names& rule_route_names();
 
 constexpr bool has_kind(broker::FdKinds kinds, size_t kind) { return (kinds >> kind & 1U) != 0; }
 Names names_of(broker::FdKinds kinds);

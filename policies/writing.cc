@@ -5,16 +5,10 @@
 
 #include <algorithm>
 
-#include "policies/vocabulary.h"
-
 namespace tandem::policies {
 namespace {
 
 constexpr size_t kColumns = 100;
-
-std::string yaml_list(const std::string& key, const Names& names) {
-  return wrap("[" + joined(names) + "]", key, std::string(key.size() + 1, ' '));
-}
 
 }  // namespace
 
@@ -32,6 +26,16 @@ std::string wrap(std::string_view text, std::string_view first, std::string_view
 
 std::string joined(const Names& names) { return fmt::to_string(fmt::join(names, ", ")); }
 
+std::string listed(const Rows& rows) { return fmt::to_string(fmt::join(titles_of(rows), ", ")); }
+
+std::string yaml_comment(std::string_view text, const std::string& margin) {
+  return wrap(text, margin + "# ", margin + "# ");
+}
+
+std::string yaml_list(const std::string& key, const Names& names) {
+  return wrap("[" + joined(names) + "]", key, std::string(key.size() + 1, ' '));
+}
+
 std::string yaml_text(std::string_view text) {
   YAML::Emitter emitter;
   // The emitter would leave DEL bare, and in quotes it escapes all that a terminal acts on.
@@ -47,6 +51,21 @@ std::string yaml_selection(const Names& calls, const Names& operations, broker::
   if (!operations.empty()) text += yaml_list(margin + "  operations: ", operations);
   if (kinds != kAllKinds) text += yaml_list(margin + "  kinds: ", names_of(kinds));
   return text;
+}
+
+std::string yaml_ruling(const Condition* condition, const Verdict& verdict) {
+  std::string text;
+  if (condition != nullptr && condition->subject == Subject::Path) {
+    text = "    paths:\n";
+    for (const std::string& pattern : condition->patterns)
+      text += fmt::format("      - {}\n", yaml_text(pattern));
+  } else if (condition != nullptr) {
+    for (const auto& [key, names] : condition->keys())
+      text += yaml_list(fmt::format("    {}: ", key), names);
+  }
+  text += fmt::format("    route: {}\n", name_of(verdict.action));
+  if (verdict.action != Action::Deny) return text;
+  return text + fmt::format("    errno: {}\n", errno_names()[verdict.error - 1]);
 }
 
 }  // namespace tandem::policies

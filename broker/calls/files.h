@@ -91,15 +91,17 @@ inline constexpr auto kFileChanges = std::to_array({
     call(NAMED(SYS_mkdirat), Filesystem, {fd(), path(), mode()}).with(WithinPaths),
     call(NAMED(SYS_mknod), Filesystem, {path(), mode(), integer(Format::Hex)}),
     call(NAMED(SYS_mknodat), Filesystem, {fd(), path(), mode(), integer(Format::Hex)}),
-    call(NAMED(SYS_link), Filesystem, {path(), path()}),
-    call(NAMED(SYS_linkat), Filesystem, {fd(), path(), fd(), path(), flags()}),
+    call(NAMED(SYS_link), Filesystem, {path(), path()}).with(Act::Link),
+    call(NAMED(SYS_linkat), Filesystem, {fd(), path(), fd(), path(), flags()}).with(Act::Link),
     call(NAMED(SYS_symlink), Filesystem, {path(), path()}),
     call(NAMED(SYS_symlinkat), Filesystem, {path(), fd(), path()}),
     call(NAMED(SYS_rename), Filesystem, {path(), path()}).with(WithinPaths).with(Act::Rename),
     call(NAMED(SYS_renameat), Filesystem, {fd(), path(), fd(), path()})
         .with(WithinPaths)
         .with(Act::Rename),
-    call(NAMED(SYS_renameat2), Filesystem, {fd(), path(), fd(), path(), flags()}).with(WithinPaths),
+    call(NAMED(SYS_renameat2), Filesystem, {fd(), path(), fd(), path(), flags()})
+        .with(WithinPaths)
+        .with(Act::Rename),
     call(NAMED(SYS_rmdir), Filesystem, {path()}).with(WithinPaths),
     call(NAMED(SYS_unlink), Filesystem, {path()}).with(WithinPaths).with(Act::Unlink),
     call(NAMED(SYS_unlinkat), Filesystem, {fd(), path(), flags()})

@@ -46,6 +46,13 @@ bool holds(const Condition& condition, const Call& call) {
 }  // namespace
 
 // Only the latest star is ever tried again, so the time is at most the product of the lengths.
+std::string Glob::text() const {
+  std::string bytes;
+  for (const int16_t part : parts_)
+    bytes += part == kAnyBytes ? '*' : part == kAnyByte ? '?' : static_cast<char>(part);
+  return bytes;
+}
+
 bool Glob::matches(std::string_view text) const {
   size_t part = 0;
   size_t after_star = 0;

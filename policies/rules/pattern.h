@@ -20,6 +20,8 @@ class Glob {
   void add_wildcard(char wildcard) { parts_.push_back(wildcard == '*' ? kAnyBytes : kAnyByte); }
 
   [[nodiscard]] bool matches(std::string_view text) const;
+  // For messages: a wildcard looks like the byte that spells it.
+  [[nodiscard]] std::string text() const;
 
  private:
   static constexpr int16_t kAnyByte = -1;

@@ -4,6 +4,7 @@
 #include "policies/bad_input.h"
 #include "policies/reader.h"
 #include "policies/show.h"
+#include "policies/warnings.h"
 #include "tests/fuzz/fuzz.h"
 
 void tandem::fuzz::try_input(std::span<const uint8_t> input) {
@@ -12,6 +13,7 @@ void tandem::fuzz::try_input(std::span<const uint8_t> input) {
     const auto definition =
         policies::read_policy_text(std::string(input.begin(), input.end()), "input");
     compile(definition);
+    warnings_about(definition);
     shown = show(definition);
   } catch (const policies::BadInput&) {
     return;

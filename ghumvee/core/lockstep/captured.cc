@@ -69,9 +69,9 @@ std::optional<tracee::SignalSet> Captured::wait_mask() const {
   return std::nullopt;
 }
 
-std::vector<uint8_t> Captured::payload() const {
+std::vector<uint8_t> payload_of(const broker::Capture& call) {
   std::vector<uint8_t> bytes;
-  room_->capture.serialise([&bytes](const void* data, size_t size) {
+  call.serialise([&bytes](const void* data, size_t size) {
     const auto* first = static_cast<const uint8_t*>(data);
     bytes.insert(bytes.end(), first, first + size);
   });

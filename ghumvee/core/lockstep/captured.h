@@ -10,7 +10,6 @@
 
 namespace tandem::lockstep {
 
-// ghumvee's own copy of a twin's call, read from the twin itself.
 // The structure that an argument points to, with portable addresses. A short one is padded.
 template <typename T>
 std::optional<T> input_of(const broker::Capture& call, size_t position) {
@@ -19,6 +18,10 @@ std::optional<T> input_of(const broker::Capture& call, size_t position) {
   return broker::read_as<T>({reinterpret_cast<const char*>(bytes->data), bytes->size});
 }
 
+// As an Enter record would hold it.
+std::vector<uint8_t> payload_of(const broker::Capture& call);
+
+// ghumvee's own copy of a twin's call, read from the twin itself.
 class Captured {
  public:
   Captured(const space::Twin& twin, uint64_t number, const broker::Arguments& arguments);
@@ -32,8 +35,7 @@ class Captured {
   broker::Capture* operator->() const { return &room_->capture; }
 
   [[nodiscard]] bool operator==(const Captured& other) const;
-  // As an Enter record would hold it.
-  [[nodiscard]] std::vector<uint8_t> payload() const;
+  [[nodiscard]] std::vector<uint8_t> payload() const { return payload_of(room_->capture); }
   // The signal mask that ppoll and its kin put in force while they wait.
   [[nodiscard]] std::optional<tracee::SignalSet> wait_mask() const;
 

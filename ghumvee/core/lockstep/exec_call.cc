@@ -66,7 +66,7 @@ void leave_old_program(World& world, Task& task) {
 
 }  // namespace
 
-Co<Outcome> handle_exec(AgreedCall& call) {
+Co<Outcome> handle_exec(AgreedCall& call, std::function<bool()> keeps_program) {
   Task& task = call.task;
   tracee::Tracee& leader = task.leader().tracee;
   call.process.life.begin_exec();
@@ -78,6 +78,7 @@ Co<Outcome> handle_exec(AgreedCall& call) {
     call.process.life.end_exec();
     co_return leader.call_result();
   }
+  if (keeps_program && !keeps_program()) co_return std::nullopt;
 
   co_await exec_in_followers(call);
   for (Twin* twin : task.crew) {

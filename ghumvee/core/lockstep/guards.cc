@@ -8,6 +8,7 @@
 
 #include <algorithm>
 
+#include "ghumvee/core/lockstep/judge.h"
 #include "ghumvee/platform/base/read_file.h"
 
 namespace tandem::lockstep {
@@ -126,15 +127,14 @@ pid_t pid_behind(const Twin& leader, uint64_t fd) {
 
 std::optional<int> denial_of(AgreedCall& call) {
   const broker::Row& row = call.row();
-  if (row.runs == broker::Runs::Never) {
-    call.world.reporter.unsupported(row, call.number, call.agreed().staged);
-    return row.error;
-  }
-  const broker::RowRoutes& routes = call.world.options.policy.routes.at(index_of(row));
-  if (routes.error == 0 || routes.route(kinds_of(call.task, call.agreed())) != broker::Route::Deny)
+  const policies::Policy& policy = call.world.options.policy;
+  if (policy.routes.at(index_of(row)).error == 0 && policy.clauses_of(row).empty())
     return std::nullopt;
-  call.world.reporter.denied(row, routes.error);
-  return routes.error;
+  const Judge judge(call);
+  if (row.runs != broker::Runs::Never || judge.verdict({}).action == policies::Action::Kill)
+    return judge.enforce_by_arguments();
+  call.world.reporter.unsupported(row, call.number, call.agreed().staged);
+  return row.error;
 }
 
 Outcome guard(AgreedCall& call) {

@@ -9,7 +9,8 @@
 
 namespace tandem::lockstep {
 
-// The errno if the table or the policy refuses it, which is then reported.
+// The errno if the table or the policy refuses it, which is then reported. Conditions on paths
+// come later, as the call runs.
 std::optional<int> denial_of(AgreedCall& call);
 
 // What it returns instead, if it would reach the monitor or another replica.

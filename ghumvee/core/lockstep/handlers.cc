@@ -2,6 +2,7 @@
 
 #include "ghumvee/core/lockstep/memory_calls.h"
 #include "ghumvee/core/lockstep/own_layouts.h"
+#include "ghumvee/core/lockstep/path_calls.h"
 
 namespace tandem::lockstep {
 namespace {
@@ -49,6 +50,7 @@ Co<Outcome> run_by_handler(AgreedCall& call) {
 Co<Outcome> run_as_row_says(AgreedCall& call) {
   if (call.process.space->has_own_layouts() && call.row().call_class == broker::Class::Memory)
     return change_each_memory(call);
+  if (call.world.options.policy.asks_for_paths(call.row())) return run_by_paths(call);
   if (unmaps_data_file(call)) return unmap_on_resume(call);
   if (call.does(Act::LockAllMemory)) return handle_mlockall(call);
   if (call.does(Act::UnlockAllMemory)) call.process.space->new_mapping_flags = 0;

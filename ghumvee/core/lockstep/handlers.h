@@ -10,6 +10,19 @@ Co<Outcome> run_as_row_says(AgreedCall& call);
 Co<Outcome> run_in_leader(AgreedCall& call);
 Co<Outcome> run_everywhere(AgreedCall& call);
 Co<Outcome> run_by_handler(AgreedCall& call);
+
+// A call that the leader makes in place of the agreed one, after ghumvee has made others in its
+// name.
+struct Substitute {
+  uint64_t number;
+  Arguments arguments;
+};
+Co<int64_t> run_instead(AgreedCall& call, Substitute substitute);
+// For one that returns 0 or an error. ghumvee does nothing else meanwhile.
+Co<int64_t> run_at_once_instead(AgreedCall& call, Substitute substitute);
+// If the leader has been killed before the call could run.
+Co<int64_t> leave_to_heir(AgreedCall& call);
+
 // From the leader's scratch memory to the followers'.
 void carry_outputs(AgreedCall& call, int64_t result);
 
@@ -21,7 +34,8 @@ Co<Outcome> handle_brk(AgreedCall& call);
 Co<Outcome> handle_mlockall(AgreedCall& call);
 
 Co<Outcome> handle_clone(AgreedCall& call);
-Co<Outcome> handle_exec(AgreedCall& call);
+// `keeps_program` is asked once the leader has loaded it, and ends the process if it says no.
+Co<Outcome> handle_exec(AgreedCall& call, std::function<bool()> keeps_program = {});
 Co<Outcome> handle_exit(AgreedCall& call);
 Co<Outcome> handle_thread_word(AgreedCall& call);
 Co<Outcome> handle_dumpable(AgreedCall& call);

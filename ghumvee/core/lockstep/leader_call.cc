@@ -33,10 +33,20 @@ int64_t last_result(Twin& leader) {
   return has_run ? result : broker::kRestartAlways;
 }
 
+// Takes the leader back to the start of its `syscall` instruction, and on to the stop there.
+Co<> enter_again(Task& task, uint64_t number) {
+  tracee::Tracee& leader = task.leader().tracee;
+  tracee::Registers& registers = leader.edit_registers();
+  registers.rax = number;
+  registers.orig_rax = tracee::kNoCall;
+  registers.rip -= tracee::kSyscallBytes;
+  leader.resume();
+  co_await next_stop(task);
+}
+
 // A tracee is woken by signals that it ignores, and by those that another thread takes. Whether
 // this one was the program's shows only on the way back into the call.
-Co<int64_t> run_to_the_end(AgreedCall& call) {
-  Task& task = call.task;
+Co<int64_t> run_to_the_end(Task& task, uint64_t number) {
   tracee::Tracee& leader = task.leader().tracee;
   for (;;) {
     if (task.held_signal) leader.interrupt();
@@ -47,12 +57,7 @@ Co<int64_t> run_to_the_end(AgreedCall& call) {
     if (leader.is_known_gone()) continue;  // Its exit stop will tell.
     if (!broker::is_restart(result) || task.held_signal) co_return result;
 
-    tracee::Registers& registers = leader.edit_registers();
-    registers.rax = result == broker::kResumeIfUnhandled ? SYS_restart_syscall : call.number;
-    registers.orig_rax = tracee::kNoCall;
-    registers.rip -= tracee::kSyscallBytes;
-    leader.resume();
-    co_await next_stop(task);
+    co_await enter_again(task, result == broker::kResumeIfUnhandled ? SYS_restart_syscall : number);
     if (leader.has_fallen()) co_return broker::kRestartAlways;
     if (task.held_signal) co_return result;
   }
@@ -111,6 +116,31 @@ void carry_outputs(AgreedCall& call, int64_t result) {
   }
 }
 
+Co<int64_t> run_instead(AgreedCall& call, Substitute substitute) {
+  Twin& leader = call.task.leader();
+  const Arguments own = own_arguments(leader);
+  tracee::set_arguments(leader.tracee.edit_registers(), substitute.arguments);
+  co_await enter_again(call.task, substitute.number);
+  if (leader.tracee.has_fallen()) co_return broker::kRestartAlways;
+  const int64_t result = co_await run_to_the_end(call.task, substitute.number);
+  tracee::set_arguments(leader.tracee.edit_registers(), own);
+  co_return result;
+}
+
+Co<int64_t> run_at_once_instead(AgreedCall& call, Substitute substitute) {
+  tracee::Tracee& leader = call.task.leader().tracee;
+  const int64_t result = leader.call(substitute.number, substitute.arguments);
+  if (!leader.is_known_gone()) co_return result;
+  co_await leave_to_heir(call);
+  const tracee::Registers& fallen = leader.registers();
+  co_return fallen.orig_rax == substitute.number&& fallen.rax == 0 ? 0 : broker::kRestartAlways;
+}
+
+Co<int64_t> leave_to_heir(AgreedCall& call) {
+  co_await call.task.until([&call] { return call.task.leader().tracee.has_fallen(); });
+  co_return broker::kRestartAlways;
+}
+
 Co<Outcome> run_in_leader(AgreedCall& call) {
   if (call.does(Act::ReadTimestamp)) co_return tasks::TickClock::ticks() & INT64_MAX;
   if (call.does(Act::Spin) || call.does(Act::Order)) co_return 0;
@@ -122,7 +152,7 @@ Co<Outcome> run_in_leader(AgreedCall& call) {
   if (const Outcome served = serve_procfs(call)) co_return served;
 
   name_real_pids(call);
-  int64_t result = show_visible_pids(call, co_await run_to_the_end(call));
+  int64_t result = show_visible_pids(call, co_await run_to_the_end(call.task, call.number));
   if (result >= 0 && call.does(Act::OpenFile))
     result = judge_opened_file(call.world, call.task.leader(), result);
   carry_outputs(call, result);

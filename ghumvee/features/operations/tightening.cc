@@ -9,6 +9,7 @@
 #include "broker/names.h"
 #include "ghumvee/formats/config/resolve.h"
 #include "ghumvee/platform/base/read_file.h"
+#include "policies/diff.h"
 
 namespace tandem::operations {
 namespace {
@@ -43,18 +44,20 @@ bool is_at_rest(const Task& task) {
 }
 
 // Describes the first call that `next` checks less than `present` does, if there is one.
-std::optional<std::string> first_loosening(const RouteTable& present, const RouteTable& next) {
+std::optional<std::string> first_loosening(const policies::Policy& present,
+                                           const policies::Policy& next) {
+  if (auto verdict = first_looser_verdict(present, next)) return verdict;
   for (const broker::Row& row : broker::rows()) {
-    const broker::RowRoutes& before = present.at(index_of(row));
-    const broker::RowRoutes& after = next.at(index_of(row));
+    if (next.clauses.contains(&row)) continue;  // All of its calls reach ghumvee.
+    const broker::RowRoutes& before = present.routes.at(index_of(row));
+    const broker::RowRoutes& after = next.routes.at(index_of(row));
     for (size_t index = 0; index < broker::kFdKindCount; ++index) {
       const broker::FdKinds kind = bit_of(static_cast<broker::FdKind>(index));
       const bool gains_exemptions = after.may_be_exempt(kind) && !before.may_be_exempt(kind);
       // The courier too compares outside the replicas, so it is no looser. The call then keeps the
       // stricter of its two routes.
-      const bool goes_to_courier = row.carried != broker::Carried::No &&
-                                   after.route(kind) != broker::Route::Relaxed &&
-                                   before.route(kind) != broker::Route::Deny;
+      const bool goes_to_courier =
+          row.carried != broker::Carried::No && after.route(kind) != broker::Route::Relaxed;
       if ((after.route(kind) >= before.route(kind) || goes_to_courier) && !gains_exemptions)
         continue;
       return fmt::format("{}{}{} would go from {} to {}", row.name,
@@ -81,6 +84,18 @@ RouteTable stricter_of(const RouteTable& present, const RouteTable& next) {
   return routes;
 }
 
+// The earlier clauses stay, and a call gets the strictest verdict. So none is ever lost.
+void add_clauses(policies::Policy& policy, const policies::Policy& next) {
+  for (const auto& [row, lists] : next.clauses) {
+    policies::Clauses clauses = lists.front();
+    // The client has sent the policy in resolved form, whose lines are not those of the file.
+    for (policies::Clause& clause : clauses) clause.verdict.where.line = 0;
+    std::vector<policies::Clauses>& present = policy.clauses[row];
+    if (std::ranges::none_of(present, [&](const auto& each) { return each.repeats(clauses); }))
+      present.push_back(std::move(clauses));
+  }
+}
+
 }  // namespace
 
 policies::Policy tightened(const config::RunOptions& run, policies::Policy next,
@@ -88,7 +103,7 @@ policies::Policy tightened(const config::RunOptions& run, policies::Policy next,
   config::raise_needed_routes(run, next);
   policies::Policy policy = run.policy;
   policy.name = next.name;
-  if (const auto loosening = first_loosening(policy.routes, next.routes)) {
+  if (const auto loosening = first_loosening(policy, next)) {
     if (!keeps_stricter) {
       throw LooserPolicy(fmt::format(
           "{} is looser: {}. --keep-stricter takes only what it tightens", next.name, *loosening));
@@ -96,6 +111,7 @@ policies::Policy tightened(const config::RunOptions& run, policies::Policy next,
     policy.name = fmt::format("{}+{}", run.policy.name, next.name);
   }
   policy.routes = stricter_of(policy.routes, next.routes);
+  add_clauses(policy, next);
   return policy;
 }
 

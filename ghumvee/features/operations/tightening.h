@@ -13,8 +13,8 @@ struct LooserPolicy : std::runtime_error {
   using runtime_error::runtime_error;
 };
 
-// The run's policy with the routes of `next`. If one of those is looser, this throws LooserPolicy
-// or keeps the stricter one. The lead and the temporal rule stay as they are.
+// The run's policy with the routes and clauses of `next`. If one of those is looser, this throws
+// LooserPolicy or keeps the stricter one. The lead and the temporal rule stay as they are.
 policies::Policy tightened(const config::RunOptions& run, policies::Policy next,
                            bool keeps_stricter);
 

@@ -18,14 +18,26 @@ class FileNames {
   [[nodiscard]] std::string at(uint64_t address) const {
     for (const std::string_view text : tracee::lines_of(maps_)) {
       const std::optional<tracee::MapsLine> line = tracee::parse_maps_line(text);
-      if (!line || !line->span.contains(address) || line->inode == 0) continue;
-      return line->name == program_ ? std::string(rules::kProgram)
-                                    : line->name.substr(line->name.rfind('/') + 1);
+      if (line && line->span.contains(address) && line->inode != 0) return name_of(*line);
     }
     return "";
   }
 
+  [[nodiscard]] std::set<std::string> all() const {
+    std::set<std::string> names;
+    for (const std::string_view text : tracee::lines_of(maps_)) {
+      const std::optional<tracee::MapsLine> line = tracee::parse_maps_line(text);
+      if (line && line->inode != 0) names.insert(name_of(*line));
+    }
+    return names;
+  }
+
  private:
+  [[nodiscard]] std::string name_of(const tracee::MapsLine& line) const {
+    return line.name == program_ ? std::string(rules::kProgram)
+                                 : line.name.substr(line.name.rfind('/') + 1);
+  }
+
   std::string program_;
   std::string maps_;
 };
@@ -35,6 +47,8 @@ class FileNames {
 std::string file_at(const space::Twin& twin, uint64_t address) {
   return FileNames(twin).at(address);
 }
+
+std::set<std::string> files_in(const space::Twin& twin) { return FileNames(twin).all(); }
 
 std::vector<std::string> callers_of(const space::Twin& twin, const broker::Frame& frame) {
   const auto read_word = [&twin](uint64_t address, uint64_t& word) {

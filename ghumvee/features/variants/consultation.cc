@@ -3,6 +3,7 @@
 #include "broker/questions.h"
 #include "broker/results.h"
 #include "ghumvee/core/lockstep/call.h"
+#include "ghumvee/features/variants/unmet_sources.h"
 
 namespace tandem::variants {
 
@@ -11,9 +12,14 @@ using broker::Ruling;
 
 namespace {
 
+bool maps_code(const broker::Capture& call) {
+  return call.row->act == broker::Act::Map && call.row->has(broker::Role::Source) &&
+         (call.compared[2] & PROT_EXEC) != 0;
+}
+
 class Consultations final : public tasks::Feature {
  public:
-  explicit Consultations(World& world) : world_(world) {}
+  explicit Consultations(World& world) : world_(world), sources_(world) {}
 
   bool on_question(Task& task, Twin& twin) override {
     if (!task.process.space->consults) return false;
@@ -31,7 +37,8 @@ class Consultations final : public tasks::Feature {
     }
     if (result) consultation.ruling = Ruling::Done;
     if (result && consultation.question == Question::IsOwn && twin.replica.leads())
-      world_.tell(&Feature::on_own_call, task, *asker.call, *result);
+      note_own_call(asker, *result);
+    if (result && maps_code(*asker.call)) sources_.look_at(twin);
     twin.tracee.memory().store(address, consultation);
     twin.tracee.return_from_call(result.value_or(0));
     return true;
@@ -64,7 +71,15 @@ class Consultations final : public tasks::Feature {
   void on_program(Task& task, const space::LoadedProgram& /*program*/) override {
     for (PrivateFiles& files : task.process.attached.of<PrivateFilesOfAll>())
       std::erase_if(files, [](const auto& entry) { return entry.second.closes_on_exec; });
+    for (const Twin* twin : task.crew) sources_.look_at(*twin);
   }
+
+  void after_call(Task& task, const broker::Capture& call, int64_t /*result*/) override {
+    if (maps_code(call)) sources_.look_at(task.leader());
+  }
+
+  void on_parting(Task& /*task*/, tasks::Parting& /*parting*/) override { sources_.warn(); }
+  void on_end() override { sources_.warn(); }
 
   void on_clone(Task& parent, Task& child, const clone_args& /*request*/) override {
     child.process.attached.of<PrivateFilesOfAll>() =
@@ -72,7 +87,15 @@ class Consultations final : public tasks::Feature {
   }
 
  private:
+  // An allowlist is learned from the counts, and it binds these calls too.
+  void note_own_call(Asker& asker, int64_t result) {
+    auto& counts = world_.stats.at(index_of(asker.row())).by_route;
+    ++counts.at(static_cast<size_t>(broker::Route::Lockstep)).calls;
+    world_.tell(&Feature::on_own_call, asker.task, *asker.call, result);
+  }
+
   World& world_;
+  UnmetSources sources_;
 };
 
 }  // namespace

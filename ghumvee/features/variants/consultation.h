@@ -4,11 +4,12 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "broker/task_state.h"
-#include "ghumvee/core/lockstep/captured.h"
+#include "ghumvee/core/lockstep/judge.h"
 #include "ghumvee/core/space/crew.h"
 #include "ghumvee/core/tasks/task.h"
 #include "ghumvee/core/tasks/world.h"
@@ -58,6 +59,10 @@ struct Asker {
   [[nodiscard]] PrivateFiles& files() const {
     return task.process.attached.of<PrivateFilesOfAll>().at(twin.replica.index);
   }
+  [[nodiscard]] lockstep::Judge judge() const { return {world, task, twin, *call}; }
+  [[nodiscard]] bool is_judged_by_paths() const {
+    return world.options.policy.asks_for_paths(row());
+  }
   // A path argument without its NUL, or null.
   [[nodiscard]] std::optional<std::string> text(size_t position) const;
 
@@ -86,6 +91,7 @@ std::optional<int64_t> reconcile(Asker& asker, broker::Consultation& consultatio
 
 // Empty if no file is mapped there.
 std::string file_at(const space::Twin& twin, uint64_t address);
+std::set<std::string> files_in(const space::Twin& twin);
 
 // The file that holds the instruction, and the first other one on the stack.
 std::vector<std::string> callers_of(const space::Twin& twin, const broker::Frame& frame);

@@ -61,6 +61,7 @@ std::optional<int64_t> change_copies(Asker& asker, const std::vector<fs::path>& 
   switch (asker.row().act) {
     case broker::Act::Unlink: return result_of(unlink(copies[0].c_str()));
     case broker::Act::Rename:
+      if (asker.row().arg_count > 4 && asker.arg(4) != 0) return std::nullopt;  // It has flags.
       make_folders_for(copies[1]);
       return result_of(rename(copies[0].c_str(), copies[1].c_str()));
     case broker::Act::Stat:

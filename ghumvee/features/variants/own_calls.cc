@@ -5,6 +5,7 @@
 
 #include "broker/questions.h"
 #include "ghumvee/core/lockstep/own_layouts.h"
+#include "ghumvee/core/lockstep/path_calls.h"
 #include "ghumvee/features/variants/consultation.h"
 #include "ghumvee/features/variants/private_files.h"
 
@@ -45,29 +46,30 @@ bool is_denied(const Asker& asker) {
          std::ranges::count(routes.by_kind, broker::Route::Deny) != 0;
 }
 
-}  // namespace
+// Conditions, `log` and `kill` hold for these calls too. Those on paths are met as the call runs.
+template <typename Run>
+int64_t unless_refused(Asker& asker, Run run) {
+  const bool has_clauses = !asker.world.options.policy.clauses_of(asker.row()).empty();
+  const std::optional<int> error =
+      has_clauses ? asker.judge().enforce_by_arguments() : std::nullopt;
+  return error ? -*error : run(asker);
+}
 
-std::optional<int64_t> run_if_own(Asker& asker) {
-  if (has_descriptor(asker, broker::is_private_fd))
-    return use_private_file(asker, is_loaders(asker));
-  if (is_denied(asker)) return std::nullopt;
-  if (asker.task.process.space->has_own_layouts()) {
-    // All replicas must agree to code, to files and to memory that tasks share.
-    if (concerns_plain_memory(asker.row(), asker.call->compared)) {
-      return lockstep::change_own_memory(asker.world, asker.task, asker.twin);
-    }
-    if (is_loaders(asker) && looks_for_library(asker)) return run_locally(asker);
-    if (const std::optional<int64_t> fd = open_own_map(asker)) return fd;
-  }
-  if (!names_only_private_paths(asker)) return std::nullopt;
-  return opens_plainly(asker.row()) ? open_private_file(asker)
+int64_t use_private_descriptor(Asker& asker) { return use_private_file(asker, is_loaders(asker)); }
+
+int64_t change_plain_memory(Asker& asker) {
+  return lockstep::change_own_memory(asker.world, asker.task, asker.twin);
+}
+
+int64_t use_private_paths(Asker& asker) {
+  if (opens_plainly(asker.row())) return open_private_file(asker);
+  return asker.is_judged_by_paths() ? lockstep::run_alone_by_paths(asker.judge())
                                     : asker.twin.tracee.call(asker.row().number, asker.staged);
 }
 
-int64_t run_locally(Asker& asker) {
+int64_t run_in_replica(Asker& asker) {
   const broker::Row& row = asker.row();
   const tasks::Process& process = asker.task.process;
-  if (is_denied(asker)) return -EPERM;
   if (names_shared_descriptor(asker)) return -EBADF;
   if (asker.call->names_monitor) return -EFAULT;
   if (row.call_class == Class::Open) return open_private_file(asker);
@@ -82,6 +84,27 @@ int64_t run_locally(Asker& asker) {
     case Act::ReadTimestamp: return tasks::TickClock::ticks() & INT64_MAX;
     default: return asker.twin.tracee.call(row.number, asker.staged);
   }
+}
+
+}  // namespace
+
+std::optional<int64_t> run_if_own(Asker& asker) {
+  if (has_descriptor(asker, broker::is_private_fd))
+    return unless_refused(asker, use_private_descriptor);
+  if (is_denied(asker)) return std::nullopt;
+  if (asker.task.process.space->has_own_layouts()) {
+    // All replicas must agree to code, to files and to memory that tasks share.
+    if (concerns_plain_memory(asker.row(), asker.call->compared))
+      return unless_refused(asker, change_plain_memory);
+    if (is_loaders(asker) && looks_for_library(asker)) return run_locally(asker);
+    if (opens_own_map(asker)) return unless_refused(asker, open_own_map);
+  }
+  if (!names_only_private_paths(asker)) return std::nullopt;
+  return unless_refused(asker, use_private_paths);
+}
+
+int64_t run_locally(Asker& asker) {
+  return is_denied(asker) ? -EPERM : unless_refused(asker, run_in_replica);
 }
 
 }  // namespace tandem::variants

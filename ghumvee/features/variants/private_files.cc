@@ -13,6 +13,7 @@
 
 #include "broker/results.h"
 #include "ghumvee/core/lockstep/own_layouts.h"
+#include "ghumvee/core/lockstep/path_calls.h"
 #include "ghumvee/platform/base/read_file.h"
 #include "ghumvee/platform/tracee/descriptors.h"
 #include "ghumvee/platform/tracee/maps.h"
@@ -45,10 +46,13 @@ UniqueFd copy_from(const Twin& twin, int64_t fd) {
 // `kept` gets the replica's own descriptor, which is otherwise closed.
 UniqueFd open_in(Asker& asker, int flags, int* kept) {
   const Opening opening(asker);
-  const int64_t fd = asker.twin.tracee.call(
-      SYS_openat, {static_cast<uint64_t>(AT_FDCWD), asker.staged.at(opening.path_at),
-                   static_cast<uint64_t>(flags | O_NONBLOCK | O_NOCTTY | O_CLOEXEC),
-                   opening.mode & ACCESSPERMS});
+  const open_how how =
+      lockstep::how_to_open(flags | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, opening.mode & ACCESSPERMS);
+  const int64_t fd = asker.is_judged_by_paths()
+                         ? lockstep::run_alone_by_paths(asker.judge(), how)
+                         : asker.twin.tracee.call(
+                               SYS_openat, {static_cast<uint64_t>(AT_FDCWD),
+                                            asker.staged.at(opening.path_at), how.flags, how.mode});
   if (broker::is_error(fd)) {
     errno = static_cast<int>(-fd);
     return {};
@@ -149,10 +153,17 @@ int64_t adopt_private_file(Asker& asker, UniqueFd file, int flags) {
   return add(asker, {std::make_shared<UniqueFd>(std::move(file)), (flags & O_CLOEXEC) != 0});
 }
 
-std::optional<int64_t> open_own_map(Asker& asker) {
-  if (asker.row().call_class != broker::Class::Open ||
-      asker.text(Opening(asker).path_at) != broker::kOwnMap) {
-    return std::nullopt;
+bool opens_own_map(const Asker& asker) {
+  return asker.row().call_class == broker::Class::Open &&
+         asker.text(Opening(asker).path_at) == broker::kOwnMap;
+}
+
+int64_t open_own_map(Asker& asker) {
+  if (asker.is_judged_by_paths()) {
+    const int64_t fd =
+        lockstep::run_alone_by_paths(asker.judge(), lockstep::how_to_open(O_PATH, 0));
+    if (broker::is_error(fd)) return fd;
+    asker.twin.tracee.call(SYS_close, {static_cast<uint64_t>(fd)});
   }
   const std::string maps = read_file(asker.twin.tracee.proc_path("maps"));
   std::string shown;

@@ -24,9 +24,9 @@ UniqueFd open_as_replica(Asker& asker, int flags);
 // Gives the replica a number for a file that ghumvee has opened.
 int64_t adopt_private_file(Asker& asker, UniqueFd file, int flags);
 
-// With layouts of their own, no replica can make sense of another's /proc/self/maps. Null for any
-// other call.
-std::optional<int64_t> open_own_map(Asker& asker);
+// With layouts of their own, no replica can make sense of another's /proc/self/maps.
+bool opens_own_map(const Asker& asker);
+int64_t open_own_map(Asker& asker);
 
 // A call that names a private descriptor. Only a loader may map one as code.
 int64_t use_private_file(Asker& asker, bool is_loaders);

@@ -53,7 +53,7 @@ struct Reporter::State {
   EventLog events;
   OutputFile stats;
   bool shows_payloads;
-  Reported denials{"denied calls"};
+  RuledCalls ruled_calls{};
   Reported refusals{"unsupported calls"};
   Reported warnings{"warnings"};
   Reported alerts{"alerts"};
@@ -106,9 +106,8 @@ void Reporter::divergence(Divergence divergence) {
   say(divergence_lines(divergence));
 }
 
-void Reporter::denied(const broker::Row& row, int error) {
-  if (!state_->is_news(state_->denials, fmt::format("{} {}", row.name, row.operation))) return;
-  event("denied", {{"call", row.name}, {"operation", row.operation}, {"errno", errno_name(error)}});
+void Reporter::ruled(const RuledCall& call) {
+  state_->ruled_calls.report(call, state_->events, shows_payloads());
 }
 
 void Reporter::unsupported(const broker::Row& row, uint64_t number,

@@ -14,6 +14,7 @@
 
 #include "broker/route.h"
 #include "ghumvee/formats/report/divergence.h"
+#include "ghumvee/formats/report/ruled_calls.h"
 
 namespace tandem::report {
 
@@ -51,8 +52,8 @@ class Reporter {
              std::string_view policy, std::string_view on_divergence);
   // Writes the event, and the report for people to standard error.
   void divergence(Divergence divergence);
-  // A call that the policy denies, or that the table refuses. Each is an event, but only once.
-  void denied(const broker::Row& row, int error);
+  // A call that the policy logs or refuses, or that the table refuses. Repeats are no events.
+  void ruled(const RuledCall& call);
   void unsupported(const broker::Row& row, uint64_t number, const broker::Arguments& arguments);
   // An event, once for each text. `code` is a stable word for scripts, such as "fixed-address".
   void warning(std::string_view code, std::string_view text);

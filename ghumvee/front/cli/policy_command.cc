@@ -1,10 +1,13 @@
 #include <fmt/core.h>
 
 #include "ghumvee/front/cli/command.h"
+#include "ghumvee/front/cli/warn.h"
+#include "policies/diff.h"
 #include "policies/learn.h"
 #include "policies/presets.h"
 #include "policies/reader.h"
 #include "policies/show.h"
+#include "policies/warnings.h"
 
 namespace tandem::cli {
 namespace {
@@ -23,8 +26,15 @@ int show_policy(const Given& given) { return print(show(read_policy(given.text("
 
 int check_policy(const Given& given) {
   const std::string policy = given.text("POLICY");
-  return print(fmt::format("{}: ok; {}\n", policies::printable(policy),
-                           summarise(compile(read_policy(policy)))));
+  const policies::Definition definition = read_policy(policy);
+  const std::string summary = summarise(compile(definition));
+  warn(warnings_about(definition));
+  return print(fmt::format("{}: ok; {}\n", policies::printable(policy), summary));
+}
+
+int diff_policies(const Given& given) {
+  const policies::Policy before = compile(read_policy(given.text("A")));
+  return print(diff(before, compile(read_policy(given.text("B")))));
 }
 
 int explain_call(const Given& given) {
@@ -47,14 +57,15 @@ policies::Policy base_policy(const Given& given, const policies::Profile& profil
 }
 
 int learn_policy(const Given& given) {
-  policies::Heat heat;
+  std::optional<policies::Heat> heat;
   if (given.has("--hot"))
-    heat.share = fraction(policies::yaml::scalar(given.text("--hot"), "--hot"));
+    heat.emplace().share = fraction(policies::yaml::scalar(given.text("--hot"), "--hot"));
   const policies::Profile profile = policies::read_profile(given.text("EVENTS"));
-  const policies::Proposal proposal = learn(profile, base_policy(given, profile), heat);
-  for (const std::string& warning : proposal.warnings) {
-    fmt::print(stderr, "tandem: warning: {}\n", warning);
-  }
+  const policies::Policy base = base_policy(given, profile);
+  const policies::Proposal proposal = given.has("--allowlist")
+                                          ? learn_allowlist(profile, base, heat)
+                                          : learn(profile, base, heat.value_or(policies::Heat{}));
+  warn(proposal.warnings);
   return print(proposal.yaml);
 }
 
@@ -65,7 +76,7 @@ Command policy_command() {
   const Parameter policy{"POLICY", "", "A preset or a file", Required};
   return {
       .name = "policy",
-      .help = "Inspect, check and learn policies",
+      .help = "Inspect, check, compare and learn policies",
       .subcommands = {
           {.name = "list", .help = "List the presets", .action = list_presets},
           {.name = "show",
@@ -73,9 +84,14 @@ Command policy_command() {
            .parameters = {policy},
            .action = show_policy},
           {.name = "check",
-           .help = "Report the first error in a policy, if it has one",
+           .help = "Report the first error in a policy, and warn of likely mistakes",
            .parameters = {policy},
            .action = check_policy},
+          {.name = "diff",
+           .help = "List what changes between two policies, first what becomes weaker",
+           .parameters = {{"A", "", "The old policy: a preset or a file", Required},
+                          {"B", "", "The new policy: a preset or a file", Required}},
+           .action = diff_policies},
           {.name = "explain",
            .help = "Tell a call's route, its rule and its risk",
            .parameters = {policy,
@@ -85,6 +101,8 @@ Command policy_command() {
           {.name = "learn",
            .help = "Propose a policy from the events of a run",
            .parameters = {{"EVENTS", "", "What --events wrote", Required},
+                          {"--allowlist", "",
+                           "Deny what was never seen, and move hot calls only with --hot", Nothing},
                           {"--extends", "NAME|FILE", "The policy to build on (default: the run's)"},
                           {"--hot", "SHARE",
                            "The share of lockstep calls that makes a call hot (default: 0.5%)"}},

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "ghumvee/front/cli/command.h"
+#include "ghumvee/front/cli/warn.h"
 #include "policies/rules/reader.h"
+#include "policies/rules/sources.h"
 
 namespace tandem::cli {
 namespace {
@@ -18,6 +20,7 @@ int list_rule_sets(const Given& /*given*/) {
 
 int check_rules(const Given& given) {
   const rules::RuleSet set = rules::read_rules(given.all("RULES"));
+  warn(warnings_about(set));
   return print(fmt::format("{}: ok; rules: {}, of them for observers only: {}; private paths: {}\n",
                            policies::printable(given.text("RULES")), set.rules.size(),
                            std::ranges::count(set.rules, true, &rules::Rule::is_for_observers),
@@ -39,7 +42,7 @@ Command rules_command() {
                .parameters = {set},
                .action = show_rules},
               {.name = "check",
-               .help = "Report the first error in the rules, if they have one",
+               .help = "Report the first error in the rules, and warn of likely mistakes",
                .parameters = {set},
                .action = check_rules},
           }};

@@ -2,8 +2,10 @@
 
 #include <random>
 
+#include "policies/diff.h"
 #include "policies/presets.h"
 #include "policies/show.h"
+#include "policies/warnings.h"
 #include "policies/writing.h"
 #include "tests/unit/policies/support.h"
 
@@ -35,6 +37,22 @@ class Generator {
     }
     try_adding("temporal: {threshold: 9, share: 0." + std::to_string(below(999999)) +
                ", window: {min: 5ms, max: 2s}, exempt: [{" + selection() + "}]}\n");
+    return text;
+  }
+
+  // The same, with `log`, `kill`, exceptions and conditions.
+  std::string policy_with_clauses() {
+    std::string text = "version: 1\nextends: " + pick(preset_names()) + "\nrules:\n";
+    for (int i = 0; i < 10; ++i) {
+      const std::string picks = pick(
+          {selection(), "classes: [open, filesystem], except: openat write, paths: /a/**",
+           "calls: [openat, execve], kinds: none, paths: ['**/*.b', /a]", "calls: openat",
+           "calls: socket, families: AF_INET", "classes: descriptor, types: [SOCK_RAW, SOCK_DGRAM]",
+           "classes: memory, protection: PROT_EXEC", "calls: [ioctl, unshare]"});
+      const std::string rule =
+          fmt::format("- {{{}, route: {}}}\n", picks, pick(rule_route_names()));
+      if (error_of([&] { from_text(text + rule); }) == "no error") text += rule;
+    }
     return text;
   }
 
@@ -89,6 +107,21 @@ TEST(Properties, EveryPolicyIsSafeAndShowsAsItself) {
     const Policy policy = compile(definition);
     for (const Row& row : broker::rows()) expect_safe(row, policy.routes[index_of(row)]);
     EXPECT_TRUE(same(from_text(show(definition)), policy));
+  }
+}
+
+TEST(Properties, SoIsEveryPolicyWithClauses) {
+  for (unsigned seed = 0; seed < 60 && !HasFailure(); ++seed) {
+    const std::string text = Generator(seed).policy_with_clauses();
+    SCOPED_TRACE(text);
+    const Definition definition = read_policy_text(text, "p.yaml");
+    const Policy policy = compile(definition);
+    for (const Row& row : broker::rows()) expect_safe(row, policy.routes[index_of(row)]);
+    for (const auto& [row, clauses] : policy.clauses)
+      EXPECT_GE(std::ranges::min(policy.routes[index_of(*row)].by_kind), Route::Lockstep);
+    EXPECT_EQ(diff(from_text(show(definition)), policy), "no difference\n");
+    for (const std::string& warning : warnings_about(definition))
+      EXPECT_TRUE(warning.starts_with("p.yaml:")) << warning;
   }
 }
 

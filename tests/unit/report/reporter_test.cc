@@ -68,14 +68,15 @@ TEST_F(Reports, ACleanRunIsSilent) {
   EXPECT_EQ(said_by([&] {
               reporter.start({7, 8}, {"ls", "-l"}, "guarded", "stop");
               reporter.warning("fixed-address", "ls cannot move");
-              reporter.denied(find_row(SYS_mkdir, {}), EPERM);
+              reporter.ruled({.row = &find_row(SYS_sync, {}), .error = EPERM, .pid = 7});
             }),
             "");
   EXPECT_EQ(events(), json::parse(R"([
     {"event": "start", "replicas": [7, 8], "command": ["ls", "-l"], "policy": "guarded",
      "on_divergence": "stop"},
     {"event": "warning", "code": "fixed-address", "text": "ls cannot move"},
-    {"event": "denied", "call": "mkdir", "operation": "", "errno": "EPERM"}])"));
+    {"event": "denied", "call": "sync", "operation": "", "errno": "EPERM", "route": "deny",
+     "pid": 7, "arguments": [], "backtrace": []}])"));
 }
 
 TEST_F(Reports, ADivergenceGoesToBothPlaces) {
