@@ -17,10 +17,18 @@ void expect_plain_path(const std::string& pattern) {
   const auto has = [ended = pattern + '/'](const char* part) {
     return ended.find(part) != std::string::npos;
   };
+  const auto has_bare = [&pattern](const char* part) {
+    const size_t at = pattern.find(part);
+    return at != std::string::npos && pattern[at - 1] != '\\';
+  };
   if (!pattern.starts_with('/')) throw std::invalid_argument("it must start with '/' or '**/'");
   if (pattern.size() >= PATH_MAX || pattern.find('\0') != std::string::npos)
     throw std::invalid_argument("no path is so long or holds a NUL");
   if (pattern == "/") return;
+  if (has_bare(" /") || has_bare(",/") || has_bare("{")) {
+    throw std::invalid_argument(
+        "it looks like several; write [/a, /b], or put a backslash before the ' ', ',' or '{'");
+  }
   if (pattern.ends_with('/'))
     throw std::invalid_argument("it ends with '/'; add '**' for a folder with all that it holds");
   if (has("//") || has("/./") || has("/../"))

@@ -63,8 +63,11 @@ struct Change {
 };
 
 std::string scope_of(FdKinds kinds, const Names& cases, bool is_every_case) {
-  return (kinds == kAllKinds ? "" : " on " + joined(names_of(kinds))) +
-         (is_every_case ? "" : " for " + joined(cases));
+  const Names others = names_of(kAllKinds & ~kinds);
+  std::string text;
+  if (!others.empty())
+    text = others.size() == 1 ? " except on " + joined(others) : " on " + joined(names_of(kinds));
+  return is_every_case ? text : text + " for " + joined(cases);
 }
 
 void add_changes(std::vector<Change>& changes, const Row& row, const std::vector<Case>& cases,
@@ -121,9 +124,7 @@ class Report {
       groups[{change.direction, change.step, change.scope}].push_back(change.row);
     for (const auto& [key, rows] : groups) {
       const auto& [direction, step, scope] = key;
-      const std::vector<std::string> titles = titles_of(rows);
-      add(direction,
-          fmt::format("{}{}: {}", step, scope, joined(Names(titles.begin(), titles.end()))));
+      add(direction, fmt::format("{}{}: {}", step, scope, listed(rows)));
     }
   }
 

@@ -4,6 +4,7 @@
 #include <yaml-cpp/emitter.h>
 
 #include <algorithm>
+#include <map>
 
 namespace tandem::policies {
 namespace {
@@ -26,7 +27,20 @@ std::string wrap(std::string_view text, std::string_view first, std::string_view
 
 std::string joined(const Names& names) { return fmt::to_string(fmt::join(names, ", ")); }
 
-std::string listed(const Rows& rows) { return fmt::to_string(fmt::join(titles_of(rows), ", ")); }
+std::string listed(const Rows& rows) {
+  const std::vector<std::string> titles = titles_of(rows);
+  std::map<std::string_view, Names> calls;
+  for (const std::string_view title : titles) {
+    const size_t space = std::min(title.find(' '), title.size());
+    add_once(calls[title.substr(0, space)], title.substr(std::min(space + 1, title.size())));
+  }
+  std::string text;
+  for (const auto& [call, operations] : calls) {
+    text += fmt::format("{}{}", text.empty() ? "" : ", ", call);
+    if (!operations.empty()) text += fmt::format(" ({})", joined(operations));
+  }
+  return text;
+}
 
 std::string yaml_comment(std::string_view text, const std::string& margin) {
   return wrap(text, margin + "# ", margin + "# ");

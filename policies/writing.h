@@ -15,7 +15,7 @@ std::string wrap(std::string_view text, std::string_view first, std::string_view
 
 // "a, b, c".
 std::string joined(const Names& names);
-// The same with the titles of rows.
+// "close, fcntl (F_GETFD, F_SETFD)".
 std::string listed(const Rows& rows);
 
 // As wrapped lines that start with `#`.

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <gmock/gmock.h>
 
+#include <csignal>
 #include <nlohmann/json.hpp>
 #include <thread>
 
@@ -72,7 +73,7 @@ TEST_P(PathStories, PassNativelyAndHoldInBothFormsOfRule) {
 
 INSTANTIATE_TEST_SUITE_P(Policy, PathStories,
                          testing::Values("spellings", "changes", "names", "reopening", "programs",
-                                         "jailed"),
+                                         "jailed", "traces"),
                          [](const auto& each) { return each.param; });
 
 TEST(PolicyPaths, HoldWhileAnOutsiderSwapsLinks) {
@@ -97,6 +98,26 @@ TEST(PolicyPaths, HoldWhileAnOutsiderSwapsLinks) {
   const std::string policy = site.policy("calls: [open, openat, execve]", false);
   const Outcome run = Tandem{}.policy(policy).in(folder).run(fixture("ruled_paths", {"races"}));
   expect_ok(run);
+}
+
+TEST(PolicyPaths, OutliveTheirLeader) {
+  const TwoFolders site;
+  Background run = Tandem{}
+                       .policy(site.policy(kOpens, false))
+                       .option("--on-divergence", "failover")
+                       .replicas(5)
+                       .in(site.folder)
+                       .start(fixture("ruled_paths", {"churn"}));
+  run.await_output("churning");
+  const std::vector<pid_t> replicas = run.replicas();
+  for (size_t killed = 0; killed + 2 < replicas.size(); ++killed) {
+    run.await("a denial", [&] { return !run.so_far().events("denied").empty(); });
+    kill(replicas.at(killed), SIGKILL);
+    run.await("the failover", [&] { return run.so_far().events("failover").size() > killed; });
+  }
+  site.folder.write("enough", "");
+  const Outcome outcome = run.finish();
+  EXPECT_EQ(outcome.status, 0) << outcome;
 }
 
 TEST(PolicyPaths, KeepAFolderAboveAFileInPlace) {

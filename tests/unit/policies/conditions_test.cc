@@ -111,6 +111,8 @@ TEST(Conditions, MistakesAreNamedWithTheirLine) {
       {"calls: open, paths: /a/**.pem, route: deny", "'**' must be a whole name"},
       {"calls: open, paths: '/a[', route: deny", "'[' lacks its ']'"},
       {"calls: open, paths: '/a\\', route: deny", "a backslash needs"},
+      {"calls: open, paths: [/a /b], route: deny", "it looks like several"},
+      {"calls: open, paths: '/a.{x,y}', route: deny", "it looks like several"},
       {"calls: open, paths: [], route: deny", "not an empty list"},
       {"calls: open, paths: /a, route: relaxed", "can only be lockstep, log, deny or kill"},
       {"calls: unlink, paths: /a, route: deny", "not for unlink, only for creat, execve"},

@@ -100,8 +100,7 @@ TEST(Warnings, TellOfOpenTwins) {
               ElementsAre("p.yaml:3: this refuses execve, but leaves a twin open: execveat"));
   EXPECT_THAT(
       warnings_for("- {calls: [open, openat], operations: read-only, paths: /k, route: deny}"),
-      ElementsAre(HasSubstr("open: open create, open write, openat create, openat write, "
-                            "openat2")));
+      ElementsAre(HasSubstr("open: open (create, write), openat (create, write), openat2")));
   EXPECT_THAT(warnings_for("- {calls: execveat, paths: /a/b, route: deny}\n"
                            "- {calls: execve, paths: /a/*, route: deny}"),
               ElementsAre(HasSubstr("p.yaml:4: ")));
