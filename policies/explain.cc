@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "broker/names.h"
 #include "policies/definition.h"
@@ -149,10 +150,10 @@ std::string explain_clause(const Policy& policy, const Row& row, const Clause& c
 std::string explain_clauses(const Policy& policy, const Row& row, size_t kind) {
   std::string text;
   const Clauses& clauses = policy.clauses_of(row).front();
-  for (auto clause = clauses.rbegin(); clause != clauses.rend(); ++clause) {
-    if (!has_kind(clause->kinds, kind)) continue;
-    text += explain_clause(policy, row, *clause);
-    if (!clause->condition) return text;
+  for (const Clause& clause : std::views::reverse(clauses)) {
+    if (!has_kind(clause.kinds, kind)) continue;
+    text += explain_clause(policy, row, clause);
+    if (!clause.condition) return text;
     text += "  otherwise: ";
   }
   return text + explain_clause(policy, row, {});
