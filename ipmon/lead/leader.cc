@@ -46,6 +46,8 @@ class LeadersCall {
     if (parcel_) send_parcel();
     publish_enter();
     if (replays_order()) CallOrder(context_, call_).before_execution(header_.route);
+    // A call that waits may never return, and an allowlist must know of it all the same.
+    if (!parcel_) count_call();
     const int64_t result = parcel_ ? leave_to_courier() : execute();
     if (replays_order()) CallOrder(context_, call_).after_execution(result);
     context_.task.result = result;
@@ -58,7 +60,9 @@ class LeadersCall {
     const Outcome outcome{result, context_.signal_held() && !put_off, continues,
                           context_.process.ticks.to_ms(now_) - header_.time_ms};
     publish_result(outcome, may_have_read_stand_ins());
-    if (!context_.task.needs_lockstep) count();
+    if (context_.task.needs_lockstep) return outcome;
+    if (parcel_) count_call();
+    count_time();
     return outcome;
   }
 
@@ -371,12 +375,16 @@ class LeadersCall {
   }
 
   // ghumvee counts the calls that it sees, since some of them never come back here.
-  void count() const {
+  void count_call() const {
     broker::RowCounts& counts = context_.domain.counts[header_.row];
-    const auto route = static_cast<size_t>(header_.route);
-    if (header_.route < Route::Lockstep) ++counts.calls[route];
-    if (context_.process.times_calls) counts.ticks[route] += ticks() - started_;
+    if (header_.route < Route::Lockstep) ++counts.calls[static_cast<size_t>(header_.route)];
     counts.kinds |= header_.kinds;
+  }
+
+  void count_time() const {
+    if (!context_.process.times_calls) return;
+    context_.domain.counts[header_.row].ticks[static_cast<size_t>(header_.route)] +=
+        ticks() - started_;
   }
 
   const Context& context_;

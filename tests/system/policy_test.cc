@@ -73,6 +73,11 @@ TEST_F(PolicyRules, AnAllowlistHasTheCallsOfAllProcessesAndRoutes) {
   }
 }
 
+TEST_F(PolicyRules, AnAllowlistHasACallThatNeverReturned) {
+  const Outcome run = Tandem{}.policy("server").run(fixture("ruled_calls", {"waiter"}));
+  EXPECT_THAT(read_file(allowlist_from(run)), HasSubstr(" pause,"));
+}
+
 TEST_F(PolicyRules, SocketsGoByWhatTheKernelWouldMake) {
   const Outcome run = under(R"(
 - {classes: descriptor, families: [AF_INET, AF_UNIX], types: SOCK_DGRAM, route: deny, errno: EKEYREJECTED}
