@@ -62,6 +62,10 @@ constexpr bool streams_its_bytes(const Row& row) {
   return holds_its_bytes(row) && !row.has(Role::Offset) && row.carried != Carried::No;
 }
 
+constexpr bool binds_socket(const Row& row) {
+  return row.args[1].kind == Kind::InSockaddr && row.carried != Carried::Connect;
+}
+
 constexpr bool sets_cookie(const Row& row) { return row.args[3].kind == Kind::EpollEvent; }
 
 // Its first argument counts bits, of which the kernel reads no more than the descriptor table has.

@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <sys/un.h>
 
+#include "broker/questions.h"
 #include "ghumvee/core/tasks/sockets.h"
 #include "ghumvee/platform/base/read_file.h"
 #include "ghumvee/platform/base/sockets.h"
@@ -108,11 +109,10 @@ loop::Co<std::optional<int64_t>> HeldListeners::before_call(Task& task,
     const std::string_view path = text_of(call.bytes_of(row.position_of(broker::Role::Path)));
     if (has_file(socket_file_at(task, path))) co_return 0;
   }
-  if (row.args[1].kind != broker::Kind::InSockaddr) co_return std::nullopt;
   const std::string_view name = text_of(call.bytes_of(1));
-  if (row.carried != broker::Carried::Connect)
-    co_return bind(task, static_cast<int>(call.compared[0]), name);
-  if (has_file(file_named_by(task, name))) co_return -ECONNREFUSED;
+  if (binds_socket(row)) co_return bind(task, static_cast<int>(call.compared[0]), name);
+  if (row.carried == broker::Carried::Connect && has_file(file_named_by(task, name)))
+    co_return -ECONNREFUSED;
   co_return std::nullopt;
 }
 

@@ -94,7 +94,7 @@ void add_events(Exposition& out, report::EventLog& log) {
   out.single("evictions_total", "Replicas that were dropped.", counts["eviction"]);
   out.single("failovers_total", "Changes of the leader.", counts["failover"]);
   out.single("restarts_total", "Restarts after a stop.", counts["restart"]);
-  for (const char* name : {"divergence", "denied", "unsupported", "warning", "observer"})
+  for (const char* name : {"divergence", "denied", "logged", "unsupported", "warning", "observer"})
     counts.try_emplace(name);
   out.begin("events_total", "Events of every kind.");
   for (const auto& [name, count] : counts) out.sample({{"event", name}}, count);

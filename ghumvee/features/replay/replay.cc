@@ -9,9 +9,9 @@
 #include "ghumvee/features/replay/standard_streams.h"
 #include "ghumvee/features/replay/thread.h"
 #include "ghumvee/features/replay/unlike_run.h"
-#include "ghumvee/formats/recording/explanations.h"
 #include "ghumvee/formats/evidence/core_file.h"
 #include "ghumvee/formats/recording/call_text.h"
+#include "ghumvee/formats/recording/explanations.h"
 #include "ghumvee/formats/report/output.h"
 #include "ghumvee/formats/report/reporter.h"
 #include "ghumvee/formats/report/text.h"
@@ -257,7 +257,7 @@ class Replay {
     leave_core();
     while (const Record* later = reader_.next()) {
       if (later->type != Type::Divergence) continue;
-      retell(later->note<recording::DivergenceNote>());
+      retell(*later);
       return kDiverged;
     }
     return kOwnError;

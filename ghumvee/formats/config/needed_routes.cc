@@ -64,6 +64,7 @@ void raise_needed_routes(const RunOptions& run, policies::Policy& policy) {
     if (run.recovery.replaces_leader() && matters_to_heir(row)) keep_in_lockstep(routes);
     // A leader that ran ahead could close a descriptor before a rule has asked for its path.
     if (asks_for_paths && closes_descriptors(row)) keep_in_lockstep(routes);
+    if (run.holds_listeners() && binds_socket(row)) keep_in_lockstep(routes);
     if (!run.recording.file.empty()) route_copies_to_ghumvee(row, routes);
   }
   if (run.recovery.mode == OnDivergence::Vote) hold_leader_at_output(policy);

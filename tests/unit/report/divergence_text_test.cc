@@ -49,11 +49,14 @@ TEST(DivergenceText, ShowsALeakedPointerAtAGlance) {
   for (Account& account : divergence.accounts) account.backtrace = {"#0 write", "#1 main"};
   divergence.leaks_address = true;
   divergence.count = 3;
-  divergence.suspects = {{7, IpEndpoint{IpAddress::parse("::1").value_or(IpAddress{}), 40312}, "EVAL\r\n"}};
+  divergence.suspects = {
+      {7, IpEndpoint{IpAddress::parse("::1").value_or(IpAddress{}), 40312}, "EVAL\r\n"}};
 
-  EXPECT_EQ(report_on(divergence), R"(the program let out an address of its own at write; the input that most likely caused it came from [::1]:40312; mend the leak, or see --addresses and --logs if it is meant
+  EXPECT_EQ(
+      report_on(divergence),
+      R"(the program let out an address of its own at write; the input that most likely caused it came from [::1]:40312; mend the leak, or see --addresses and --logs if it is meant
 divergence at write: the replicas passed different arguments
-  assessment address-leak, signature SIG, seen 3 times
+  assessment address-leak, signature ea3109ec3449, seen 3 times
 
                leader (pid 100)          follower 1 (pid 101)
   call         write                     write
@@ -78,7 +81,9 @@ TEST(DivergenceText, ShowsACrashBesideTheOtherReplicasCall) {
   Divergence divergence{Reason::Crash, {crash_of(0), Call(SYS_close, {3}).by(1)}};
   divergence.accounts[0].backtrace = {"#0 0x10"};
 
-  EXPECT_EQ(report_on(divergence), R"(the replicas parted at close; read the backtraces, and treat it as an attack if one client keeps causing it
+  EXPECT_EQ(
+      report_on(divergence),
+      R"(the replicas parted at close; read the backtraces, and treat it as an attack if one client keeps causing it
 divergence at close: a replica crashed
   assessment unknown, signature 71bc9a6d9173, not seen before
   leader (pid 100): crashed with SIGSEGV at 0x10
