@@ -31,7 +31,7 @@ class FaultyRedis {
 // Clients that ask over and over, each on a new connection for each request.
 class Crowd {
  public:
-  Crowd(const Port& port, size_t count, std::string request, std::string ending);
+  Crowd(const Port& port, size_t count, const std::string& request, const std::string& ending);
 
   // Waits for their last replies.
   void stop() { threads_.clear(); }

@@ -43,7 +43,7 @@ class TwoFolders {
   Scratch settings;
 };
 
-void expect_ok(const Outcome& run) {
+void expect_passed(const Outcome& run) {
   EXPECT_EQ(run.status, 0) << run;
   EXPECT_EQ(run.out, "ok\n") << run;
 }
@@ -54,7 +54,7 @@ TEST_P(PathStories, PassNativelyAndHoldInBothFormsOfRule) {
   const std::string& story = GetParam();
   if (story == "jailed" && geteuid() != 0) GTEST_SKIP() << "only root has jails";
   const TwoFolders untouched;
-  expect_ok(Tandem::native().in(untouched.folder).run(fixture("ruled_paths", {story})));
+  expect_passed(Tandem::native().in(untouched.folder).run(fixture("ruled_paths", {story})));
   const char* calls = story == "programs" ? kExecs : story == "reopening" ? kWrites : kOpens;
   for (const bool lists_allowed : {false, true}) {
     const TwoFolders site;
@@ -64,7 +64,7 @@ TEST_P(PathStories, PassNativelyAndHoldInBothFormsOfRule) {
                             .replicas(lists_allowed ? 3 : 2)
                             .in(site.folder)
                             .run(fixture("ruled_paths", {story, "ruled"}));
-    expect_ok(run);
+    expect_passed(run);
     EXPECT_GT(run.stats()["calls"]["deny"], 0);
     ASSERT_FALSE(run.events("denied").empty()) << run;
     EXPECT_THAT(run.events("denied")[0]["path"], testing::StartsWith(site.folder / "secret/"));
@@ -97,7 +97,7 @@ TEST(PolicyPaths, HoldWhileAnOutsiderSwapsLinks) {
   });
   const std::string policy = site.policy("calls: [open, openat, execve]", false);
   const Outcome run = Tandem{}.policy(policy).in(folder).run(fixture("ruled_paths", {"races"}));
-  expect_ok(run);
+  expect_passed(run);
 }
 
 TEST(PolicyPaths, OutliveTheirLeader) {
@@ -157,11 +157,11 @@ TEST(PolicyPaths, AreRecordedAndReplayed) {
   for (const std::string story : {"spellings", "names", "programs"}) {
     const TwoFolders site;
     const Recording recording;
-    expect_ok(recording.recorder()
+    expect_passed(recording.recorder()
                   .policy(site.policy(story == "programs" ? kExecs : kOpens, false))
                   .in(site.folder)
                   .run(fixture("ruled_paths", {story, "ruled"})));
-    expect_ok(recording.replay());
+    expect_passed(recording.replay());
   }
 }
 
