@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+import ceiling
 import nuisance
 import parallel
 import services
@@ -32,6 +33,7 @@ GROUPS = {
         *cases(["lighttpd", "redis"], ["socket-rw"]),
         *cases(["nginx"], ["server+independent", "fast+independent"]),
     ],
+    "ceiling": cases(["toy"], ceiling.PRESETS),
     "paused": cases(PAUSED, ["server"]),
     "nuisance": cases(nuisance.RUNNERS, ["guarded", "server"]),
     "learn": cases(["nginx"], ["guarded", LEARNED]),

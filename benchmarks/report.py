@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Sequence
 
+import ceiling
 import nuisance
 import parallel
 import services
@@ -147,6 +148,7 @@ def markdown(results: Results) -> str:
         "Targets": targets.table(results),
         "Servers": load_table(others, LOAD_COLUMNS),
         "Services, each with its config": services.table(results),
+        "A toy server, beside the least that a monitor must do": ceiling.table(results),
         "Presets": preset_table(sweep("presets")),
         "Beside 200 clients that stall, reset or trickle": nuisance_table(results),
         "Replicas": load_table(replicas, LOAD_COLUMNS),

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import calls
+import ceiling
 import nuisance
 import parallel
 import programs
@@ -24,6 +25,7 @@ from workloads import WORKLOADS
 RUNNERS: dict[str, Callable[[Settings, str], Sample]] = {
     "calls": calls.run_leader,
     "followers": calls.run_follower,
+    "toy": ceiling.run_toy,
     "xz": programs.run_xz,
     "startup": programs.run_true,
     "crash": recovery.run_crashes,
