@@ -90,5 +90,22 @@ TEST_P(AuditUnder, ALeakInALongReplyArrivesWhole) {
   EXPECT_THAT(run.events("eviction"), testing::IsEmpty());
 }
 
+TEST_P(AuditUnder, AClientCannotCrowdOutANewDivergence) {
+  FaultyRedis redis(auditing());
+  const Connection client(redis.port);
+  for (int label = 0; label < 400; ++label) {
+    client.ask(fmt::format("EVAL \"return '{:c}{:c}' .. tostring({{}})\" 0\r\nPING\r\n",
+                           'g' + label / 20, 'g' + label % 20),
+               "PONG\r\n");
+  }
+  client.ask("EVAL \"redis.log(3, tostring({}))\" 0\r\n");
+  redis.run.await("its report", [&] {
+    return redis.run.so_far().event_lines.find("serverLogRaw") != std::string::npos;
+  });
+  EXPECT_EQ(metric(metrics, "tandem_divergences_total"), 401);
+  EXPECT_LE(count_of("by_signature_total{", http_get(metrics, "/metrics")), 10);
+  redis.run.signal(SIGTERM);
+}
+
 }  // namespace
 }  // namespace tandem::test

@@ -106,7 +106,7 @@ TEST(Containment, GuessesAreLimitedAlsoIfTheyOnlyCrash) {
   server.port.ask("crash");
   EXPECT_TRUE(server.greets());
   EXPECT_THAT(server.run.so_far().events("restart"), testing::IsEmpty());
-  server.port.ask("crash");
+  server.port.ask("fault");
   await_events(server.run, "start", 2);
   EXPECT_TRUE(server.greets());
   EXPECT_NE(start_of_executable(latest_leader(server.run), "forking_server"), first_layout);
@@ -203,17 +203,27 @@ TEST(Containment, AGivenRestartLimitHoldsForClientsToo) {
   EXPECT_EQ(redis.run.finish().status, kDiverged);
 }
 
-TEST(Containment, AServerBehindAScriptComesBack) {
-  const Port port;
-  Background run = containing().start(
-      shell("redis-server --bind 127.0.0.1 --save '' --port " + port.text() + "; exit $?"));
-  const auto is_up = [&] { return port.ask("PING\r\n") == "+PONG\r\n"; };
-  run.await("Redis", is_up);
-  port.ask(FaultyRedis::kLeak);
-  await_events(run, "start", 2);
-  run.await("Redis", is_up);
-  port.ask("SHUTDOWN\r\n");
-  EXPECT_EQ(run.finish().status, 0);
+TEST(Containment, AServerThatIsNotTheFirstProcessComesBack) {
+  for (const char* ending : {"; exit $?", " | cat", " --daemonize yes --pidfile pid"}) {
+    const Port port;
+    Background run = containing().start(
+        shell("redis-server --bind 127.0.0.1 --save '' --port " + port.text() + ending));
+    run.await("Redis", [&] { return port.ask("PING\r\n") == "+PONG\r\n"; });
+    EXPECT_EQ(port.ask(FaultyRedis::kLeak), "");
+    EXPECT_EQ(port.ask("PING\r\n"), "+PONG\r\n") << ending;
+    port.ask("SHUTDOWN\r\n");
+    EXPECT_EQ(run.finish().status, 0);
+  }
+}
+
+TEST(Containment, WorkersThatReadFromNoClientCannotMakeAStopFinal) {
+  Background run =
+      containing()
+          .option("--contain-limit", "1")
+          .option("--restart-delay", "1ms")
+          .start(shell("while :; do " + fixture("leak_pointer").front() + " || :; done"));
+  await_events(run, "restart", 7);
+  stop(run);
 }
 
 TEST(Containment, AUnixListenerIsHeldToo) {
@@ -323,6 +333,25 @@ TEST(Ban, SparesASubscriberWhoIsSentAnothersLeak) {
   await_events(redis.run, "restart", 1);
   EXPECT_EQ(Connection(redis.port, "127.0.0.3").ask("PING\r\n"), "+PONG\r\n");
   stop(redis.run);
+}
+
+TEST(Ban, SparesAClientWhoHasWaitedForAnothersLeak) {
+  FaultyRedis redis(containing().option("--ban", "1h"));
+  const Connection attacker(redis.port, kAttacker);
+  attacker.ask("PING\r\n");
+  const Connection worker(redis.port, "127.0.0.3");
+  worker.ask("PING\r\nBLPOP jobs 0\r\n");
+  attacker.ask("EVAL \"redis.call('LPUSH', 'jobs', tostring({}))\" 0\r\n");
+  await_events(redis.run, "restart", 1);
+  EXPECT_EQ(Connection(redis.port, "127.0.0.3").ask("PING\r\n"), "+PONG\r\n");
+  stop(redis.run);
+}
+
+TEST(Ban, SparesTheClientOfARehearsal) {
+  FaultyRedis redis(containing().option("--ban", "1h").option("--inject", "flip:1:write:30"));
+  redis.run.await("the rehearsal", [&] { return redis.port.ask("PING\r\n").empty(); });
+  redis.await_service();
+  EXPECT_THAT(stop(redis.run).events("ban"), testing::IsEmpty());
 }
 
 TEST(Ban, SparesTheClientOfAReplicaThatWasKilled) {

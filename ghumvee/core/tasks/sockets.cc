@@ -23,4 +23,13 @@ bool has_socket(const Task& task, const std::function<bool(UniqueFd)>& test) {
   });
 }
 
+bool has_socket_in_line(World& world, VisiblePid pid, const std::function<bool(UniqueFd)>& test) {
+  for (auto found = world.processes.find(pid); found != world.processes.end();
+       found = world.processes.find(found->second.parent)) {
+    const Task* task = found->second.living_task();
+    if (task != nullptr && !task->crew.empty() && has_socket(*task, test)) return true;
+  }
+  return false;
+}
+
 }  // namespace tandem::tasks

@@ -31,6 +31,10 @@ bool have_one_sender(const Input& first, const Input& second) {
   return first.source == second.source && first.sender == second.sender;
 }
 
+bool is_one_host(const std::optional<IpEndpoint>& first, const std::optional<IpEndpoint>& second) {
+  return first && second && first->address == second->address;
+}
+
 bool is_listener_for(int listener, int connection) {
   if (socket_option(listener, SO_ACCEPTCONN) == 0) return false;
   const std::string name = local_name_of(listener);
@@ -42,15 +46,9 @@ bool is_listener_for(int listener, int connection) {
 
 // A worker may have closed the listener, which its parent then still has.
 bool has_come_through_listener(tasks::World& world, const Task& task, int connection) {
-  for (auto found = world.processes.find(task.process.pid); found != world.processes.end();
-       found = world.processes.find(found->second.parent)) {
-    const Task* holder = found->second.living_task();
-    if (holder != nullptr && tasks::has_socket(*holder, [connection](UniqueFd socket) {
-          return is_listener_for(socket.get(), connection);
-        }))
-      return true;
-  }
-  return false;
+  return tasks::has_socket_in_line(world, task.process.pid, [connection](UniqueFd socket) {
+    return is_listener_for(socket.get(), connection);
+  });
 }
 
 class Ranking {
@@ -123,6 +121,8 @@ class Ranking {
       return false;
     const Candidate& first = candidates_.front();
     if (first.rank == Rank::HoldsAddress) return have_one_host(Rank::HoldsAddress);
+    // A race, a variant or a rehearsal parts replicas with no client's help.
+    if (!divergence_.differs_only_in_layout && !divergence_.leaks_address) return false;
     if (first.rank == Rank::GetsTheOutput && has_asked_for_it(*first.input) &&
         have_one_host(Rank::GetsTheOutput))
       return true;
@@ -134,17 +134,24 @@ class Ranking {
     using Kind = report::HeapError::Kind;
     const std::optional<report::HeapError>& error = divergence_.heap_error;
     const bool is_damage = error && error->kind != Kind::OverRead && error->kind != Kind::UnderRead;
-    return input.is_tasks_own && inputs_.round - input.round <= 1 && !is_damage &&
-           !divergence_.foreign_address;
+    const bool is_prompt = input.round == inputs_.round ||
+                           (input.round + 1 == inputs_.round && !has_another_host_followed(input));
+    return input.is_tasks_own && is_prompt && !is_damage && !divergence_.foreign_address;
+  }
+
+  // The request may have waited for what that one has brought.
+  [[nodiscard]] bool has_another_host_followed(const Input& request) const {
+    const std::optional<IpEndpoint> own = peer_behind(request);
+    return std::ranges::any_of(candidates_, [&](const Candidate& each) {
+      return each.input->round > request.round && !is_one_host(own, peer_behind(*each.input));
+    });
   }
 
   // Among the candidates up to this rank.
   [[nodiscard]] bool have_one_host(Rank worst) const {
     const std::optional<IpEndpoint> first = peer_behind(*candidates_.front().input);
     return std::all_of(candidates_.begin() + 1, candidates_.end(), [&](const Candidate& each) {
-      if (each.rank > worst) return true;
-      const std::optional<IpEndpoint> peer = peer_behind(*each.input);
-      return first && peer && first->address == peer->address;
+      return each.rank > worst || is_one_host(first, peer_behind(*each.input));
     });
   }
 

@@ -2,14 +2,14 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
 #include <nlohmann/json.hpp>
-#include <ranges>
 
 #include "broker/call_table.h"
-#include "broker/questions.h"
+#include "broker/codec.h"
 #include "broker/results.h"
 #include "ghumvee/core/tasks/sockets.h"
 #include "ghumvee/formats/report/output.h"
@@ -28,17 +28,33 @@ struct Refusals {
   uint32_t in_a_row = 0;
 };
 
-bool has_just_polled(const Task& task) {
-  const std::vector<tasks::RecordView> records =
-      task.stream()->history(task.stream()->head(), 64 * broker::kKiB);
-  for (size_t index = records.size(); index-- > 0;) {
-    const broker::RecordHeader& header = records[index].header;
-    if (header.task != task.id || header.row >= broker::rows().size()) continue;
-    const broker::Row& row = broker::rows()[header.row];
-    if (row.call_class != broker::Class::Accept && !only_asks(row))
-      return row.call_class == broker::Class::Poll;
+// What an epoll set holds is not in its call, so any such wait counts.
+bool waits_for(const broker::EnteredCall& call, int fd) {
+  for (size_t position = 0; position < call.row->arg_count; ++position) {
+    const broker::Kind kind = call.row->args.at(position).kind;
+    if (kind == broker::Kind::EpollEvents) return true;
+    for (const broker::Piece& piece : call.arguments.at(position).pieces) {
+      if (kind == broker::Kind::FdSet &&
+          (broker::read_as<uint8_t>(piece.bytes, fd / 8) >> fd % 8 & 1U) != 0)
+        return true;
+      for (size_t at = 0; kind == broker::Kind::PollFds && at < piece.bytes.size();
+           at += sizeof(pollfd)) {
+        if (broker::read_as<pollfd>(piece.bytes, at).fd == fd) return true;
+      }
+    }
   }
   return false;
+}
+
+bool has_polled(const Task& task, int listener) {
+  const tasks::Domain& stream = *task.stream();
+  return std::ranges::any_of(stream.history(stream.head(), broker::kMiB), [&](const auto& record) {
+    const broker::RecordHeader& header = record.header;
+    const broker::Row& row = broker::rows()[header.row % broker::rows().size()];
+    return header.task == task.id && header.type == broker::RecordType::Enter &&
+           row.call_class == broker::Class::Poll &&
+           waits_for(broker::parse_enter(row, record.payload), listener);
+  });
 }
 
 // The accept mostly starts over, since many programs give up at any error. But one that was told of
@@ -46,7 +62,7 @@ bool has_just_polled(const Task& task) {
 int64_t result_of_refusal(Task& task, int listener) {
   uint32_t& in_a_row = task.attached.of<Refusals>().in_a_row;
   const bool blocks = (fcntl(tasks::copy_socket(task, listener).get(), F_GETFL) & O_NONBLOCK) == 0;
-  if (blocks ? !has_just_polled(task) : ++in_a_row < kMostRefusalsInARow)
+  if (blocks ? !has_polled(task, listener) : ++in_a_row < kMostRefusalsInARow)
     return broker::kRestartAlways;
   in_a_row = 0;
   return -ECONNABORTED;

@@ -27,16 +27,14 @@ std::optional<FileIdentity> socket_file_at(const Task& task, std::string_view by
   return status && S_ISSOCK(status->st_mode) ? std::optional(identity_of(*status)) : std::nullopt;
 }
 
-std::optional<FileIdentity> file_named_by(const Task& task, std::string_view name) {
-  if (name.size() <= offsetof(sockaddr_un, sun_path) || name.front() != AF_UNIX)
-    return std::nullopt;
-  return socket_file_at(task, name.substr(offsetof(sockaddr_un, sun_path)));
+bool has_path(std::string_view name) {
+  constexpr size_t kPath = offsetof(sockaddr_un, sun_path);
+  return name.size() > kPath && name.front() == AF_UNIX && name[kPath] != '\0';
 }
 
-bool serves_clients(int socket) {
-  if (socket_option(socket, SO_ACCEPTCONN) != 0) return true;
-  const std::optional<IpEndpoint> own = IpEndpoint::in(local_name_of(socket));
-  return socket_option(socket, SO_TYPE) == SOCK_DGRAM && own && own->port != 0 && !peer_of(socket);
+std::optional<FileIdentity> file_named_by(const Task& task, std::string_view name) {
+  if (!has_path(name)) return std::nullopt;
+  return socket_file_at(task, name.substr(offsetof(sockaddr_un, sun_path)));
 }
 
 bool agree_in(int first, int second, int option) {
@@ -84,6 +82,8 @@ void HeldListeners::take_from(tasks::World& world) try {
 void HeldListeners::hold(const Task& task, UniqueFd socket) {
   std::string name = local_name_of(socket.get());
   const std::optional<FileIdentity> file = file_named_by(task, name);
+  // Such a socket was bound under one name and renamed, so no bind will ask for it.
+  if (has_path(name) && !file) return;
   held_.push_back({std::move(socket), std::move(name), file});
 }
 

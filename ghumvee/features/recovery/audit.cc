@@ -41,7 +41,8 @@ std::optional<broker::RecordHeader> differing_enter(const Task& task, const Twin
                                                                    : std::nullopt;
 }
 
-// A call that changes the process itself would leave the replicas unlike.
+// A call that changes the process itself would leave the replicas unlike, and so would a read
+// whose bytes do not fit.
 bool can_be_excused(const Task& task, Twin& follower) {
   const broker::Row* row = nullptr;
   if (task.arrival_of(follower) == Arrival::Mismatch) {
@@ -50,7 +51,8 @@ bool can_be_excused(const Task& task, Twin& follower) {
              &row_in_lockstep(follower) == &row_in_lockstep(task.leader())) {
     row = &row_in_lockstep(follower);
   }
-  return row != nullptr && row->runs == broker::Runs::Leader && !task.process.space->consults;
+  return row != nullptr && row->runs == broker::Runs::Leader &&
+         row->call_class != broker::Class::Read && !task.process.space->consults;
 }
 
 class Audit final : public tasks::Feature {

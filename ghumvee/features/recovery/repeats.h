@@ -24,7 +24,7 @@ class Repeats {
   void count(Entry& entry) const;
 
   tasks::World& world_;
-  std::map<std::string, Entry> entries_;
+  std::map<std::string, std::map<std::string, Entry>> by_place_and_label_;
 };
 
 }  // namespace tandem::recovery

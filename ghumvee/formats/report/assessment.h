@@ -23,6 +23,9 @@ enum class Assessment : uint8_t {
 };
 inline constexpr size_t kAssessmentCount = static_cast<size_t>(Assessment::Unknown) + 1;
 
+// A signature starts with this many digits for the place, and ends with some for a leak's label.
+inline constexpr size_t kPlaceDigits = 8;
+
 // An address that is valid in one replica, and that has turned up in another or in an input.
 struct ForeignAddress {
   enum class Use : uint8_t { Jump, Access, Call, Input };

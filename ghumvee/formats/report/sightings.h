@@ -18,19 +18,17 @@ class Sightings {
     uint64_t count = 0;
   };
 
-  // Returns the new count. A client may be able to make up signatures, so past a limit all new ones
-  // share an entry.
+  // Returns the new count.
   uint64_t add(const std::string& signature, Assessment assessment, uint64_t times = 1) {
-    const bool has_room = is_new(signature) || entries_.contains(signature);
     by_assessment_.at(static_cast<size_t>(assessment)) += times;
-    Entry& entry = has_room ? entries_.try_emplace(signature, Entry{assessment}).first->second
-                            : entries_["other"];
-    return entry.count += times;
+    const std::string key = key_for(signature);
+    return entries_.try_emplace(key, Entry{key == kOther ? Assessment::Unknown : assessment})
+               .first->second.count += times;
   }
 
   // Whether it would get an entry of its own.
   [[nodiscard]] bool is_new(const std::string& signature) const {
-    return entries_.size() < kMostSignatures && !entries_.contains(signature);
+    return !entries_.contains(signature) && key_for(signature) == signature;
   }
   [[nodiscard]] const std::map<std::string, Entry>& entries() const { return entries_; }
   [[nodiscard]] uint64_t count_of(Assessment assessment) const {
@@ -41,7 +39,20 @@ class Sightings {
   }
 
  private:
-  static constexpr size_t kMostSignatures = 256;
+  static constexpr const char* kOther = "other";
+
+  // A client may be able to make up labels, and even places, so past a limit they share an entry.
+  [[nodiscard]] std::string key_for(const std::string& signature) const {
+    constexpr ptrdiff_t kMostLabels = 8;
+    constexpr size_t kMostEntries = 256;
+    if (entries_.contains(signature)) return signature;
+    const std::string place = signature.substr(0, kPlaceDigits);
+    std::string key =
+        std::distance(entries_.lower_bound(place), entries_.lower_bound(place + '~')) < kMostLabels
+            ? signature
+            : place + "xxxx";
+    return entries_.size() < kMostEntries || entries_.contains(key) ? key : kOther;
+  }
 
   std::map<std::string, Entry> entries_;
   std::array<uint64_t, kAssessmentCount> by_assessment_{};

@@ -21,9 +21,14 @@ class Hash {
     for (const char byte : part) step(byte);
     step('\0');
   }
-  [[nodiscard]] std::string text() const { return fmt::format("{:012x}", value_ >> 16U); }
+  [[nodiscard]] std::string text(size_t digits) const {
+    return fmt::format("{:016x}", value_ * kMixer).substr(0, digits);
+  }
 
  private:
+  // FNV leaves the last bytes little say in the upper bits.
+  static constexpr uint64_t kMixer = 0x9e37'79b9'7f4a'7c15;
+
   void step(char byte) { value_ = (value_ ^ static_cast<uint8_t>(byte)) * 0x100'0000'01b3; }
 
   uint64_t value_ = 0xcbf2'9ce4'8422'2325;
@@ -80,6 +85,7 @@ std::string signature_of(const Divergence& divergence) {
   if (divergence.recorded) return divergence.recorded->signature;
   const Assessment assessment = assess(divergence);
   Hash hash;
+  Hash label;
   hash.add(name_of(assessment));
   hash.add(divergence.program.substr(divergence.program.rfind('/') + 1));
   if (assessment == Assessment::HeapError && divergence.heap_error &&
@@ -90,9 +96,9 @@ std::string signature_of(const Divergence& divergence) {
   } else if (assessment != Assessment::Timeout && !divergence.has_outside_cause &&
              !divergence.accounts.empty()) {
     add_place(hash, divergence);
-    hash.add(label_of_leak(divergence));
+    label.add(label_of_leak(divergence));
   }
-  return hash.text();
+  return hash.text(kPlaceDigits) + label.text(4);
 }
 
 }  // namespace tandem::report

@@ -27,4 +27,10 @@ std::optional<IpEndpoint> peer_of(int socket) {
   return IpEndpoint::in(name);
 }
 
+bool serves_clients(int socket) {
+  if (socket_option(socket, SO_ACCEPTCONN) != 0) return true;
+  const std::optional<IpEndpoint> own = IpEndpoint::in(local_name_of(socket));
+  return socket_option(socket, SO_TYPE) == SOCK_DGRAM && own && own->port != 0 && !peer_of(socket);
+}
+
 }  // namespace tandem

@@ -14,5 +14,7 @@ int socket_option(int socket, int name);
 std::string local_name_of(int socket);
 // This is still known after the peer has reset the connection.
 std::optional<IpEndpoint> peer_of(int socket);
+// It listens, or takes datagrams of IP from anyone.
+bool serves_clients(int socket);
 
 }  // namespace tandem

@@ -56,7 +56,7 @@ TEST(DivergenceText, ShowsALeakedPointerAtAGlance) {
       report_on(divergence),
       R"(the program let out an address of its own at write; the input that most likely caused it came from [::1]:40312; mend the leak, or see --addresses and --logs if it is meant
 divergence at write: the replicas passed different arguments
-  assessment address-leak, signature ea3109ec3449, seen 3 times
+  assessment address-leak, signature 45c3853a12f9, seen 3 times
 
                leader (pid 100)          follower 1 (pid 101)
   call         write                     write
@@ -85,7 +85,7 @@ TEST(DivergenceText, ShowsACrashBesideTheOtherReplicasCall) {
       report_on(divergence),
       R"(the replicas parted at close; read the backtraces, and treat it as an attack if one client keeps causing it
 divergence at close: a replica crashed
-  assessment unknown, signature 71bc9a6d9173, not seen before
+  assessment unknown, signature 06553b3a2b88, not seen before
   leader (pid 100): crashed with SIGSEGV at 0x10
 
                leader (pid 100)   follower 1 (pid 101)

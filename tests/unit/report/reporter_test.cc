@@ -88,7 +88,7 @@ TEST_F(Reports, ADivergenceGoesToBothPlaces) {
               MatchesRegex("(tandem:[^\n]*\n)+"));
   EXPECT_EQ(events(), json::parse(R"([{
     "event": "divergence", "call": "write", "reason": "arguments",
-    "assessment": "unknown", "signature": "efc3af792c88", "count": 1, "suspects": [],
+    "assessment": "unknown", "signature": "88cf377e2b88", "count": 1, "suspects": [],
     "summary": "the replicas parted at write; read the backtraces, and treat it as an attack if one client keeps causing it",
     "difference": {"argument": 2, "offset": 1, "values": [
       {"replica": 0, "value": "0x62 'b'"}, {"replica": 1, "value": "0x63 'c'"}]},
