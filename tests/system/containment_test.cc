@@ -260,6 +260,7 @@ TEST_P(BanUnder, RedisServesOthersWithOneInterruption) {
     });
   }
   int failures = 0;
+  int served = 0;
   steady_clock::duration longest{};
   auto served_at = steady_clock::now();
   for (const auto end = served_at + load_time() + 1s; steady_clock::now() < end;) {
@@ -267,6 +268,7 @@ TEST_P(BanUnder, RedisServesOthersWithOneInterruption) {
       ++failures;
       continue;
     }
+    ++served;
     longest =
         std::max(longest, steady_clock::now() - std::exchange(served_at, steady_clock::now()));
   }
@@ -274,7 +276,9 @@ TEST_P(BanUnder, RedisServesOthersWithOneInterruption) {
   RecordProperty("longest_ms", static_cast<int>(longest / 1ms));
   EXPECT_LE(failures, 1);
   EXPECT_EQ(metric(metrics, "tandem_banned_addresses"), 1);
-  EXPECT_GT(metric(metrics, "tandem_banned_connections_total"), 0);
+  // The flood does not keep Redis in its loop of accepts.
+  EXPECT_THAT(metric(metrics, "tandem_banned_connections_total") / served,
+              testing::AllOf(testing::Gt(0), testing::Lt(100)));
   EXPECT_EQ(metric(metrics, "tandem_divergences_by_assessment_total{assessment=\"address-leak\"}"),
             1);
   const Outcome run = stop(redis.run);
