@@ -10,3 +10,8 @@ add_library(ipmon_hosted STATIC EXCLUDE_FROM_ALL base/context.cc gate/epoll_shad
             stream/outbox_writer.cc stream/stream_reader.cc stream/stream_writer.cc stream/turn.cc)
 target_link_libraries(ipmon_hosted PUBLIC broker)
 target_compile_options(ipmon PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-mgeneral-regs-only>)
+# Without vector registers, g++ would clear and copy even small structures with `rep`, which takes
+# dozens of cycles to start.
+set(small_blocks unrolled_loop:256:noalign,libcall:-1:noalign)
+target_compile_options(ipmon PRIVATE
+  "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-mmemset-strategy=${small_blocks};-mmemcpy-strategy=${small_blocks}>")

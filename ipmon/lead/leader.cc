@@ -184,16 +184,12 @@ class LeadersCall {
   }
 
   void publish_enter() {
-    uint64_t bytes = 0;
-    call_.serialise([&bytes](const void*, size_t size) { bytes += size; });
     if (header_.route < Route::Confirm &&
         context_.domain.followers.load(std::memory_order_relaxed) != 0)
       note_stack(context_, header_.time_ms);
     header_.type = RecordType::Enter;
     header_.value = static_cast<int64_t>(context_.note().site);
-    writer_.begin(header_, bytes);
-    call_.serialise([this](const void* data, size_t size) { writer_.put(data, size); });
-    writer_.finish();
+    writer_.append(header_, [this](auto sink) { call_.serialise(sink); });
   }
 
   int64_t execute() {
@@ -359,8 +355,6 @@ class LeadersCall {
     broker::make_outputs_portable(call_, context_.process.window, memory);
     const bool has_own_bytes =
         may_have_stand_ins && outcome.result > 0 && context_.ask_for_own_bytes(call_);
-    uint64_t bytes = 0;
-    call_.serialise_outputs([&bytes](const void*, size_t size) { bytes += size; });
     header_.type = RecordType::Result;
     header_.time_ms += outcome.took_ms;
     header_.flags = (outcome.signal_follows ? broker::kSignalFollows : 0) |
@@ -368,9 +362,7 @@ class LeadersCall {
                     (has_own_bytes ? broker::kHasOwnBytes : 0) |
                     (is_discarded ? broker::kDiscarded : 0);
     header_.value = broker::portable_result(row_, outcome.result, context_.process.window);
-    writer_.begin(header_, bytes);
-    call_.serialise_outputs([this](const void* data, size_t size) { writer_.put(data, size); });
-    writer_.finish();
+    writer_.append(header_, [this](auto sink) { call_.serialise_outputs(sink); });
     if (outcome.signal_follows) writer_.urge_followers();
   }
 

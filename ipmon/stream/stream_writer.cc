@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "ipmon/base/bytes.h"
-
 namespace tandem::ipmon {
 
 using broker::Rest;
@@ -30,10 +28,7 @@ void StreamWriter::open_fragment() {
   *ring.header_at(head()) = header_;
   if (unopened_ != 0) ring.header_at(head())->flags |= broker::kMoreFragments;
   next_ = ring.payload_at(head());
-  // A follower's core holds these lines from the last time round.
-  for (uint64_t ahead = 256; ahead <= 320; ahead += broker::kCacheLine) {
-    asm("prefetchw %0" : : "m"(*ring.header_at(end + ahead)));
-  }
+  fetch_ahead(end);
 }
 
 // A quarter of the ring stays free for the records that ghumvee appends, since it cannot wait.
@@ -60,9 +55,11 @@ void StreamWriter::put(const void* data, uint64_t size) {
   room_ -= size;
 }
 
-void StreamWriter::finish() {
-  domain_.head.store(head() + broker::record_bytes(header_.size), std::memory_order_release);
-  if (header_.route >= broker::Route::Lockstep) domain_.last_lockstep_at = head();
+void StreamWriter::finish() { publish(head() + broker::record_bytes(header_.size), header_.route); }
+
+void StreamWriter::publish(uint64_t end, broker::Route route) {
+  domain_.head.store(end, std::memory_order_release);
+  if (route >= broker::Route::Lockstep) domain_.last_lockstep_at = end;
   // A follower reads the head again after a nap before it sleeps, so mostly this needs no fence.
   // But a task that stops in ghumvee has no such second look, and the others of its replica may
   // sleep.

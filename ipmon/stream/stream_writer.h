@@ -1,6 +1,7 @@
 // The leader's end of the stream. Only the holder of the turn may use it.
 #pragma once
 
+#include "ipmon/base/bytes.h"
 #include "ipmon/base/context.h"
 
 namespace tandem::ipmon {
@@ -9,7 +10,29 @@ class StreamWriter {
  public:
   explicit StreamWriter(const Context& context) : context_(context), domain_(context.domain) {}
 
-  // A record is `begin`, `put` until the payload is complete, and `finish`.
+  // `serialise(sink)` hands the payload to `sink(data, size)`, part by part, and is called twice.
+  template <typename Serialise>
+  void append(const broker::RecordHeader& header, Serialise serialise) {
+    uint64_t bytes = 0;
+    serialise([&bytes](const void*, size_t size) { bytes += size; });
+    const uint64_t start = head();
+    const uint64_t end = start + broker::record_bytes(bytes);
+    if (bytes > context_.ring.room_at(start) || !has_room_at_once(end)) [[unlikely]] {
+      begin(header, bytes);
+      serialise([this](const void* data, size_t size) { put(data, size); });
+      return finish();
+    }
+    write_header(start, header, bytes);
+    std::byte* next = context_.ring.payload_at(start);
+    serialise([&next](const void* data, size_t size) {
+      copy_bytes(next, static_cast<const std::byte*>(data), size);
+      next += size;
+    });
+    fetch_ahead(end);
+    publish(end, header.route);
+  }
+
+  // In steps, a record is `begin`, `put` until the payload is complete, and `finish`.
   void begin(const broker::RecordHeader& header, uint64_t payload_bytes);
   void put(const void* data, uint64_t size);
   void finish();
@@ -34,6 +57,33 @@ class StreamWriter {
   [[nodiscard]] broker::Bits followers() const {
     return {domain_.followers % (1U << broker::kMaxReplicas)};
   }
+  [[nodiscard]] bool has_room_at_once(uint64_t end) const {
+    const uint64_t recorded = domain_.recorded.load(std::memory_order_acquire);
+    return end - domain_.tail <= context_.ring.capacity / 2 &&
+           (recorded == 0 || end - recorded < context_.ring.capacity / 4 * 3);
+  }
+  // Field by field, because a wide load from narrow stores would wait for those to retire.
+  void write_header(uint64_t position, const broker::RecordHeader& header, uint32_t size) {
+    volatile broker::RecordHeader& to = *context_.ring.header_at(position);
+    to.size = size;
+    to.sequence = domain_.sequence++;
+    to.time_ms = header.time_ms;
+    to.stream = domain_.stream;
+    to.task = context_.task.id;
+    to.row = header.row;
+    to.type = header.type;
+    to.flags = header.flags;
+    to.route = header.route;
+    to.kinds = header.kinds;
+    to.detail = header.detail;
+    to.value = header.value;
+  }
+  // A follower's core holds these lines from the last time round.
+  void fetch_ahead(uint64_t end) const {
+    for (uint64_t ahead = 256; ahead <= 320; ahead += broker::kCacheLine)
+      asm("prefetchw %0" : : "m"(*context_.ring.header_at(end + ahead)));
+  }
+  void publish(uint64_t end, broker::Route route);
   void open_fragment();
   void await_recorder(uint64_t end);
   void ring_followers(broker::Rest at_least);
