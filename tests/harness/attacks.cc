@@ -48,7 +48,8 @@ std::string FaultyRedis::hijack() const {
          as_bytes(address_in(latest_leader(run), faulty_module(), "send_private_key")) + "\r\n";
 }
 
-Crowd::Crowd(const Port& port, size_t count, const std::string& request, const std::string& ending) {
+Crowd::Crowd(const Port& port, size_t count, const std::string& request,
+             const std::string& ending) {
   while (threads_.size() < count) {
     threads_.emplace_back([=, this, &port](const std::stop_token& stop) {
       while (!stop.stop_requested()) {

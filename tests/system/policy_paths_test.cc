@@ -158,9 +158,9 @@ TEST(PolicyPaths, AreRecordedAndReplayed) {
     const TwoFolders site;
     const Recording recording;
     expect_passed(recording.recorder()
-                  .policy(site.policy(story == "programs" ? kExecs : kOpens, false))
-                  .in(site.folder)
-                  .run(fixture("ruled_paths", {story, "ruled"})));
+                      .policy(site.policy(story == "programs" ? kExecs : kOpens, false))
+                      .in(site.folder)
+                      .run(fixture("ruled_paths", {story, "ruled"})));
     expect_passed(recording.replay());
   }
 }
