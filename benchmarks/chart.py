@@ -1,11 +1,10 @@
-"""Throughput as a share of native, as an SVG bar chart with ranges and targets."""
+"""Throughput as a share of native, as an SVG bar chart with ranges."""
 
 from html import escape
 
 from figures import Figure
 from groups import rank
 from results import Case, Results, about
-from targets import THROUGHPUT
 from workloads import WORKLOADS
 
 WIDTH, TOP, ROW, GAP = 720, 64, 16, 8
@@ -27,16 +26,12 @@ def line(start: tuple[float, float], end: tuple[float, float], colour: str, widt
 
 
 def bar(case: Case, share: Figure, y: int) -> list[str]:
-    shapes = [
+    return [
         text(ZERO_X - 8, y + 4, case.preset.rpartition("/")[2], "end"),
         line((ZERO_X, y), (x_of(share.median), y), COLOURS.get(case.preset, "#aaa"), ROW - 4),
         line((x_of(share.low), y), (x_of(share.high), y), "#000"),
         text(WIDTH - 12, y + 4, f"{share.median:.2f}", "end"),
     ]
-    if case in THROUGHPUT:
-        x = x_of(THROUGHPUT[case])
-        shapes.append(line((x, y - ROW / 2), (x, y + ROW / 2), "#c00", 2))
-    return shapes
 
 
 def svg(results: Results) -> str:
@@ -54,7 +49,7 @@ def svg(results: Results) -> str:
         f'<svg xmlns="http://www.w3.org/2000/svg" {size} {font}>',
         '<rect width="100%" height="100%" fill="#fff"/>',
         text(12, 20, "Throughput as a share of native: 2 replicas, 50 connections"),
-        text(12, 36, "Bar: median. Black line: range. Red mark: target."),
+        text(12, 36, "Bar: median. Black line: range."),
     ]
     for share in (0, 0.25, 0.5, 0.75, 1):
         frame.append(text(x_of(share), TOP - 8, f"{share:g}", "middle"))

@@ -12,8 +12,10 @@ from workloads import WORKLOADS
 
 # Throughput, as a share of native.
 THROUGHPUT = {
-    Case("lighttpd", "guarded"): 0.45,
-    Case("redis", "guarded"): 0.50,
+    Case("lighttpd", "guarded"): 0.60,
+    Case("redis", "guarded"): 0.65,
+    Case("memcached", "guarded"): 0.55,
+    Case("nginx", "guarded"): 0.20,
     Case("lighttpd", "socket-rw"): 0.85,
     Case("redis", "socket-rw"): 0.85,
     Case("nginx", "fast"): 0.80,
@@ -22,9 +24,14 @@ THROUGHPUT = {
     Case("redis", "server"): 0.70,
     Case("lighttpd", "server"): 0.70,
     Case("nginx", "server"): 0.55,
+    Case("nginx-connect", "server"): 0.50,
+    Case("apache", "server"): 0.25,
     **{Case(subject, "server"): 0.97 for subject in PAUSED},
     Case("xz", "guarded"): 0.95,
 }
+
+# The leader's CPU time for a request under `fast`, as a multiple of native.
+LEADER_CPU = {"lighttpd": 1.12, "redis": 1.06, "memcached": 1.14, "nginx": 1.28, "beanstalkd": 1.30}
 
 BAD_CLOSE = "close_bad_descriptor"  # The cheapest call, with nothing to copy.
 
@@ -63,8 +70,9 @@ def lockstep_us(results: Results) -> Figure:
     return results[Case("calls", "lockstep")].figure(BAD_CLOSE).times(1e-3)
 
 
-def leader_cpu(results: Results) -> Figure:
-    return results[Case("lighttpd", "socket-rw")].of_native("leader_cpu_us")
+def leader_cpu_target(subject: str) -> Target:
+    what, case = f"{subject}, `fast`: leader's CPU a request, of native", Case(subject, "fast")
+    return Target(what, lambda run: run[case].of_native("leader_cpu_us"), LEADER_CPU[subject])
 
 
 def startup_ms(results: Results) -> Figure:
@@ -125,10 +133,10 @@ def observed_latency(results: Results) -> Figure:
 
 TARGETS = [
     *map(throughput_target, THROUGHPUT),
-    Target("relaxed `close(-1)`: ns added", added_by_relaxed(BAD_CLOSE), 250, spec=".0f"),
-    Target("relaxed `time`: ns added", added_by_relaxed("read_time"), 250, spec=".0f"),
-    Target("lockstep `close(-1)`: µs", lockstep_us, 30, spec=".1f"),
-    Target("lighttpd, `socket-rw`: leader's CPU a request, of native", leader_cpu, 1.15),
+    Target("relaxed `close(-1)`: ns added", added_by_relaxed(BAD_CLOSE), 120, spec=".0f"),
+    Target("relaxed `time`: ns added", added_by_relaxed("read_time"), 120, spec=".0f"),
+    Target("lockstep `close(-1)`: µs", lockstep_us, 20, spec=".1f"),
+    *map(leader_cpu_target, LEADER_CPU),
     Target("`tandem run -- true`: ms", startup_ms, 30, spec=".1f"),
     Target("ghumvee's peak memory, largest of all servers: MB", largest_ghumvee_mb, 30, spec=".1f"),
     Target("idle lighttpd: % of a core beyond two native ones", idle_percent, 1),
