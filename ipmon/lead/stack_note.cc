@@ -11,16 +11,20 @@ using broker::StackNotes;
 
 constexpr size_t kProbes = 8;
 
-// A parallel task may be replacing the key, and its offsets could lead past the end of this stack.
-// So they are read before the site, which is written last.
-bool fits(const StackNotes::Key& key, const broker::Frame& frame) {
-  const size_t count = key.caller_count;
-  const auto caller_at = key.caller_at;
-  keep_order();
+bool fits(const Context& context, StackNotes::Key& key) {
+  const broker::Frame& frame = context.task.frame;
   if (key.rip != frame.rip || key.rsp != frame.rsp) return false;
-  const auto* stack = reinterpret_cast<const uint64_t*>(frame.rsp);
-  for (size_t at = 0; at < count; ++at) {
-    if (stack[caller_at[at]] != key.callers[at]) return false;
+  const uint64_t next_page = broker::align_up(frame.rsp + 1, broker::kPageBytes);
+  for (size_t at = 0; at < key.caller_count; ++at) {
+    uint64_t word = 0;
+    const uint64_t address = frame.rsp + key.caller_at[at] * sizeof word;
+    // The next page may lie past the end of a coroutine's stack, and be unmapped at any time.
+    if (address + sizeof word <= next_page) [[likely]] {
+      word = *reinterpret_cast<const uint64_t*>(address);
+    } else if (LocalMemory(context.process.window).read(address, &word, sizeof word) == 0) {
+      key.rsp = 0;  // That has cost a fault, which must not repeat.
+    }
+    if (word != key.callers[at]) return false;
   }
   return true;
 }
@@ -55,18 +59,14 @@ bool is_code(const StackNotes::Code& code, uint64_t word) {
   copy.bytes = LocalMemory(context.process.window)
                    .read(frame.rsp, copy.words.data(),
                          std::min<uint64_t>(end_of_stack(context) - frame.rsp, sizeof copy.words));
-  StackNotes::Key key{0, frame.rsp, now_ms, now_ms, 0, {}, {}};
+  StackNotes::Key key{frame.rip, frame.rsp, now_ms, now_ms, 0, {}, {}};
   const size_t words = std::min<size_t>(copy.bytes / sizeof(uint64_t), UINT8_MAX);
   for (size_t at = 0; at < words && key.caller_count < key.callers.size(); ++at) {
     if (!is_code(notes.code, copy.words[at])) continue;
     key.caller_at[key.caller_count] = at;
     key.callers[key.caller_count++] = copy.words[at];
   }
-  notes.keys[oldest].rip = 0;
-  keep_order();
   notes.keys[oldest] = key;
-  keep_order();
-  notes.keys[oldest].rip = frame.rip;
   return oldest;
 }
 
@@ -77,7 +77,7 @@ void note_stack(const Context& context, uint32_t now_ms) {
   const broker::Frame& frame = context.task.frame;
   const size_t first = (frame.rip + 31 * frame.rsp) * 0x9e37'79b9'7f4a'7c15 >> 58U;
   size_t index = first;
-  for (size_t probe = 1; !fits(notes.keys[index], frame); ++probe) {
+  for (size_t probe = 1; !fits(context, notes.keys[index]); ++probe) {
     if (probe == kProbes) {
       index = copy_stack(context, notes, first, now_ms);
       break;

@@ -45,7 +45,6 @@ bool holds(const Condition& condition, const Call& call) {
 
 }  // namespace
 
-// Only the latest star is ever tried again, so the time is at most the product of the lengths.
 std::string Glob::text() const {
   std::string bytes;
   for (const int16_t part : parts_)
@@ -53,6 +52,7 @@ std::string Glob::text() const {
   return bytes;
 }
 
+// Only the latest star is ever tried again, so the time is at most the product of the lengths.
 bool Glob::matches(std::string_view text) const {
   size_t part = 0;
   size_t after_star = 0;

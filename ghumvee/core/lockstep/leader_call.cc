@@ -133,7 +133,8 @@ Co<int64_t> run_at_once_instead(AgreedCall& call, Substitute substitute) {
   if (!leader.is_known_gone()) co_return result;
   co_await leave_to_heir(call);
   const tracee::Registers& fallen = leader.registers();
-  co_return fallen.orig_rax == substitute.number&& fallen.rax == 0 ? 0 : broker::kRestartAlways;
+  const bool has_run = fallen.orig_rax == substitute.number && fallen.rax == 0;
+  co_return has_run ? 0 : broker::kRestartAlways;
 }
 
 Co<int64_t> leave_to_heir(AgreedCall& call) {

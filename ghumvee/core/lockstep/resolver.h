@@ -30,8 +30,8 @@ struct Way {
 struct Place {
   int folder = AT_FDCWD;
   std::string name;
-  bool is_held_file =
-      false;  // The name is the link of procfs to a descriptor, and must be followed.
+  // The name is the link of procfs to a descriptor, and must be followed.
+  bool is_held_file = false;
   std::optional<struct stat> status;  // Null if nothing is there yet.
   Facts facts;
 };
