@@ -4,6 +4,7 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
+#include "tests/harness/procfs.h"
 #include "tests/harness/recordings.h"
 
 namespace tandem::test {
@@ -35,12 +36,19 @@ Outcome load_and_reload_nginx(const Tandem& tandem) {
   Site site;
   Background server = tandem.start(servers::nginx(site));
   site.await_server(server);
-  for (const bool reloads : {false, true}) {
-    if (reloads) site.reconfigure();
-    if (reloads) server.signal(SIGHUP);
-    server.await("the page", [&] { return site.fetch() == site.page(); });
-    site.load_http();
-  }
+  server.await("the page", [&] { return site.fetch() == site.page(); });
+  site.load_http();
+  const std::vector<pid_t> old_family = children_of(server.replicas().front());
+  site.reconfigure();
+  server.signal(SIGHUP);
+  // nginx lets its old workers accept for another 100 ms, and they then drop their clients.
+  server.await("the end of the old workers", [&] {
+    return std::ranges::none_of(old_family, [](pid_t pid) {
+      return read_file("/proc/" + std::to_string(pid) + "/cmdline").starts_with("nginx: worker");
+    });
+  });
+  EXPECT_EQ(site.fetch(), site.page());
+  site.load_http();
   server.signal(SIGQUIT);
   return server.finish();
 }
