@@ -6,15 +6,13 @@
 #include <array>
 
 #include "ghumvee/platform/base/error.h"
+#include "ghumvee/platform/base/sockets.h"
 
 namespace tandem::trials {
 
 Channel::Channel(UniqueFd fd, Keeps keeps) : fd_(std::move(fd)), keeps_(keeps) {
   checked(fcntl(fd_.get(), F_SETFL, O_NONBLOCK), "set up a channel");
-  int type = 0;
-  socklen_t size = sizeof type;
-  has_datagrams_ =
-      getsockopt(fd_.get(), SOL_SOCKET, SO_TYPE, &type, &size) == 0 && type == SOCK_DGRAM;
+  has_datagrams_ = socket_option(fd_.get(), SO_TYPE) == SOCK_DGRAM;
 }
 
 void Channel::collect() {
