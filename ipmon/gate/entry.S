@@ -108,6 +108,7 @@ label ipmon_start
 // (number, arguments, held, result): the only instruction that the filter lets through. If a signal
 // comes between the test and the call, ghumvee moves the task to ipmon_fast_abort. If the task dies
 // at ipmon_fast_site, ghumvee stores the result for it.
+    .p2align 5
 label ipmon_fast_call
     push %rbx
     mov %rcx, %rbx
@@ -143,6 +144,21 @@ label ipmon_lockstep_site
     pop %rbx
     ret
 
+// A call that ghumvee puts in the place of a lockstep call may return here. Then the stop that
+// brings its result, in rdi, can also take the next call. The first `syscall` is for the kernel,
+// which steps back to restart a call.
+    syscall
+label ipmon_relay
+    mov %rax, %rdi
+    xor %eax, %eax
+    syscall
+    ud2
+
+// A close that ends such a series needs no stop after it. The lockstep call's result is in rsi.
+label ipmon_relay_end
+    mov %rsi, %rax
+    jmp ipmon_lockstep_site
+
 // The request and its answer are in TaskState, where only IP-MON can reach them.
 label ipmon_request
     xor %eax, %eax
@@ -162,9 +178,22 @@ label ipmon_spin
     jmp ipmon_spin
 
 // (to, from, size): returns how many bytes were not copied. When an instruction that is labelled
-// as an access faults, ghumvee moves the task to ipmon_copy_end.
+// as an access faults, ghumvee moves the task to ipmon_copy_end. See memcpy for why this may move
+// words. A fault in those leads to ipmon_words_end, and the bytes then find its exact place.
+    .p2align 6
 label ipmon_copy
     mov %rdx, %rcx
+    lea -1(%rdi), %r8
+    sub %rsi, %r8
+    test $0xfe0, %r8d
+    jnz ipmon_copy_access
+    add %rdi, %rdx
+    shr $3, %rcx
+label ipmon_words_access
+    rep movsq
+label ipmon_words_end
+    mov %rdx, %rcx
+    sub %rdi, %rcx
 label ipmon_copy_access
     rep movsb
 label ipmon_copy_end

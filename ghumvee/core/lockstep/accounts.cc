@@ -7,7 +7,6 @@
 
 #include "ghumvee/core/lockstep/call.h"
 #include "ghumvee/formats/report/value_text.h"
-#include "ghumvee/platform/base/read_file.h"
 
 namespace tandem::lockstep {
 namespace {
@@ -63,8 +62,7 @@ void take_from_stream(Account& leader, Task& task, const tasks::StreamRecord& re
 std::string cause_of_delay(const Twin& twin) {
   // ghumvee may have stopped the leader by now, and one that a signal has stopped is never late.
   if (twin.replica.leads()) return "is late, because it is still computing or gets no core";
-  const std::string stat = read_file(twin.tracee.proc_path("stat"));
-  switch (stat.empty() ? '?' : stat[stat.rfind(')') + 2]) {
+  switch (tracee::state_of(twin.tracee.tid())) {
     case 'T':
     case 't': return "is late, because a signal has stopped it";
     case 'D': return "is late, because it waits for a disk or is frozen";

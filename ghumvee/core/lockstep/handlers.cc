@@ -9,12 +9,18 @@ namespace {
 
 Co<Outcome> unless_a_feature_answers() { co_return -ENOSYS; }
 
-// A server may map a file for each request, and nothing can go wrong as it unmaps that.
-bool unmaps_data_file(const AgreedCall& call) {
+// Servers and allocators unmap such memory all the time, and the result is certain. But anonymous
+// mappings merge, and the kernel refuses to cut a hole into one if the process has too many.
+bool unmaps_plain_data(const AgreedCall& call) {
   if (!call.does(Act::Unmap) || call.arg(0) % broker::kPageBytes != 0) return false;
   const space::Region* region = call.process.space->layout.regions.find(call.arg(0));
-  return region != nullptr && region->is_file && !region->may_execute && call.arg(1) != 0 &&
-         call.arg(1) <= region->span.end() - call.arg(0);
+  if (region == nullptr || region->may_execute || region->has_huge_pages || call.arg(1) == 0 ||
+      call.arg(1) > region->span.end() - call.arg(0))
+    return false;
+  const space::Span span = pages(call.arg(0), call.arg(1));
+  return region->is_file ||
+         (region->sharing == space::Sharing::Private &&
+          (span.start == region->span.start || span.end() == region->span.end()));
 }
 
 Co<Outcome> unmap_on_resume(AgreedCall& call) {
@@ -51,7 +57,7 @@ Co<Outcome> run_as_row_says(AgreedCall& call) {
   if (call.process.space->has_own_layouts() && call.row().call_class == broker::Class::Memory)
     return change_each_memory(call);
   if (call.world.options.policy.asks_for_paths(call.row())) return run_by_paths(call);
-  if (unmaps_data_file(call)) return unmap_on_resume(call);
+  if (unmaps_plain_data(call)) return unmap_on_resume(call);
   if (call.does(Act::LockAllMemory)) return handle_mlockall(call);
   if (call.does(Act::UnlockAllMemory)) call.process.space->new_mapping_flags = 0;
   switch (call.row().runs) {

@@ -96,6 +96,20 @@ Co<int64_t> map_in_all(AgreedCall& call, const MapRequest& request, const space:
                     });
 }
 
+// A file costs each follower three calls, and a server may map one for each request.
+Co<int64_t> map_with_file(AgreedCall& call, const MapRequest& request, int file) {
+  if (file == kNoFile) co_return co_await map_in_all(call, request, nullptr);
+  const space::IpmonLabels& labels = space::ipmon_labels();
+  for (Twin* follower : call.task.followers())
+    follower->tracee.relay_calls(follower->replica.ipmon + labels.relay);
+  const space::Loan loan(call.task.crew, call.process.space->hidden, file,
+                         static_cast<int>(call.arg(4)));
+  const int64_t result = co_await map_in_all(call, request, &loan);
+  for (Twin* twin : call.task.followers())
+    twin->tracee.close_on_return(loan.fd_in(*twin), twin->replica.ipmon + labels.relay_end);
+  co_return result;
+}
+
 Sharing sharing_of(uint64_t flags, const struct stat* file) {
   if ((flags & MAP_SHARED) == 0) return Sharing::Private;
   const bool is_dev_zero =
@@ -107,6 +121,7 @@ void note_mapping(AgreedCall& call, const MapRequest& request, Region region, in
   space::AddressSpace& space = *call.process.space;
   region.is_file = file != kNoFile;
   region.file_offset = request.offset;
+  region.has_huge_pages = (request.flags & MAP_HUGETLB) != 0;
   region.may_execute = (request.protection & PROT_EXEC) != 0;
   space.forget(region.span);
   if (region.may_execute) {
@@ -161,12 +176,7 @@ Co<Outcome> handle_mmap(AgreedCall& call) {
   }
   if (const int error = place(call, request, file.get())) co_return -error;
 
-  std::optional<space::Loan> loan;
-  if (file)
-    loan.emplace(call.task.crew, call.process.space->hidden, file.get(),
-                 static_cast<int>(call.arg(4)));
-  const int64_t result = co_await map_in_all(call, request, loan ? &*loan : nullptr);
-  if (loan) loan->close_in(call.task.followers());
+  const int64_t result = co_await map_with_file(call, request, file.get());
   if (broker::is_error(result)) co_return result;
 
   const bool is_library = (request.flags & MAP_DENYWRITE) != 0;

@@ -78,7 +78,9 @@ struct IpmonLabels {
   uint64_t gate, start;
   uint64_t fast_test, fast_site, fast_abort;
   uint64_t lockstep_site, request_site, stop, stop_site;
+  uint64_t relay, relay_end;
   uint64_t copy_access, probe_access, peek_access, copy_end;
+  uint64_t words_access, words_end;
   uint64_t size;
   broker::Span code;  // The pages that must be executable.
 };

@@ -61,7 +61,9 @@ void Regions::join_at(uint64_t address) {
   Region& lower = std::prev(upper)->second;
   if (lower.span.end() != address || lower.code || upper->second.code || lower.held ||
       upper->second.held || lower.sharing != upper->second.sharing ||
-      lower.is_file != upper->second.is_file || lower.may_execute != upper->second.may_execute) {
+      lower.is_file != upper->second.is_file ||
+      lower.has_huge_pages != upper->second.has_huge_pages ||
+      lower.may_execute != upper->second.may_execute) {
     return;
   }
   lower.span.size += upper->second.span.size;

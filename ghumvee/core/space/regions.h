@@ -21,6 +21,7 @@ struct Region {
   std::shared_ptr<image::CodeFile> code = nullptr;
   uint64_t file_offset = 0;  // Of code, or of what is held.
   bool is_file = false;
+  bool has_huge_pages = false;
   bool may_execute = false;  // It is executable, or has been.
   std::shared_ptr<void> held =
       nullptr;  // By a feature, for as long as any process has this mapped.

@@ -81,7 +81,7 @@ void warn_of_weaknesses(World& world, const Twin& twin, const space::LoadedProgr
 uint32_t spins_for(const World& world) {
   cpu_set_t cores;
   const int count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-  return count >= world.options.replicas ? 20 : 0;
+  return count >= world.options.replicas ? 5 : 0;
 }
 
 std::shared_ptr<Domain> open_domain(World& world, const Crew& crew, space::HiddenRegion& hidden) {

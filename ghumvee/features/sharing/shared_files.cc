@@ -62,6 +62,13 @@ bool may_write(int file) {
          (seals & (F_SEAL_WRITE | F_SEAL_FUTURE_WRITE)) == 0;
 }
 
+// The link in procfs has the mode in which the file was opened, and costs less than a copy.
+bool is_read_only(const Task& task, uint64_t fd) {
+  struct stat link {};
+  return lstat(task.leader().tracee.descriptor_path(fd).c_str(), &link) == 0 &&
+         (link.st_mode & S_IWUSR) == 0;
+}
+
 class SharedFiles final : public tasks::Feature {
  public:
   explicit SharedFiles(tasks::World& world) : world_(world) {}
@@ -162,9 +169,9 @@ class SharedFiles final : public tasks::Feature {
 
   loop::Co<Outcome> map(Task& task, const Capture& capture) {
     const bool is_private = (capture.compared[3] & MAP_TYPE) == MAP_PRIVATE;
-    if (is_private && files_.empty()) co_return std::nullopt;
-    look();
     const uint64_t fd = capture.row->word(Role::Source, capture.compared);
+    if (files_.empty() && (is_private || is_read_only(task, fd))) co_return std::nullopt;
+    look();
     const UniqueFd file = lockstep::copy_leader_fd(world_, task, fd);
     struct stat status {};
     if (fstat(file.get(), &status) != 0) co_return std::nullopt;

@@ -110,7 +110,9 @@ void ReplicaSet::report_last_incidents() {
 
 void ReplicaSet::on_signal(const signalfd_siginfo& signal) {
   if (forwarding_.forward(signal)) service_.note_signal(static_cast<int>(signal.ssi_signo));
-  if (signal.ssi_signo == SIGCHLD) handle_stops();
+  if (signal.ssi_signo != SIGCHLD) return;
+  world_.reaper.expect(static_cast<tracee::RealPid>(signal.ssi_pid));
+  handle_stops();
 }
 
 void ReplicaSet::start(const Inheritance& inheritance) {

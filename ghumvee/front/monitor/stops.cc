@@ -62,6 +62,10 @@ class StopHandler {
 
   void arrive(Arrival arrival) {
     task_.arrivals.at(twin_.replica.index) = arrival;
+    for (const tasks::Twin* other : task_.crew) {
+      if (arrival == Arrival::Call && task_.arrival_of(*other) == Arrival::None)
+        world_.reaper.expect(other->tracee.tid());
+    }
     task_.poke();
   }
 
@@ -202,10 +206,13 @@ class StopHandler {
   void on_fault(int signal) {
     const uint64_t address = tracee_.registers().rip;
     const std::optional<uint64_t> at = tasks::ipmon_offset(twin_, address);
-    const bool is_copy = at == ipmon_labels().copy_access || at == ipmon_labels().probe_access ||
-                         at == ipmon_labels().peek_access;
+    const space::IpmonLabels& labels = ipmon_labels();
+    const bool moves_words = at == labels.words_access;
+    const bool is_copy = moves_words || at == labels.copy_access || at == labels.probe_access ||
+                         at == labels.peek_access;
     if (is_copy && (signal == SIGSEGV || signal == SIGBUS)) {
-      tracee_.edit_registers().rip = twin_.replica.ipmon + ipmon_labels().copy_end;
+      tracee_.edit_registers().rip =
+          twin_.replica.ipmon + (moves_words ? labels.words_end : labels.copy_end);
       return go_on_after(signal);
     }
     if (at || broker::kHiddenZone.contains(address)) {

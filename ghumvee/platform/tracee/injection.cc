@@ -20,6 +20,8 @@ void Tracee::start_call(uint64_t number, const broker::Arguments& arguments) {
   notice_exit_stop();
   set_arguments(call, arguments);
   // A call that has not run yet can be swapped for this one, which saves a stop.
+  is_relayed_ = at_call_entry_ && relay_ != 0;
+  if (is_relayed_) call.rip = relay_;
   if (at_call_entry_) {
     call.orig_rax = number;
     registers_->orig_rax = kNoCall;
@@ -35,7 +37,7 @@ void Tracee::start_call(uint64_t number, const broker::Arguments& arguments) {
   request(PTRACE_SETREGS, 0, &call);
   calling_ = true;
   call_event_ = 0;
-  restart(at_call_entry_ ? PTRACE_SYSCALL : PTRACE_CONT, 0);
+  restart(at_call_entry_ && !is_relayed_ ? PTRACE_SYSCALL : PTRACE_CONT, 0);
   if (has_fallen_) end_call();
 }
 
@@ -43,7 +45,7 @@ bool Tracee::advance_call(Stop stop) {
   if (stop.is_call_exit()) {
     end_call();
   } else if (stop.is_call_entry()) {
-    resume_to_call_exit();
+    std::exchange(is_relayed_, false) ? end_relayed_call() : resume_to_call_exit();
   } else if (stop.is_pause()) {
     resume_as_before();
   } else if (stop.is_signal()) {
@@ -82,11 +84,28 @@ void Tracee::put_off_signal(int signal) {
 }
 
 void Tracee::end_call() {
-  calling_ = false;
   request(PTRACE_GETREGS, 0, &after_call_);
+  note_end_of_call();
+}
+
+void Tracee::end_relayed_call() {
+  request(PTRACE_GETREGS, 0, &after_call_);
+  const bool is_restarted = !gone_ && after_call_.rip == relay_;
+  if (is_restarted) return resume_to_call_exit();
+  after_call_.rax = after_call_.rdi;
+  note_end_of_call();
+}
+
+void Tracee::note_end_of_call() {
+  calling_ = false;
   if (gone_) after_call_.rax = -ESRCH;
   registers_->fs_base = after_call_.fs_base;
   if (const auto mask = std::exchange(mask_before_call_, std::nullopt)) set_signal_mask(*mask);
+}
+
+void Tracee::close_on_return(uint64_t fd, uint64_t relay_end) {
+  relay_ = 0;
+  last_close_ = {fd, relay_end};
 }
 
 void Tracee::keep_registers_of_call() { registers_ = after_call_; }

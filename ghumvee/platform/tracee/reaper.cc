@@ -1,10 +1,13 @@
 #include "ghumvee/platform/tracee/reaper.h"
 
 #include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <chrono>
+#include <csignal>
 #include <utility>
 
 #include "ghumvee/platform/base/read_file.h"
@@ -20,12 +23,26 @@ std::optional<Stop> extract(std::deque<Stop>& stops, RealPid tid) {
   return stop;
 }
 
-bool has_ended(RealPid tid) {
-  const std::string stat = read_file("/proc/" + std::to_string(raw(tid)) + "/stat");
-  return stat.empty() || stat.substr(stat.rfind(')')).starts_with(") Z");
+// Gives the child that it is about, or 0.
+RealPid take_child_signal() {
+  sigset_t child_signal;
+  sigemptyset(&child_signal);
+  sigaddset(&child_signal, SIGCHLD);
+  siginfo_t info{};
+  const timespec at_once{};
+  if (sigtimedwait(&child_signal, &info, &at_once) != SIGCHLD) return {};
+  if (info.si_code > 0) return RealPid{info.si_pid};
+  // A process has sent it, so it is the program's, and the event loop must see it.
+  syscall(SYS_rt_sigqueueinfo, getpid(), SIGCHLD, &info);
+  return {};
 }
 
 }  // namespace
+
+char state_of(RealPid tid) {
+  const std::string stat = read_file("/proc/" + std::to_string(raw(tid)) + "/stat");
+  return stat.empty() ? '\0' : stat.at(stat.rfind(')') + 2);
+}
 
 // A kill can take a stop away between the look and the wait.
 pid_t Reaper::wait_after_look(int& status, int flags) const {
@@ -47,28 +64,65 @@ std::optional<Stop> Reaper::wait_any(int flags) {
     tid = before_reaping ? wait_after_look(status, flags) : waitpid(-1, &status, flags);
   } while (tid < 0 && errno == EINTR);
   if (tid <= 0) return std::nullopt;
-  const Stop stop{RealPid{tid}, status};
+  return noted({RealPid{tid}, status});
+}
+
+Stop Reaper::noted(Stop stop) {
+  std::ranges::replace(expected_, stop.tid, RealPid{});
   if (stop.is_exit()) held_.insert(stop.tid);
-  if (stop.is_death()) held_.erase(stop.tid);
+  if (stop.is_death()) {
+    held_.erase(stop.tid);
+    living_.erase(stop.tid);
+  } else {
+    living_.insert(stop.tid);
+  }
   return stop;
 }
 
-std::optional<Stop> Reaper::look_for_a_while() {
+std::optional<Stop> Reaper::look_at(RealPid tid) {
+  int status = 0;
+  if (tid == RealPid{} || waitpid(raw(tid), &status, __WALL | __WNOTHREAD | WNOHANG) <= 0)
+    return std::nullopt;
+  return noted({tid, status});
+}
+
+// To wait for any tracee, the kernel goes through all of them. So where they are many, this asks
+// for the likely ones, and for the one that SIGCHLD names. It may miss a stop, since such signals
+// merge.
+std::optional<Stop> Reaper::look_cheaply(RealPid awaited) {
+  constexpr size_t kManyTracees = 32;
+  constexpr size_t kLooksBetweenFullOnes = 32;
+  if (living_.size() < kManyTracees || before_reaping || ++looks_ % kLooksBetweenFullOnes == 0)
+    return wait_any(WNOHANG);
+  // The signal must stay for the event loop, unless the caller is going to handle all stops.
+  if (awaited != RealPid{}) return look_at(awaited);
+  if (const std::optional<Stop> stop = look_at(take_child_signal())) return stop;
+  for (const RealPid tid : expected_) {
+    if (const std::optional<Stop> stop = look_at(tid)) return stop;
+  }
+  return std::nullopt;
+}
+
+std::optional<Stop> Reaper::look_for_a_while(RealPid awaited) {
   constexpr std::chrono::microseconds kPatience{30};
   const auto deadline = std::chrono::steady_clock::now() + kPatience;
   std::optional<Stop> stop;
   while (!stop && std::chrono::steady_clock::now() < deadline) {
     sched_yield();
-    stop = wait_any(WNOHANG);
+    stop = look_cheaply(awaited);
   }
   return stop ? stop : wait_any(WNOHANG);
 }
 
 std::optional<Stop> Reaper::poll() {
-  return kept_.empty() ? wait_any(WNOHANG) : extract(kept_, kept_.front().tid);
+  if (!kept_.empty()) return extract(kept_, kept_.front().tid);
+  const std::optional<Stop> stop = look_cheaply({});
+  return stop ? stop : wait_any(WNOHANG);
 }
 
-std::optional<Stop> Reaper::poll_patiently() { return kept_.empty() ? look_for_a_while() : poll(); }
+std::optional<Stop> Reaper::poll_patiently() {
+  return kept_.empty() ? look_for_a_while({}) : poll();
+}
 
 Stop Reaper::wait() {
   const std::optional<Stop> stop = poll_patiently();
@@ -80,7 +134,7 @@ Stop Reaper::wait_for(RealPid tid) {
   if (const auto stop = extract(unclaimed_, tid)) return *stop;
   for (;;) {
     if (const auto stop = extract(kept_, tid)) return *stop;
-    std::optional<Stop> stop = look_for_a_while();
+    std::optional<Stop> stop = look_for_a_while(tid);
     if (!stop && !held_.empty()) {
       look_for_silent_exit(tid);
       continue;
@@ -102,7 +156,7 @@ void Reaper::release(RealPid tid) {
 }
 
 void Reaper::look_for_silent_exit(RealPid tid) {
-  if (!has_ended(tid)) return;
+  if (const char state = state_of(tid); state != 'Z' && state != '\0') return;
   if (before_reaping) before_reaping(tid);
   kept_.push_back({tid, W_STOPCODE(kExitStopCode)});
 }

@@ -1,6 +1,7 @@
 // The only caller of waitpid.
 #pragma once
 
+#include <array>
 #include <deque>
 #include <functional>
 #include <optional>
@@ -9,6 +10,9 @@
 #include "ghumvee/platform/tracee/stop.h"
 
 namespace tandem::tracee {
+
+// The letter that `ps` shows, or 0 if the thread is gone.
+char state_of(RealPid tid);
 
 class Reaper {
  public:
@@ -21,6 +25,8 @@ class Reaper {
   // Blocks, so it is only for stops that are sure to come at once. Other stops are kept for `poll`.
   Stop wait_for(RealPid tid);
   void put_back(Stop stop) { kept_.push_back(stop); }
+  // A hint that this tracee is about to stop, or has.
+  void expect(RealPid tid) { expected_.at(expectations_++ % expected_.size()) = tid; }
 
   // A new task may stop before its parent's clone has said whose it is.
   void set_aside(Stop stop);
@@ -44,10 +50,17 @@ class Reaper {
 
  private:
   std::optional<Stop> wait_any(int flags);
+  std::optional<Stop> look_at(RealPid tid);
+  std::optional<Stop> look_cheaply(RealPid awaited);
+  Stop noted(Stop stop);
   pid_t wait_after_look(int& status, int flags) const;
-  std::optional<Stop> look_for_a_while();
+  std::optional<Stop> look_for_a_while(RealPid awaited);
   void finish(Stop stop);
 
+  std::set<RealPid> living_;  // That have ever stopped.
+  std::array<RealPid, 4> expected_{};
+  size_t expectations_ = 0;
+  size_t looks_ = 0;
   std::set<RealPid> held_;
   std::deque<Stop> kept_;
   std::deque<Stop> unclaimed_;

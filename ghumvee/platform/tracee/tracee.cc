@@ -209,6 +209,7 @@ void Tracee::restart(int how, int signal) {
   notice_exit_stop();
   write_registers();
   last_restart_ = how;
+  if (calling_ || how != PTRACE_CONT) reaper_->expect(tid_);
   request(how, 0, reinterpret_cast<void*>(static_cast<intptr_t>(signal)));
 }
 
@@ -260,6 +261,14 @@ void Tracee::let_call_run(uint64_t number, const broker::Arguments& arguments) {
 }
 
 void Tracee::return_from_call(int64_t result) {
+  const std::optional<LastClose> close = std::exchange(last_close_, std::nullopt);
+  if (close && at_call_entry_) {
+    Registers& last = edit_registers();
+    std::tie(last.orig_rax, last.rdi, last.rsi, last.rip) =
+        std::tuple(SYS_close, close->fd, result, close->relay_end);
+    return resume();
+  }
+  if (close) call(SYS_close, {close->fd});
   const bool is_as_wanted =
       !at_call_entry_ && result >= 0 && registers().rax == static_cast<uint64_t>(result);
   if (!is_as_wanted) {

@@ -106,6 +106,11 @@ class Tracee {
   [[nodiscard]] bool is_calling() const { return calling_; }
   [[nodiscard]] int call_event() const { return call_event_; }
   [[nodiscard]] int64_t call_result() const { return static_cast<int64_t>(after_call_.rax); }
+  // At a call that has not run, injected calls then take one stop each in place of two, by way of
+  // `ipmon_relay`. That is not for those that clone, exec or return from a signal.
+  void relay_calls(uint64_t relay) { relay_ = relay; }
+  // Ends that. `return_from_call` will close the descriptor, by way of `ipmon_relay_end`.
+  void close_on_return(uint64_t fd, uint64_t relay_end);
   // For sigreturn and exec, which replace them all.
   void keep_registers_of_call();
 
@@ -124,6 +129,8 @@ class Tracee {
   void notice_exit_stop();
   void put_off_signal(int signal);
   void end_call();
+  void end_relayed_call();
+  void note_end_of_call();
 
   Reaper* reaper_;
   RealPid tid_;
@@ -136,6 +143,12 @@ class Tracee {
   bool registers_changed_ = false;
 
   uint64_t injection_site_ = 0;
+  uint64_t relay_ = 0;
+  bool is_relayed_ = false;  // The call in progress.
+  struct LastClose {
+    uint64_t fd, relay_end;
+  };
+  std::optional<LastClose> last_close_;
   bool calling_ = false;
   int call_event_ = 0;
   RealPid child_{};  // Of the latest call that was made in a blocking form.
