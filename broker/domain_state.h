@@ -85,6 +85,9 @@ struct DomainState {
   uint16_t stream;
   uint32_t tid;  // Of a lane's task.
 
+  alignas(kCacheLine) std::atomic<uint32_t> turn_watcher;  // The latest task to wait for the turn.
+  std::atomic<uint32_t> turn_sleepers;                     // Those that have left the watch to it.
+
   // 0, or one more than the position up to which a recorder has copied the stream.
   alignas(kCacheLine) std::atomic<uint64_t> recorded;
 

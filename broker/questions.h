@@ -66,6 +66,14 @@ constexpr bool binds_socket(const Row& row) {
   return row.args[1].kind == Kind::InSockaddr && row.carried != Carried::Connect;
 }
 
+// It sends nothing, and gives no open descriptor another meaning. So even in lockstep it need not
+// wait for deferred output.
+constexpr bool may_overtake_output(const Row& row) {
+  return row.call_class == Class::Open || row.act == Act::Map;
+}
+
+constexpr bool waits_for_epoll(const Row& row) { return row.args[1].kind == Kind::EpollEvents; }
+
 constexpr bool sets_cookie(const Row& row) { return row.args[3].kind == Kind::EpollEvent; }
 
 // Its first argument counts bits, of which the kernel reads no more than the descriptor table has.

@@ -73,6 +73,7 @@ struct ProcessState {
   std::array<uint64_t, 32> mailbox;          // For the calls that ghumvee injects.
   uint32_t highest_fd;                       // That IP-MON has looked up in the file map.
   uint32_t copying_calls;                    // How many calls may have made a copy of a descriptor.
+  bool has_unusual_epoll_set;                // One is nested, or lives on under another number.
   uint32_t lane_count;                       // The lanes that are mapped, counting that of task 0.
   uint32_t post_channels;                    // 0 until the post is mapped.
   uint64_t stack_top;                        // Of the first task.

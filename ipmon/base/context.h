@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <ctime>
 
 #include "broker/capture.h"
 #include "broker/scratch.h"
@@ -110,6 +111,12 @@ struct Outcome {
   bool continues = false;
   uint32_t took_ms = 0;
 };
+
+// For any other clock the vDSO would make a system call of its own, without the token.
+constexpr bool vdso_reads(uint64_t clock) {
+  return clock == CLOCK_REALTIME || clock == CLOCK_MONOTONIC || clock == CLOCK_TAI ||
+         (clock >= CLOCK_MONOTONIC_RAW && clock <= CLOCK_BOOTTIME);
+}
 
 // Runs a call without ghumvee: by an instruction, through the vDSO, or with the token.
 int64_t execute_in_process(const Context& context, const broker::Capture& call);

@@ -1,15 +1,7 @@
-#include <ctime>
-
 #include "ipmon/base/context.h"
 
 namespace tandem::ipmon {
 namespace {
-
-// For any other clock the vDSO would make a system call of its own, without the token.
-bool vdso_reads(uint64_t clock) {
-  return clock == CLOCK_REALTIME || clock == CLOCK_MONOTONIC || clock == CLOCK_TAI ||
-         (clock >= CLOCK_MONOTONIC_RAW && clock <= CLOCK_BOOTTIME);
-}
 
 // The vDSO would crash on a bad pointer, where the kernel gives EFAULT.
 bool has_whole_outputs(const broker::Capture& call) {

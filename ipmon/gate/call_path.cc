@@ -10,8 +10,9 @@
 #include "broker/results.h"
 #include "ipmon/base/continuation.h"
 #include "ipmon/base/entry.h"
+#include "ipmon/base/epoll_shadow.h"
 #include "ipmon/base/local_memory.h"
-#include "ipmon/gate/epoll_shadow.h"
+#include "ipmon/gate/clock_path.h"
 #include "ipmon/gate/lock_call.h"
 #include "ipmon/gate/modes.h"
 
@@ -57,7 +58,7 @@ Outcome replicate(const Context& context, const Row& row, Modes& modes) {
   if (row.act == Act::Replicate && call.outputs.size() != 0)
     memory.read(call.outputs[0].address, call.outputs[0].data, call.outputs[0].capacity);
   [[maybe_unused]] const auto held_during = modes.after_capture(call);
-  if (sets_cookie(row)) choose_epoll_key(context, call);
+  prepare_epoll_shadow(context, call);
 
   // The leader publishes the call and makes it, and a follower checks it and takes the result. That
   // repeats for the rest of a call which ghumvee's tracing has cut short.
@@ -115,6 +116,7 @@ void handle_call(const Context& context, const Row& asked) {
   // An annotation of tandem.h can switch a mode on.
   if (task->modes != 0 || row.act == Act::Order) [[unlikely]]
     return handle_call<ActiveModes>(Context(*task), row);
+  if (row.is(tandem::broker::Trait::InVdso) && try_clock_path(*task, row)) return;
   handle_call<NoModes>(Context(*task), row);
 }
 
@@ -125,4 +127,6 @@ void handle_call(const Context& context, const Row& asked) {
   task->stack_top = task->frame.rsp;
   if (context.process.stack_top == 0) context.process.stack_top = task->stack_top;
   context.process.leads ? start_leading(context) : start_following(context);
+  // A child's descriptors are copies of its parent's.
+  if (task->pid == task->tid) ++context.process.copying_calls;
 }

@@ -29,8 +29,7 @@ using broker::Route;
 constexpr uint64_t kAmpleBytes = 128 * broker::kMiB;
 constexpr uint32_t kOutlookMs = 4;
 
-// This near to RLIMIT_NOFILE, a descriptor is closed at once.
-constexpr uint32_t kSpareDescriptors = 64;
+constexpr uint64_t kUsualReplyBytes = 16 * broker::kKiB;
 
 // The kernel charges a socket for its bookkeeping too. With tiny segments it charges still more,
 // and what the socket then does not take becomes a backlog.
@@ -96,7 +95,11 @@ bool CourierRoute::can_promise(const Label& label) {
     case Action::WriteFile:
       return entry->is_null_device || (entry->appends && entry->has_ample_room);
     case Action::Shutdown: return entry->is_tcp && label.words[0] == SHUT_WR;
-    case Action::SetOption: return entry->is_tcp && cannot_fail(label);
+    case Action::SetOption:
+      if (!entry->is_tcp || !cannot_fail(label)) return false;
+      // A reply often follows, and behind this promise it could not look for room.
+      look_for_room(kUsualReplyBytes);
+      return true;
     case Action::SendFile:
       return entry->is_tcp && has_source_bytes(label) && reserve(label.words[2]);
     default: return entry->is_tcp && reserve(label.data_bytes);
@@ -106,9 +109,7 @@ bool CourierRoute::can_promise(const Label& label) {
 // Programs count on getting a standard descriptor back from their next open, and on hearing from
 // close that a write has failed.
 bool CourierRoute::can_close_late() {
-  const bool is_near_limit =
-      context_.process.highest_fd + kSpareDescriptors >= outbox_.ledger().descriptor_limit;
-  if (fd_ <= STDERR_FILENO || is_near_limit) return false;
+  if (fd_ <= STDERR_FILENO || promises_.is_short_of_descriptors()) return false;
   const FileEntry& entry = with_protocol();
   return entry.is_tcp ||
          (entry.kind == FdKind::File && entry.is_read_only && promises_.may_be_open());
@@ -128,14 +129,18 @@ bool CourierRoute::has_source_bytes(const Label& label) {
          files_.with_flags(source).is_readable;
 }
 
-bool CourierRoute::reserve(uint64_t size) {
+void CourierRoute::look_for_room(uint64_t size) {
   FileEntry& entry = *files_.find(fd_);
-  if (entry.room < charge_for(size) && !promises_.are_open_on(entry)) {
-    const auto memory =
-        socket_option<std::array<uint32_t, SK_MEMINFO_VARS>>(context_, fd_, SO_MEMINFO);
-    const uint32_t used = std::max(memory[SK_MEMINFO_WMEM_QUEUED], memory[SK_MEMINFO_WMEM_ALLOC]);
-    entry.room = memory[SK_MEMINFO_SNDBUF] - std::min(used, memory[SK_MEMINFO_SNDBUF]);
-  }
+  if (entry.room >= charge_for(size) || promises_.are_open_on(entry)) return;
+  const auto memory =
+      socket_option<std::array<uint32_t, SK_MEMINFO_VARS>>(context_, fd_, SO_MEMINFO);
+  const uint32_t used = std::max(memory[SK_MEMINFO_WMEM_QUEUED], memory[SK_MEMINFO_WMEM_ALLOC]);
+  entry.room = memory[SK_MEMINFO_SNDBUF] - std::min(used, memory[SK_MEMINFO_SNDBUF]);
+}
+
+bool CourierRoute::reserve(uint64_t size) {
+  look_for_room(size);
+  FileEntry& entry = *files_.find(fd_);
   if (entry.room < charge_for(size)) return false;
   entry.room -= charge_for(size);
   return true;

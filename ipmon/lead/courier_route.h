@@ -32,6 +32,7 @@ class CourierRoute {
   bool can_close_late();
   bool lingers();
   bool has_source_bytes(const broker::Label& label);
+  void look_for_room(uint64_t size);
   bool reserve(uint64_t size);
   FileEntry& with_protocol();
   FileEntry& with_outlook();

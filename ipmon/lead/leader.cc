@@ -8,8 +8,10 @@
 #include <tuple>
 #include <utility>
 
+#include "broker/questions.h"
 #include "broker/results.h"
 #include "ipmon/base/continuation.h"
+#include "ipmon/base/epoll_shadow.h"
 #include "ipmon/base/local_memory.h"
 #include "ipmon/lead/courier_route.h"
 #include "ipmon/lead/file_map.h"
@@ -70,6 +72,9 @@ class LeadersCall {
   Outcome conclude(const broker::RecordHeader& enter, int64_t result) {
     header_.route = enter.route;
     header_.kinds = enter.kinds;
+    const bool may_have_deferred = !context_.task.has_lane && OutboxWriter(context_).exists();
+    if (may_have_deferred && waits_for_epoll(row_) && result > 0 && enter.route == Route::Relaxed)
+      result = without_events_of_closed(result);
     context_.task.result = result;
     turn_.take();
     if (result != broker::kRestartAlways) files_.update(call_, result);
@@ -112,12 +117,12 @@ class LeadersCall {
       blocks_ = matters && files_.may_block(call_) ? Blocks::Always : Blocks::Rarely;
     }
     if (header_.route >= Route::Lockstep) {
-      promises_.note_lockstep_call();
+      if (row_.call_class != broker::Class::Open && !concerns_memory(row_))
+        promises_.note_lockstep_call();
       // ghumvee compares the copies, so no other task may change them meanwhile.
       if (files_.names_copied_file(call_)) blocks_ = Blocks::Never;
     }
-    if (promises_.may_be_open() &&
-        (header_.route != Route::Relaxed || promises_.must_precede(call_)))
+    if (promises_.may_be_open() && promises_.must_precede(call_, header_.route))
       promises_.await_all();
     if (header_.route == Route::Relaxed && could_overtake_backlog())
       header_.route = Route::Lockstep;
@@ -217,6 +222,8 @@ class LeadersCall {
   int64_t execute_beside_promises() {
     if (blocks_ == Blocks::Always && !promises_.find_kept()) {
       if (const std::optional<int64_t> events = poll_within_batch()) return *events;
+      if (row_.call_class == broker::Class::Poll && promises_.close_sockets())
+        promises_.await_all();
       try_to_leave_batch() ? writer_.urge_followers() : promises_.await_all();
     }
     const int64_t result = without_turn([this] { return execute_in_process(context_, call_); });
@@ -227,7 +234,8 @@ class LeadersCall {
   }
 
   // A batch ends where the program waits. But one that takes its events a few at a time, or that
-  // does not wait at all, is still in the middle of one.
+  // does not wait at all, is still in the middle of one. So is one that has closed a socket and has
+  // more to do: a server that accepts one connection at a time would otherwise wait for each close.
   std::optional<int64_t> poll_within_batch() {
     constexpr uint64_t kFewEvents = 16;
     const uint8_t timeout = row_.position_of(Role::Timeout);
@@ -235,9 +243,21 @@ class LeadersCall {
       return std::nullopt;
     Arguments arguments = call_.staged;
     const bool waits = std::exchange(arguments[timeout], 0) != 0;
-    if (waits && arguments[row_.args[1].count_arg] > kFewEvents) return std::nullopt;
-    const int64_t events = context_.fast_call(row_, arguments);
+    const bool has_closed = promises_.close_sockets();
+    if (waits && !has_closed && arguments[row_.args[1].count_arg] > kFewEvents) return std::nullopt;
+    int64_t events = context_.fast_call(row_, arguments);
+    if (has_closed && events > 0) {
+      events = without_events_of_closed(events);
+      if (events == broker::kRestartAlways) return std::nullopt;
+      writer_.urge_followers();
+    }
     return events != 0 || !waits ? std::optional(events) : std::nullopt;
+  }
+
+  // If none is left, the call is still to be made.
+  int64_t without_events_of_closed(int64_t events) {
+    const int64_t left = drop_events_of_closed(context_, call_, events);
+    return context_.task.result = left == 0 ? broker::kRestartAlways : left;
   }
 
   // Another task may be given the number before this one is back.
@@ -315,6 +335,8 @@ class LeadersCall {
       const bool yields = row_.act == Act::Yield || row_.act == Act::Spin;
       turn_.release(yields || turn_.slice_is_over(started_));
     } else if (!is_alone && blocks_ == Blocks::Rarely) {
+      if (context_.domain.has_several_processes && promises_.may_be_open())
+        promises_.take_place_in_line();
       turn_.lend();
     }
     const int64_t result = call();

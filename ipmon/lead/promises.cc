@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "broker/questions.h"
 #include "ipmon/base/bytes.h"
+#include "ipmon/base/epoll_shadow.h"
 #include "ipmon/stream/stream_writer.h"
 
 namespace tandem::ipmon {
@@ -45,7 +47,10 @@ void Promises::add(const Capture& call) {
   if (entry.may_lead_back) state_.sent_back_at = head;
   if (carried == Carried::Shutdown) entry.takes_output = false;
   if (carried == Carried::Close) entry.is_closing = state_.closes_any = true;
-  if (carried == Carried::Close && entry.kind == FdKind::Socket) state_.socket_closed_at = head;
+  if (carried == Carried::Close && entry.kind == FdKind::Socket) {
+    state_.socket_closed_at = head;
+    state_.closes_leave_events |= !can_drop_events_of(context_, call.compared[0]);
+  }
   if (carried == Carried::Write && entry.kind == FdKind::File) {
     state_.appended_files.add(entry.file_hash);
     state_.appended_at = head;
@@ -57,7 +62,7 @@ void Promises::await_all() {
   const OutboxWriter outbox(context_);
   outbox.await(outbox.head());
   await_hand_over(std::exchange(state_.comes_after, 0));
-  state_.is_open = state_.closes_any = false;
+  state_.is_open = state_.closes_any = state_.closes_leave_events = false;
   if (std::exchange(state_.appended_at, 0) != 0) state_.appended_files = {};
   state_.socket_closed_at = state_.sent_back_at = 0;
 }
@@ -69,13 +74,20 @@ bool Promises::find_kept() {
 
 // Other processes could not tell which of their calls a late close or a send to oneself bears on.
 bool Promises::hand_over() {
+  if (context_.domain.hand_overs.are_off || close_sockets() || state_.sent_back_at != 0)
+    return false;
+  take_place_in_line();
+  return true;
+}
+
+void Promises::take_place_in_line() {
   broker::HandOvers& hand_overs = context_.domain.hand_overs;
-  if (hand_overs.are_off || state_.socket_closed_at != 0 || state_.sent_back_at != 0) return false;
+  if (hand_overs.are_off) return;
   const OutboxWriter outbox(context_);
   const uint16_t place = broker::HandOver::place_of(outbox.head());
   const broker::HandOver former = outbox.bells().handed_over.load();
   const bool is_handed_over = former.place == place && former.number > hand_overs.done.load();
-  if (is_handed_over || outbox.delivered() >= outbox.head()) return true;
+  if (is_handed_over || outbox.delivered() >= outbox.head()) return;
 
   const uint64_t number = std::max(hand_overs.latest, hand_overs.done.load()) + 1;
   outbox.bells().handed_over.store({number, place});
@@ -83,7 +95,6 @@ bool Promises::hand_over() {
   state_.seen_hand_over = hand_overs.latest = number;
   // The courier may have looked at the bells just before.
   if (outbox.delivered() >= outbox.head()) hand_overs.finish(number);
-  return true;
 }
 
 // Its own earlier promises must leave first, or they would wait for those that wait for them.
@@ -127,7 +138,32 @@ void Promises::await_closes_of(const Capture& call) {
   if (call.row->call_class == Class::Poll) for_each_polled_fd(call, settle);
 }
 
-bool Promises::must_precede(const Capture& call) {
+bool Promises::is_short_of_descriptors() const {
+  constexpr uint32_t kSpareDescriptors = 64;
+  return context_.process.highest_fd + kSpareDescriptors >=
+         OutboxWriter(context_).ledger().descriptor_limit;
+}
+
+bool Promises::must_precede(const Capture& call, broker::Route route) {
+  return route == broker::Route::Relaxed ? could_tell(call) : !can_overtake(call);
+}
+
+bool Promises::can_overtake(const Capture& call) {
+  const broker::DomainState& domain = context_.domain;
+  if (!may_overtake_output(*call.row) ||
+      (domain.has_several_processes && domain.hand_overs.are_off))
+    return false;
+  // Unlike a relaxed open, one that ghumvee has seen fail cannot be made again.
+  if (call.row->act != Act::Map) return !state_.closes_any || !is_short_of_descriptors();
+  const bool is_shared = (call.compared[3] & MAP_SHARED) != 0;
+  if (!call.row->has(Role::Source)) return !is_shared;
+  // Memory that processes share by name can make this one join another domain.
+  const FileEntry& file = files_.classified(call.row->word(Role::Source, call.compared));
+  return !append_to(file.file_hash) && !domain.copied_files.has(file.file_hash) &&
+         (!is_shared || file.is_read_only);
+}
+
+bool Promises::could_tell(const Capture& call) {
   const uint64_t fd = call.compared[0];
   const Class call_class = call.row->call_class;
   // Over loopback, what was sent has arrived when the send returns.
@@ -144,7 +180,9 @@ bool Promises::must_precede(const Capture& call) {
     case Class::Open:
     case Class::Accept: return false;
     // A socket that is not closed yet would still give events, with a cookie that has been freed.
-    case Class::Poll: return state_.socket_closed_at != 0;
+    case Class::Poll:
+      return close_sockets() && (!waits_for_epoll(*call.row) || state_.closes_leave_events ||
+                                 context_.process.has_unusual_epoll_set);
     case Class::Lookup:
     case Class::Read: {
       if (state_.appended_at == 0) return false;

@@ -21,7 +21,10 @@ class Promises {
   [[nodiscard]] bool may_be_open() const { return state_.is_open && !context_.task.has_own_files; }
   [[nodiscard]] bool are_open_on(const FileEntry& entry) const;
   [[nodiscard]] bool append_to(uint16_t file_hash) const;
-  // It changes with each lockstep call, which may have filled a disk or set a limit.
+  [[nodiscard]] bool close_sockets() const { return state_.socket_closed_at != 0; }
+  // Whether a late close could make an open fail.
+  [[nodiscard]] bool is_short_of_descriptors() const;
+  // It changes with each lockstep call that may have filled a disk or set a limit.
   [[nodiscard]] uint32_t epoch() const { return state_.epoch; }
   void note_lockstep_call() { ++state_.epoch; }
 
@@ -34,6 +37,8 @@ class Promises {
   // Before another process of the domain gets the turn; see broker/hand_overs.h. False if the
   // leader must await them instead.
   bool hand_over();
+  // The part of that which keeps output in order. It is enough for lending the turn.
+  void take_place_in_line();
   // Before each call. What other processes have handed over then counts among this one's promises.
   void note_hand_overs() {
     if (context_.domain.hand_overs.latest != state_.seen_hand_over) line_up();
@@ -41,8 +46,8 @@ class Promises {
 
   // The number of a descriptor that was closed late may since have been given to another file.
   void await_closes_of(const broker::Capture& call);
-  // Whether a call that the leader makes by itself could tell that promises are open.
-  bool must_precede(const broker::Capture& call);
+  // Whether a call that the courier does not make must wait until the promises are kept.
+  bool must_precede(const broker::Capture& call, broker::Route route);
   // The same, for what only the result tells. Such a call can be made again.
   [[nodiscard]] bool would_have_changed(const broker::Capture& call, int64_t result) const;
 
@@ -54,6 +59,7 @@ class Promises {
   struct State {
     bool is_open;
     bool closes_any;
+    bool closes_leave_events;  // Those of epoll, which `drop_events_of_closed` would not find.
     uint32_t epoch;
     uint64_t socket_closed_at;
     uint64_t appended_at;
@@ -64,6 +70,8 @@ class Promises {
   };
   static_assert(broker::hidden::kPromises + sizeof(State) <= broker::hidden::kOwnPorts);
 
+  bool can_overtake(const broker::Capture& call);
+  bool could_tell(const broker::Capture& call);
   void line_up();
   [[nodiscard]] bool is_behind_others() const;
   void await_hand_over(uint64_t number) const;

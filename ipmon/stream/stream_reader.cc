@@ -37,6 +37,31 @@ bool StreamReader::peek(broker::RecordHeader& enter) {
   return is_call;
 }
 
+std::optional<int64_t> StreamReader::peek_relaxed_call(uint16_t row,
+                                                       std::span<const std::byte> arguments,
+                                                       std::span<std::byte> outputs) {
+  if (next_task() != context_.task.id) return std::nullopt;
+  const broker::Ring& ring = context_.ring;
+  cursor_ = state_.cursor.load(std::memory_order_relaxed);
+  const uint64_t middle = cursor_ + broker::record_bytes(arguments.size());
+  peeked_end_ = middle + broker::record_bytes(outputs.size());
+  const auto is_plain = [&](uint64_t position, RecordType type, size_t size) {
+    const broker::RecordHeader& header = *ring.header_at(position);
+    return header.type == type && header.size == size && header.task == context_.task.id &&
+           header.row == row && header.flags == 0 && header.route == broker::Route::Relaxed &&
+           header.kinds == 0;
+  };
+  if (peeked_end_ > context_.task.known_head || peeked_end_ - cursor_ > ring.room_at(cursor_) ||
+      !is_plain(cursor_, RecordType::Enter, arguments.size()) ||
+      !is_plain(middle, RecordType::Result, outputs.size()) ||
+      !equal_bytes(ring.payload_at(cursor_), arguments.data(), arguments.size())) {
+    return std::nullopt;
+  }
+  note_work();
+  copy_bytes(outputs.data(), ring.payload_at(middle), outputs.size());
+  return ring.header_at(middle)->value;
+}
+
 const broker::RecordHeader& StreamReader::upcoming(RecordType awaited) {
   find_fragment(awaited, context_.task.leader_is_near);
   return header_;
@@ -66,14 +91,17 @@ bool StreamReader::find_fragment(RecordType type, bool soon) {
     reading_ = Reading::Ended;
     return false;
   }
-  if (state_.rest.load(std::memory_order_relaxed) != Rest::Working)
-    state_.rest.store(Rest::Working);
-
+  note_work();
   cursor_ = state_.cursor.load(std::memory_order_relaxed);
   header_ = *context_.ring.header_at(cursor_);
   left_ = header_.size;
   next_ = context_.ring.payload_at(cursor_);
   return header_.type == type && left_ <= context_.ring.room_at(cursor_);
+}
+
+void StreamReader::note_work() {
+  if (state_.rest.load(std::memory_order_relaxed) != Rest::Working)
+    state_.rest.store(Rest::Working);
 }
 
 bool StreamReader::await_own_record(RecordType type) {
@@ -197,8 +225,7 @@ Reading StreamReader::finish() {
   return reading_;
 }
 
-void StreamReader::advance() {
-  const uint64_t end = cursor_ + broker::record_bytes(header_.size);
+void StreamReader::advance_to(uint64_t end) {
   state_.cursor.store(end, std::memory_order_release);
   // The leader's core holds these lines. To fetch one that it has yet to write would slow it down.
   for (uint64_t ahead = end + 192;

@@ -2,6 +2,7 @@
 // how the leader's turns repeat here.
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "ipmon/base/context.h"
@@ -37,6 +38,12 @@ class StreamReader {
   // Until the other fragments of this record are there too, if it is small enough to be judged.
   void await_rest() const;
 
+  // If both records of a plain, relaxed call with these arguments are there, this copies the
+  // outputs and gives the result. It does not wait, and objects to nothing.
+  std::optional<int64_t> peek_relaxed_call(uint16_t row, std::span<const std::byte> arguments,
+                                           std::span<std::byte> outputs);
+  void pass_peeked_call() { advance_to(peeked_end_); }
+
   // For a lane: waits for the next record, which would be of the type `awaited` if not a ticket.
   const broker::RecordHeader& upcoming(broker::RecordType awaited = broker::RecordType::Enter);
 
@@ -55,7 +62,9 @@ class StreamReader {
   bool find_fragment(broker::RecordType type, bool soon);
   bool await_own_record(broker::RecordType type);
   void next_fragment();
-  void advance();
+  void advance() { advance_to(cursor_ + broker::record_bytes(header_.size)); }
+  void advance_to(uint64_t end);
+  void note_work();
   [[nodiscard]] uint16_t next_task() const;
   void ring(uint16_t task);
 
@@ -64,6 +73,7 @@ class StreamReader {
   broker::RecordHeader header_;
   Reading reading_ = Reading::Whole;
   uint64_t cursor_ = 0;
+  uint64_t peeked_end_ = 0;
   uint64_t earlier_bytes_ = 0;  // Of the payload, in earlier fragments.
   uint64_t left_ = 0;
   const std::byte* next_ = nullptr;

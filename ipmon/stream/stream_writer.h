@@ -32,6 +32,25 @@ class StreamWriter {
     publish(end, header.route);
   }
 
+  // Both records of a call that is over, unless the ring lacks room for them at once.
+  bool try_append_call(broker::RecordHeader enter, std::span<const std::byte> arguments,
+                       int64_t result, std::span<const std::byte> outputs) {
+    const uint64_t start = head();
+    const uint64_t middle = start + broker::record_bytes(arguments.size());
+    const uint64_t end = middle + broker::record_bytes(outputs.size());
+    if (end - start > context_.ring.room_at(start) || !has_room_at_once(end)) return false;
+    enter.type = broker::RecordType::Enter;
+    write_header(start, enter, arguments.size());
+    copy_bytes(context_.ring.payload_at(start), arguments.data(), arguments.size());
+    enter.type = broker::RecordType::Result;
+    enter.value = result;
+    write_header(middle, enter, outputs.size());
+    copy_bytes(context_.ring.payload_at(middle), outputs.data(), outputs.size());
+    fetch_ahead(end);
+    publish(end, enter.route);
+    return true;
+  }
+
   // In steps, a record is `begin`, `put` until the payload is complete, and `finish`.
   void begin(const broker::RecordHeader& header, uint64_t payload_bytes);
   void put(const void* data, uint64_t size);

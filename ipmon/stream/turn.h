@@ -14,12 +14,15 @@ class Turn {
   // With `offer`, a waiting task gets it even if this one comes straight back.
   void release(bool offer);
   // After `lend` or `release`, or if ghumvee has released it, or for the first time.
-  void take();
+  void take() {
+    if ((word_.load() & ~broker::turn::kContended) != context_.task.id) take_again();
+  }
 
   [[nodiscard]] bool is_wanted() const;
   [[nodiscard]] bool slice_is_over(uint64_t now) const;
 
  private:
+  void take_again();
   void wait_for_it();
 
   const Context& context_;

@@ -13,6 +13,11 @@ inline Command nginx(Site& site, const std::string& config = "nginx.conf") {
   return {"/usr/sbin/nginx", "-e", "stderr", "-c", site.configure(config)};
 }
 
+inline Command apache(Site& site, const std::string& mpm = "event") {
+  site.define("MPM", mpm);
+  return {"/usr/sbin/apache2", "-DFOREGROUND", "-f", site.configure("apache.conf")};
+}
+
 inline Command redis(Site& site) { return {"redis-server", site.configure("redis.conf")}; }
 
 inline Command memcached(Site& site) {

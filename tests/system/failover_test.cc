@@ -267,10 +267,9 @@ TEST(Succession, CarriesAScriptThatStartsPrograms) {
 
 TEST(Succession, CarriesApacheAndGo) {
   Site apache;
-  apache.define("MPM", "event");
   Site go;
   const std::vector<std::pair<Site*, Command>> cases{
-      {&apache, {"/usr/sbin/apache2", "-DFOREGROUND", "-f", apache.configure("apache.conf")}},
+      {&apache, servers::apache(apache)},
       {&go, fixture("go_server", {go.port().text(), go.folder() / "old"})}};
   for (int round = 0; round < short_or_full(1, 10) && !HasFailure(); ++round) {
     for (const auto& [site, command] : cases) {

@@ -18,21 +18,22 @@ constexpr int kRounds = 25;
 
 // The most for each request.
 struct Budget {
-  const char* server;
+  std::string_view server;
   const char* policy;
   double ptrace_calls;
   double kernel_calls;  // Of the leader and its couriers, without polling and waiting.
   double wake_ups;      // By all processes.
 };
 
-// A lockstep call takes 7 ptrace calls. One more call for each request, of either kind, breaks a
-// budget. The fractions are room for timers, and wake-ups depend on who is scheduled when, so their
-// budgets only rule out one for each call.
+// An ordinary lockstep call takes 7 ptrace calls, to map a file 15, and to unmap it 4. One more
+// call for each request, of either kind, breaks a budget. The fractions are room for timers, and
+// wake-ups depend on who is scheduled when, so their budgets only rule out one for each call.
 constexpr auto kBudgets = std::to_array<Budget>({
     {"redis", "guarded", 0.9, 2.9, 1.5},
     {"redis", "fast", 0.9, 2.9, 1},
     {"lighttpd", "guarded", 0.9, 4.9, 2.5},
-    {"nginx", "guarded", 7.9, 14.9, 8},
+    {"apache", "server", 19.9, 17.9, 12},
+    {"nginx", "guarded", 7.9, 13.9, 5},
     {"nginx", "server", 0.9, 12.9, 4},
     {"nginx", "fast", 0.9, 11.9, 2},
 });
@@ -46,12 +47,19 @@ std::vector<pid_t> family_of(pid_t root) {
 
 class HotPath : public testing::TestWithParam<Budget> {
  protected:
-  [[nodiscard]] static bool is_redis() { return std::string_view(GetParam().server) == "redis"; }
+  [[nodiscard]] static bool is_redis() { return GetParam().server == "redis"; }
+
+  // Only the threads that exist beforehand are counted.
+  Command apache_with_one_worker() {
+    Command apache = servers::apache(site);
+    apache.insert(apache.end(), {"-c", "StartServers 1", "-c", "MinSpareThreads 1"});
+    return apache;
+  }
 
   Command command() {
     if (is_redis()) return servers::redis(site);
-    return std::string_view(GetParam().server) == "nginx" ? servers::nginx(site)
-                                                          : servers::lighttpd(site);
+    if (GetParam().server == "apache") return apache_with_one_worker();
+    return GetParam().server == "nginx" ? servers::nginx(site) : servers::lighttpd(site);
   }
 
   void ask_in_rounds(int rounds) const {
@@ -93,9 +101,21 @@ TEST_P(HotPath, StaysWithinItsBudget) {
   EXPECT_LE(ptrace_calls.count() / kRequests, GetParam().ptrace_calls);
   EXPECT_LE(leaders.count() / kRequests, GetParam().kernel_calls);
   EXPECT_GE(leaders.count() / kRequests, 2) << "a request is read and answered";
-  EXPECT_LE(followers.count() / kRequests, 0.9);
+  // To map a file, a follower borrows, maps, closes and unmaps it.
+  EXPECT_LE(followers.count() / kRequests, GetParam().server == "apache" ? 4.9 : 0.9);
   EXPECT_LE(wake_ups.count() / kRequests, GetParam().wake_ups);
   run.signal(SIGTERM);
+}
+
+// nginx sets an option before it replies, and that promise must not keep the reply from being one.
+TEST(HotPathOfNewConnections, WaitsForNoReply) {
+  Site site;
+  Background run = Tandem{}.policy("server").start(servers::nginx(site));
+  site.await_server(run);
+  constexpr long kRequests = 400;
+  for (long request = 0; request < kRequests; ++request) ASSERT_EQ(site.fetch(), site.page());
+  run.signal(SIGTERM);
+  EXPECT_LT(run.finish().stats().at("calls").at("confirm"), kRequests / 10);
 }
 
 }  // namespace

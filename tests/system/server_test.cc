@@ -45,10 +45,7 @@ class Server : public testing::TestWithParam<Deployment> {
 
   void start_nginx(const std::string& config) { start("nginx", servers::nginx(site, config)); }
 
-  void start_apache(const std::string& mpm) {
-    site.define("MPM", mpm);
-    start("apache", {"/usr/sbin/apache2", "-DFOREGROUND", "-f", site.configure("apache.conf")});
-  }
+  void start_apache(const std::string& mpm) { start("apache", servers::apache(site, mpm)); }
 
   void serve_pages() {
     server->await("the page", [&] { return site.fetch() == site.page(); });

@@ -9,6 +9,7 @@
 #include <set>
 #include <thread>
 
+#include "broker/questions.h"
 #include "broker/results.h"
 #include "ghumvee/core/lockstep/divergence.h"
 #include "ghumvee/platform/base/read_file.h"
@@ -89,7 +90,8 @@ uint32_t Couriers::voters() const {
 
 loop::Co<std::optional<int64_t>> Couriers::before_call(Task& task, const broker::Capture& call) {
   const Office& office = office_of(task.process);
-  if (office.memory && has_withheld_parcels(task, *office.memory)) {
+  if (office.memory && !may_overtake_output(*call.row) &&
+      has_withheld_parcels(task, *office.memory)) {
     lockstep::violation(world_, task, task.leader(), "kept earlier output back from the courier");
     co_return broker::kRestartAlways;
   }
@@ -97,7 +99,7 @@ loop::Co<std::optional<int64_t>> Couriers::before_call(Task& task, const broker:
   co_return co_await respect_backlogs(backlogs_, task, call);
 }
 
-// IP-MON waits for the courier before each lockstep call. A leader that did not could have agreed
+// IP-MON waits for the courier before other lockstep calls. A leader that did not could have agreed
 // bytes sent after their descriptor has come to mean something else.
 bool Couriers::has_withheld_parcels(const Task& task, const PostMemory& memory) const {
   const std::optional<uint32_t> channel = channel_of(task, memory.post());

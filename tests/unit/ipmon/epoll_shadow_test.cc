@@ -1,5 +1,5 @@
 // Each replica gets back the cookie that it last gave for that set and descriptor.
-#include "ipmon/gate/epoll_shadow.h"
+#include "ipmon/base/epoll_shadow.h"
 
 #include <gtest/gtest.h>
 #include <sys/epoll.h>
@@ -8,6 +8,7 @@
 #include <memory>
 #include <random>
 
+#include "broker/results.h"
 #include "tests/unit/ipmon/hosted.h"
 
 namespace tandem::ipmon {
@@ -66,7 +67,9 @@ TEST(EpollShadow, KeepsLiveCookiesWhileClosedSetsComeAndGo) {
       ASSERT_EQ(cookie_for(context, broker::epoll_key(3, fd)), kCookie * 3 + fd);
     }
     close->compared = {set};
-    if (set != 3) apply_epoll_shadow(context, *close, 0);
+    if (set == 3) continue;
+    prepare_epoll_shadow(context, *close);
+    apply_epoll_shadow(context, *close, 0);
   }
 }
 
@@ -77,6 +80,7 @@ TEST(EpollShadow, GivesANumberAnotherKeyOnlyWhileACopyMayBeLeft) {
     const auto call = std::make_unique<broker::Capture>();
     call->compared = arguments;
     call->row = &broker::find_row(number, arguments);
+    prepare_epoll_shadow(context, *call);
     apply_epoll_shadow(context, *call, 0);
   };
   constexpr uint64_t kCookie = 0x1111'0000'0000;
@@ -90,6 +94,34 @@ TEST(EpollShadow, GivesANumberAnotherKeyOnlyWhileACopyMayBeLeft) {
   }
   register_cookie(context, 3, 4, 2 * kCookie, 0);
   EXPECT_EQ(cookie_for(context, first_key), kCookie + 2);
+}
+
+TEST(EpollShadow, DropsEventsOnlyOfWhatIsSureToBeClosed) {
+  HostedDomain domain;
+  const Context context = domain.add_task(HostedDomain::kLeader);
+  const auto close = std::make_unique<broker::Capture>();
+  close->row = &broker::find_row(SYS_close, {});
+  close->compared = {4};
+  const auto keeps_event = [&](int64_t result, bool is_reused_meanwhile) {
+    register_cookie(context, 3, 4, 0x1111'0000'0000, 0);
+    prepare_epoll_shadow(context, *close);
+    if (is_reused_meanwhile) register_cookie(context, 3, 4, 0x2222'0000'0000, 0);
+    apply_epoll_shadow(context, *close, result);
+    epoll_event event{EPOLLIN, {.u64 = broker::epoll_key(3, 4)}};
+    const auto wait = std::make_unique<broker::Capture>();
+    wait->outputs.push({}).data = reinterpret_cast<std::byte*>(&event);
+    return drop_events_of_closed(context, *wait, 1) == 1;
+  };
+  // After this, no copy of what has the number can be left.
+  prepare_epoll_shadow(context, *close);
+  apply_epoll_shadow(context, *close, 0);
+
+  EXPECT_FALSE(keeps_event(0, false));
+  EXPECT_TRUE(keeps_event(broker::kRestartAlways, false));
+  context.task.has_own_files = true;
+  EXPECT_TRUE(keeps_event(0, false));
+  context.task.has_own_files = false;
+  EXPECT_TRUE(keeps_event(0, true));
 }
 
 TEST(EpollShadow, IsEachReplicasOwnAndLeavesPlainCookiesAlone) {

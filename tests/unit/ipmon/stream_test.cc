@@ -101,5 +101,42 @@ TEST_P(Seeded, AnyOtherByteOrLengthIsAMismatch) {
 
 INSTANTIATE_TEST_SUITE_P(Stream, Seeded, testing::Range(1U, 5U));
 
+TEST(Stream, ShowsAWholeCallOnlyToATaskThatMadeTheSame) {
+  HostedDomain domain;
+  const Context leader = domain.add_task(HostedDomain::kLeader);
+  const Context follower = domain.add_task(HostedDomain::kFollower);
+  const Context stranger = domain.add_task(HostedDomain::kFollower);
+  constexpr uint16_t kRow = 7;
+  const auto bytes = [](std::string_view text) { return std::as_bytes(std::span(text)); };
+  std::string outputs(8, ' ');
+  const std::span<std::byte> room = std::as_writable_bytes(std::span(outputs));
+  StreamReader reader(follower);
+  StreamWriter writer(leader);
+
+  // Several times round the ring, where a call that does not fit is left to the ordinary path.
+  int whole_calls = 0;
+  for (int64_t result = 0; result < 2000; ++result) {
+    ASSERT_FALSE(reader.peek_relaxed_call(kRow, bytes("argument"), room));
+    if (!writer.try_append_call({.row = kRow, .route = broker::Route::Relaxed}, bytes("argument"),
+                                result, bytes("response"))) {
+      write_record(leader, "");
+      ASSERT_FALSE(reader.peek_relaxed_call(kRow, bytes("argument"), room));
+      reader.begin(RecordType::Enter);
+      ASSERT_EQ(reader.finish(), Reading::Whole);
+      continue;
+    }
+    ASSERT_FALSE(reader.peek_relaxed_call(kRow + 1, bytes("argument"), room));
+    ASSERT_FALSE(reader.peek_relaxed_call(kRow, bytes("Argument"), room));
+    ASSERT_FALSE(reader.peek_relaxed_call(kRow, bytes("argumen"), room));
+    ASSERT_FALSE(reader.peek_relaxed_call(kRow, bytes("argument"), room.first(4)));
+    ASSERT_FALSE(StreamReader(stranger).peek_relaxed_call(kRow, bytes("argument"), room));
+    ASSERT_EQ(reader.peek_relaxed_call(kRow, bytes("argument"), room), result);
+    ASSERT_EQ(std::exchange(outputs[0], ' '), 'r');
+    reader.pass_peeked_call();
+    ++whole_calls;
+  }
+  EXPECT_GT(whole_calls, 1900);
+}
+
 }  // namespace
 }  // namespace tandem::ipmon

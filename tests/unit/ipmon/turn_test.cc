@@ -47,6 +47,26 @@ TEST(Turn, ThatIsLentForLongGoesToATaskThatWaits) {
   EXPECT_EQ(first.domain.turn & broker::turn::kHolder, second.task.id);
 }
 
+TEST(Turn, ThatIsLentForLongGoesToEachOfManyInTurn) {
+  HostedDomain domain;
+  const Context first = domain.add_task(HostedDomain::kLeader);
+  Turn(first).take();
+  Turn(first).lend();
+  std::atomic<int> served = 0;
+  const auto take_and_hang = [&served](const Context& context) {
+    Turn(context).take();
+    ++served;
+    Turn(context).lend();
+  };
+  {
+    std::vector<std::jthread> threads(6);
+    for (std::jthread& thread : threads)
+      thread = std::jthread(take_and_hang, domain.add_task(HostedDomain::kLeader));
+  }
+  EXPECT_EQ(served, 6);
+  EXPECT_EQ(first.domain.turn_watcher, 0);
+}
+
 TEST(Turn, HasNoSliceUnlessATaskWaits) {
   HostedDomain domain;
   const Context only = domain.add_task(HostedDomain::kLeader);

@@ -1,8 +1,9 @@
-#include "ipmon/gate/epoll_shadow.h"
+#include "ipmon/base/epoll_shadow.h"
 
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "broker/questions.h"
@@ -16,7 +17,9 @@ namespace hidden = broker::hidden;
 // What is known about a descriptor's number. Zeroed, it is one that the process has inherited.
 struct Number {
   uint32_t copying_calls;  // One more than the process's count at the latest close.
-  uint16_t closes;
+  uint16_t closes : 14;
+  bool has_plain_cookie : 1;  // In some set, since the latest close.
+  bool is_closing : 1;        // A close has begun, and nothing has been registered here since.
   uint8_t generation;
   uint8_t registrations;  // Once at its largest, it stays there.
 };
@@ -33,22 +36,51 @@ struct Entry {
 class Shadow {
  public:
   explicit Shadow(const Context& context)
-      : copying_calls_(context.process.copying_calls),
+      : process_(context.process),
         fds_(context.process.fd_limit),
         numbers_(context.hidden<Number>(hidden::kFileMap + fds_ * hidden::kFileMapEntryBytes)),
         entries_(reinterpret_cast<Entry*>(numbers_ + fds_)) {}
 
-  void note_close(uint32_t fd) {
+  void begin_close(uint32_t fd) { number(fd).is_closing = true; }
+
+  // Before a close has returned, another task may have got the number and registered it.
+  void end_close(uint32_t fd, bool has_succeeded) {
     if (fd >= fds_) return;
     Number& closed = numbers_[fd];
-    const uint32_t now = copying_calls_ + 1;
-    const bool may_have_copy = std::exchange(closed.copying_calls, now) != now;
-    if (std::exchange(closed.registrations, 0) != 0 && may_have_copy) ++closed.generation;
+    if (closed.registrations != 0 && may_have_copy(closed)) {
+      ++closed.generation;
+      if (closed.registrations == UINT8_MAX) process_.has_unusual_epoll_set = true;
+    }
+    if (!closed.is_closing || !has_succeeded) {
+      closed.copying_calls = 0;
+      return;
+    }
+    closed.copying_calls = process_.copying_calls + 1;
+    closed.registrations = 0;
+    closed.has_plain_cookie = closed.is_closing = false;
     ++closed.closes;
   }
 
+  void note_plain_cookie(uint64_t fd) { number(fd).has_plain_cookie = true; }
+
+  [[nodiscard]] bool will_know_closed(uint64_t fd) const {
+    const Number& open = number(fd);
+    return fd < fds_ && !may_have_copy(open) && (open.registrations == 0 || !open.has_plain_cookie);
+  }
+
+  // A close that leaves the key as it is has ended the registration.
+  bool is_closed(uint64_t key) {
+    const Entry* entry = search(key, [](Entry&) {});
+    return entry != nullptr && entry->inverted_key != 0 && entry->closes != closes_of(key) &&
+           key == key_for(key >> 32U & (fds_ - 1), static_cast<uint32_t>(key));
+  }
+
   void count_registration(uint64_t set, uint64_t fd, int change) {
-    number(set).registrations = UINT8_MAX;
+    const uint8_t of_set = std::exchange(number(set).registrations, UINT8_MAX);
+    const bool is_nested =
+        (of_set != 0 && of_set != UINT8_MAX) || number(fd).registrations == UINT8_MAX;
+    if (is_nested) process_.has_unusual_epoll_set = true;
+    number(fd).is_closing = false;
     if (number(fd).registrations != UINT8_MAX) number(fd).registrations += change;
   }
 
@@ -79,6 +111,9 @@ class Shadow {
   static_assert(sizeof(Number) + kEntriesPerFd * sizeof(Entry) == hidden::kEpollShadowBytesPerFd);
 
   [[nodiscard]] Number& number(uint64_t fd) const { return numbers_[fd & (fds_ - 1)]; }
+  [[nodiscard]] bool may_have_copy(const Number& number) const {
+    return number.copying_calls != process_.copying_calls + 1;
+  }
   [[nodiscard]] uint64_t closes_of(uint64_t key) const {
     return uint64_t{number(key >> 32U).closes} + number(key).closes;
   }
@@ -96,7 +131,7 @@ class Shadow {
     return nullptr;
   }
 
-  uint32_t copying_calls_;
+  broker::ProcessState& process_;
   uint64_t fds_;
   Number* numbers_;
   Entry* entries_;
@@ -113,6 +148,15 @@ bool may_copy_descriptors(const broker::Capture& call) {
          row.act == Act::Clone;
 }
 
+// A vfork child closes descriptors of its own, but shares this memory with its parent.
+std::optional<uint32_t> closed_number(const Context& context, const broker::Capture& call) {
+  if (call.row->effect == broker::Effect::None || context.task.has_own_files) return std::nullopt;
+  if (call.row->effect == broker::Effect::Closes) return call.compared[0];
+  if (call.row->effect == broker::Effect::Replaces && call.compared[0] != call.compared[1])
+    return call.compared[1];
+  return std::nullopt;
+}
+
 void note_control(const Context& context, broker::Capture& call, int64_t result) {
   const std::optional<uint64_t> key = broker::take_epoll_key(call);
   if (result != 0) return;
@@ -122,25 +166,27 @@ void note_control(const Context& context, broker::Capture& call, int64_t result)
   Shadow shadow(context);
   if (operation != EPOLL_CTL_MOD)
     shadow.count_registration(set, fd, operation == EPOLL_CTL_ADD ? 1 : -1);
-  if (sets_cookie(*call.row) && !broker::is_plain_cookie(call.cookie))
-    shadow.remember(key.value_or(shadow.key_for(set, fd)), call.cookie);
+  if (!sets_cookie(*call.row)) return;
+  if (broker::is_plain_cookie(call.cookie)) return shadow.note_plain_cookie(fd);
+  shadow.remember(key.value_or(shadow.key_for(set, fd)), call.cookie);
 }
 
 }  // namespace
 
-void choose_epoll_key(const Context& context, broker::Capture& call) {
-  if (call.outputs.size() == 0 || broker::is_plain_cookie(call.cookie)) return;
+void prepare_epoll_shadow(const Context& context, broker::Capture& call) {
+  if (const auto fd = closed_number(context, call)) Shadow(context).begin_close(*fd);
+  if (!sets_cookie(*call.row) || call.outputs.size() == 0 || broker::is_plain_cookie(call.cookie))
+    return;
   const uint64_t key = Shadow(context).key_for(call.compared[0], call.compared[2]);
   __builtin_memcpy(call.outputs[0].data, &key, sizeof key);
 }
 
 void apply_epoll_shadow(const Context& context, broker::Capture& call, int64_t result) {
   const Row& row = *call.row;
-  if (row.effect == broker::Effect::Closes) return Shadow(context).note_close(call.compared[0]);
+  if (const auto fd = closed_number(context, call); fd && !broker::is_restart(result))
+    Shadow(context).end_close(*fd, result >= 0);
   if (row.act == Act::EpollControl) return note_control(context, call, result);
   if (result < 0) return;
-  if (row.effect == broker::Effect::Replaces && call.compared[0] != call.compared[1])
-    Shadow(context).note_close(call.compared[1]);
   if (may_copy_descriptors(call)) ++context.process.copying_calls;
   for (const broker::Output& output : call.outputs) {
     if (output.kind != broker::Kind::EpollEvents) continue;
@@ -150,6 +196,19 @@ void apply_epoll_shadow(const Context& context, broker::Capture& call, int64_t r
       if (!broker::is_plain_cookie(key)) events[at].data.u64 = Shadow(context).cookie_for(key);
     }
   }
+}
+
+bool can_drop_events_of(const Context& context, uint64_t fd) {
+  return Shadow(context).will_know_closed(fd);
+}
+
+int64_t drop_events_of_closed(const Context& context, broker::Capture& call, int64_t count) {
+  Shadow shadow(context);
+  auto* events = reinterpret_cast<epoll_event*>(call.outputs[0].data);
+  const auto is_closed = [&shadow](const epoll_event& event) {
+    return !broker::is_plain_cookie(event.data.u64) && shadow.is_closed(event.data.u64);
+  };
+  return std::remove_if(events, events + count, is_closed) - events;
 }
 
 }  // namespace tandem::ipmon
