@@ -1,5 +1,6 @@
 """The cases of a full run, in groups that can be run one by one."""
 
+import os
 from collections.abc import Iterable
 
 import ceiling
@@ -48,10 +49,12 @@ GROUPS = {
     "parallel": parallel.CASES,
     "startup": [Case("startup", "guarded")],
     "idle": [Case("idle", "server")],
+    "applications": cases(["postgresql", "node", "bind9", "php-fpm"], ["guarded"]),
     "services": cases(services.NAMES, ["guarded"]),
 }
-# That group needs root and many packages, so it runs only if it is named.
-USUAL_GROUPS = [name for name in GROUPS if name != "services"]
+# Those two need root, and the last many packages too, so it runs only if it is named.
+LEFT_OUT = ["services"] if os.geteuid() == 0 else ["applications", "services"]
+USUAL_GROUPS = [name for name in GROUPS if name not in LEFT_OUT]
 
 
 def rank(case: Case) -> tuple[int, ...]:
