@@ -14,7 +14,8 @@ constexpr uint64_t kSliceMs = 2;
 // One of the waiting tasks watches for a holder that is stuck. If all did, their timeouts would
 // cost more than the program's work, and each would lose its place in the kernel's queue.
 constexpr long kWatchersPatienceNs = 3'000'000;
-constexpr long kPatienceNs = 50'000'000;
+// This matters only if the watcher is killed. It must be longer than any queue takes to move on.
+constexpr long kPatienceNs = 900'000'000;
 
 }  // namespace
 
