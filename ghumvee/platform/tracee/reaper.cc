@@ -164,6 +164,7 @@ void Reaper::look_for_silent_exit(RealPid tid) {
 void Reaper::kill_and_reap(RealPid tid) {
   kill(raw(tid), SIGKILL);
   release(tid);
+  living_.erase(tid);
   int status = 0;
   while (waitpid(raw(tid), &status, __WALL) > 0 && !Stop{tid, status}.is_death())
     ptrace(PTRACE_CONT, raw(tid), nullptr, nullptr);
