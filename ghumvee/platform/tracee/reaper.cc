@@ -91,9 +91,7 @@ std::optional<Stop> Reaper::look_at(RealPid tid) {
 // merge.
 std::optional<Stop> Reaper::look_cheaply(RealPid awaited) {
   constexpr size_t kManyTracees = 32;
-  constexpr size_t kLooksBetweenFullOnes = 32;
-  if (living_.size() < kManyTracees || before_reaping || ++looks_ % kLooksBetweenFullOnes == 0)
-    return wait_any(WNOHANG);
+  if (living_.size() < kManyTracees || before_reaping) return wait_any(WNOHANG);
   // The signal must stay for the event loop, unless the caller is going to handle all stops.
   if (awaited != RealPid{}) return look_at(awaited);
   if (const std::optional<Stop> stop = look_at(take_child_signal())) return stop;
@@ -120,7 +118,14 @@ std::optional<Stop> Reaper::poll() {
   return stop ? stop : wait_any(WNOHANG);
 }
 
+// The kernel names stopped tracees in a fixed order, and the cheap look has its favourites too. So
+// all stops are collected from time to time, or a few busy tasks could keep another stopped for
+// ever.
 std::optional<Stop> Reaper::poll_patiently() {
+  constexpr size_t kPollsBetweenRounds = 32;
+  if (kept_.empty() && ++polls_ % kPollsBetweenRounds == 0) {
+    while (const std::optional<Stop> stop = wait_any(WNOHANG)) kept_.push_back(*stop);
+  }
   return kept_.empty() ? look_for_a_while({}) : poll();
 }
 

@@ -60,7 +60,7 @@ class Reaper {
   std::set<RealPid> living_;  // That have ever stopped.
   std::array<RealPid, 4> expected_{};
   size_t expectations_ = 0;
-  size_t looks_ = 0;
+  size_t polls_ = 0;
   std::set<RealPid> held_;
   std::deque<Stop> kept_;
   std::deque<Stop> unclaimed_;
