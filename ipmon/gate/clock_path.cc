@@ -52,8 +52,7 @@ bool deliver(const Context& context, const ClockCall& call, const timespec& time
 
 bool lead(const Context& context, const Row& row, const ClockCall& call) {
   const uint64_t now = ticks();
-  if (context.signal_held() || context.process.times_calls || Turn(context).slice_is_over(now))
-    return false;
+  if (context.signal_held() || Turn(context).slice_is_over(now)) return false;
   RecordHeader header;
   header.time_ms = context.process.ticks.to_ms(now);
   header.row = broker::index_of(row);
@@ -77,7 +76,10 @@ bool lead(const Context& context, const Row& row, const ClockCall& call) {
   if (!writer.try_append_call(header, call.arguments(), seconds,
                               std::as_bytes(std::span(&answer, call.output == 0 ? 0 : 1))))
     return false;
-  ++context.domain.counts[header.row].calls[static_cast<size_t>(Route::Relaxed)];
+  auto& counts = context.domain.counts[header.row];
+  ++counts.calls[static_cast<size_t>(Route::Relaxed)];
+  if (context.process.times_calls)
+    counts.ticks[static_cast<size_t>(Route::Relaxed)] += ticks() - now;
   context.task.frame.rax = seconds;
   return true;
 }
