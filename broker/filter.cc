@@ -98,12 +98,12 @@ Program site_tests(const FilterSettings& settings) {
   return code;
 }
 
-int load(Program code, const Program& rest) {
+int load(Program code, const Program& rest, bool sets_no_new_privs) {
   if (rest.empty()) return -errno;
   code.insert(code.end(), rest.begin(), rest.end());
   if (code.size() >= BPF_MAXINSNS) return -E2BIG;
   const sock_fprog program{static_cast<uint16_t>(code.size()), code.data()};
-  const bool is_loaded = prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+  const bool is_loaded = (!sets_no_new_privs || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0) &&
                          prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0;
   return is_loaded ? 0 : -errno;
 }
@@ -154,7 +154,8 @@ int install_filter(const RouteTable& routes, const FilterSettings& settings) {
     if (!needs_token(row, routes[index_of(row)], settings)) continue;
     note(allow(filter, row.number, token_bits(row, token), row.selectors));
   }
-  return error != 0 ? error : load(site_tests(settings), compiled(owner));
+  return error != 0 ? error
+                    : load(site_tests(settings), compiled(owner), settings.sets_no_new_privs);
 }
 
 std::vector<sock_filter> courier_filter() {

@@ -18,8 +18,9 @@ struct Pass {
 
 struct FilterSettings {
   Pass ipmon;
-  Pass courier;                // A courier is a clone of a leader, so it has the same filter.
-  bool opens_effects = false;  // For the red team: IP-MON's token opens what the courier's does.
+  Pass courier;                   // A courier is a clone of a leader, so it has the same filter.
+  bool opens_effects = false;     // For the red team: IP-MON's token opens what the courier's does.
+  bool sets_no_new_privs = true;  // Without that, the kernel takes a filter only from root.
 };
 
 // Confines this process and its descendants for good. Returns 0 or a negated errno.

@@ -7,7 +7,11 @@ add_custom_command(
   COMMAND tandem generate man ${generated}/man/man1
   COMMAND gzip -9nr ${generated}/man
   COMMAND tandem generate completion > ${generated}/bash-completion/completions/tandem
-  DEPENDS tandem)
+  COMMAND mkdir -p ${generated}/doc/tandem
+  COMMAND gzip -9nc ${PROJECT_SOURCE_DIR}/packaging/changelog > ${generated}/doc/tandem/changelog.gz
+  # The manual links to these.
+  COMMAND ln -s ../../tandem/configs ../../tandem/schemas ../../tandem/policies ${generated}/doc/tandem
+  DEPENDS tandem packaging/changelog)
 add_custom_target(manual ALL DEPENDS ${generated}/bash-completion/completions/tandem)
 
 install(TARGETS tandem DESTINATION bin)
@@ -17,13 +21,19 @@ install(DIRECTORY ${generated}/ DESTINATION share)
 install(DIRECTORY include/ DESTINATION include OPTIONAL)
 install(DIRECTORY configs schemas DESTINATION share/tandem)
 install(DIRECTORY policies DESTINATION share/tandem FILES_MATCHING PATTERN *.yaml PATTERN *.rules)
-install(FILES configs/systemd/tandem@.service DESTINATION lib/systemd/system)
-install(FILES README.md DESTINATION share/doc/tandem)
+install(DIRECTORY configs/systemd/ DESTINATION lib/systemd/system)
+install(FILES README.md packaging/copyright DESTINATION share/doc/tandem)
+install(FILES packaging/lintian-overrides DESTINATION share/lintian/overrides RENAME tandem)
+# The code of these libraries is part of the command.
+foreach(package libboost1.74-dev libcapstone-dev libcli11-dev nlohmann-json3-dev)
+  install(FILES /usr/share/doc/${package}/copyright DESTINATION share/doc/tandem/third-party
+          RENAME ${package} OPTIONAL)
+endforeach()
 install(DIRECTORY docs DESTINATION share/doc/tandem)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_STRIP_FILES ON)
-set(CPACK_PACKAGE_CONTACT "tandem maintainers <root@localhost>" CACHE STRING "Who packages it")
+set(CPACK_PACKAGE_CONTACT "The tandem project <maintainers@tandem.invalid>")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "multi-variant execution environment")
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
     "Runs diversified replicas of an unmodified program as one, and stops them
@@ -31,6 +41,9 @@ when an exploit makes them differ.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_SOURCE_DIR}/packaging/postinst
+                                       ${PROJECT_SOURCE_DIR}/packaging/prerm)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, haproxy, prometheus")
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ
                                                 GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)

@@ -12,3 +12,5 @@ heap: diverse
 policy: server
 # For systemd and /healthz, since it sends no notification of its own.
 ready: listening
+# It has nothing to reload, and SIGHUP would end it.
+reload_signal: none

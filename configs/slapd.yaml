@@ -7,6 +7,8 @@ layout: shuffled
 # Followers get other heaps, so that over-reads, overflows and uses after free are caught.
 heap: diverse
 ready: listening
+# It takes SIGHUP as an order to stop.
+reload_signal: none
 # With `envflags writemap`, data.mdb must be named here too.
 shared_files: [lock.mdb]
 # That table names each reader by the address of its thread.

@@ -1,5 +1,5 @@
 # Each folder may include only what it links here, which keeps includes running one way.
-tandem_library(base platform/base fmt::fmt)
+tandem_library(base platform/base fmt::fmt PkgConfig::cap)
 tandem_library(loop platform/loop base Boost::headers)
 tandem_library(tracee platform/tracee base broker)
 tandem_library(image platform/image base broker PkgConfig::capstone PkgConfig::elf PkgConfig::dw)
@@ -37,7 +37,9 @@ tandem_library(monitor front/monitor
 tandem_library(trials front/trials report tracee Boost::headers)
 tandem_library(fit front/fit config trials)
 tandem_library(redteam front/redteam config space trials)
-tandem_library(cli front/cli fit monitor redteam CLI11::CLI11)
+tandem_library(doctor front/doctor monitor)
+tandem_library(units front/units config report Boost::headers)
+tandem_library(cli front/cli doctor fit monitor redteam units CLI11::CLI11)
 
 add_executable(tandem main.cc)
 target_link_libraries(tandem PRIVATE cli)

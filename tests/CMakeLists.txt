@@ -4,7 +4,7 @@ include(GoogleTest)
 
 # One binary for each folder of unit/, linked to the library of the same name.
 foreach(area broker courier ipmon tasks policies image report config evidence recording delivery
-             masking operations)
+             masking operations units)
   file(GLOB sources CONFIGURE_DEPENDS unit/${area}/*.cc)
   if(sources)
     add_executable(${area}_tests ${sources})

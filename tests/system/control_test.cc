@@ -264,6 +264,14 @@ TEST_F(Control, ReloadSendsTheChosenSignal) {
   run->await_output("reloaded");
 }
 
+TEST_F(Control, ReloadDoesNotEndAProgramThatCannotReload) {
+  start(Tandem{}, {"cat"});
+  expect_refused({"ctl", "reload"}, "SIGHUP would end the program");
+  EXPECT_EQ(run->finish().status, 0);
+  start(Tandem{}.option("--reload-signal", "none"), {"cat"});
+  expect_refused({"ctl", "reload"}, "cannot reload");
+}
+
 TEST_F(Control, IsClosedToOtherUsers) {
   start(Tandem{}, {"cat"});
   using std::filesystem::perms;

@@ -28,7 +28,7 @@ std::string level_of(const std::string& check, const std::string& program, Comma
 TEST(Doctor, PassesTheHostThatRunsTheTests) {
   const auto run = run_tandem({"doctor"});
   EXPECT_EQ(run.status, 0) << run;
-  for (const std::string check : {"kernel", "seccomp", "ptrace"})
+  for (const std::string check : {"kernel", "seccomp", "ptrace", "trial", "change-user"})
     EXPECT_THAT(run.out, ContainsRegex("ok +" + check));
   const bool has_keys = count_of("no-protection-keys", Tandem{}.run({"true"}).event_lines) == 0;
   EXPECT_EQ(level_of("protection-keys", "true"), has_keys ? "ok" : "warning");
@@ -39,6 +39,40 @@ TEST(Doctor, SeesWhatLimitsTandem) {
             "warning");
   EXPECT_EQ(level_of("memory", "true", {"prlimit", "--as=500000000"}), "warning");
   EXPECT_EQ(level_of("ptrace", "true", tandem_command({"run", "--"})), "failure");
+  EXPECT_EQ(level_of("trial", "true", fixture("deny_write_execute")), "ok");
+  EXPECT_EQ(level_of("trial", "true", {"prlimit", "--nofile=7"}), "failure");
+}
+
+TEST(Doctor, JudgesConfigs) {
+  const Scratch folder;
+  const auto config = [&folder](const std::string& keys) {
+    return folder.write("c.yaml", "version: 1\n" + keys);
+  };
+  EXPECT_EQ(level_of("protection", source_file("configs/nginx.yaml")), "ok");
+  EXPECT_EQ(level_of("pie", source_file("configs/nginx.yaml")), "ok");
+  for (const char* weaker :
+       {"replicas: 1", "on_divergence: audit", "policy: fast", "layout: code", "addresses: mask",
+        "unreplicated: [gcc]", "shared_files: [db]", "threads: parallel", "setuid: on"}) {
+    EXPECT_EQ(level_of("protection", config(weaker)), "warning") << weaker;
+  }
+  EXPECT_EQ(level_of("config", config("replica: 2")), "failure");
+  EXPECT_EQ(level_of("config", folder / "missing.yaml"), "failure");
+  EXPECT_EQ(level_of("pie", config("command: [busybox]\nfixed_code: refuse")), "failure");
+  EXPECT_EQ(level_of("outputs", config("events: no/folder")), "warning");
+  EXPECT_EQ(level_of("outputs", config("events: c.yaml/events")), "failure");
+  EXPECT_EQ(level_of("outputs", config("events: events")), "ok");
+  EXPECT_FALSE(folder.has("events"));
+}
+
+TEST(Doctor, NamesTheCallsThatWillBeRefused) {
+  EXPECT_EQ(level_of("calls", "true"), "ok");
+  EXPECT_THAT(run_tandem({"doctor", "nsenter"}).out, ContainsRegex("refused:.* setns"));
+  const Scratch folder;
+  folder.write("policy.yaml",
+               "version: 1\nextends: guarded\nrules: [{calls: [chroot], route: deny}]");
+  const std::string config = folder.write("c.yaml", "version: 1\npolicy: policy.yaml");
+  EXPECT_THAT(run_tandem({"doctor", "-c", config, "/usr/sbin/chroot"}).out,
+              ContainsRegex("refused:.* chroot"));
 }
 
 TEST(Doctor, JudgesPrograms) {

@@ -69,7 +69,7 @@ std::string ipmon_code_of(pid_t pid) {
   std::ifstream maps(proc + "/maps");
   std::string line;
   while (std::getline(maps, line) &&
-         (line.find(" r-xp ") == std::string::npos || line.ends_with("[vdso]"))) {
+         (line.find("xp ") == std::string::npos || line.ends_with("[vdso]"))) {
   }
   const uint64_t start = std::stoull(line, nullptr, 16);
   std::string code(std::stoull(line.substr(line.find('-') + 1), nullptr, 16) - start, '\0');

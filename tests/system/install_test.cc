@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "ghumvee/platform/base/version.h"
 #include "tests/harness/operator.h"
 #include "tests/harness/procfs.h"
 
@@ -54,6 +55,33 @@ TEST_F(Installed, HasAUnitThatSystemdAccepts) {
                            >tandem@nginx.service
                          MANPATH=$PWD/share/man systemd-analyze verify ./tandem@nginx.service)"),
       "");
+}
+
+// `./dev vm walk` has the real systemd.
+TEST_F(Installed, WritesDropInsThatSystemdAccepts) {
+  for (const char* unit :
+       {"nginx", "lighttpd", "redis-server", "memcached", "haproxy", "named", "ssh"}) {
+    EXPECT_EQ(output_of(fmt::format(
+                  R"(unit={}.service; mkdir -p mock $unit.d; cp /lib/systemd/system/$unit .
+        printf '#!/bin/sh\necho "Id=%s\nLoadState=loaded\nFragmentPath=%s"' $unit $unit >mock/systemctl
+        chmod +x mock/systemctl
+        PATH=mock:$PATH bin/tandem protect --print $unit >$unit.d/zz-tandem.conf
+        grep -c "^ExecStart=$PWD/bin/tandem run .* -- /usr/" $unit.d/zz-tandem.conf
+        systemd-analyze verify --man=no --recursive-errors=no ./$unit)",
+                  unit)),
+              "1\n")
+        << unit;
+  }
+}
+
+TEST(Package, PassesLintian) {
+  const Scratch folder;
+  const auto run = Tandem::native().in(folder).time_limit(300s).run(shell(fmt::format(
+      "cpack --config {} -B . >/dev/null; lintian --fail-on error,warning tandem_*.deb; "
+      "dpkg-deb --fsys-tarfile tandem_*.deb | tar -xO ./usr/share/doc/tandem/changelog.gz | zcat",
+      built_file("CPackConfig.cmake"))));
+  EXPECT_EQ(run.status, 0) << run;
+  EXPECT_THAT(run.out, testing::StartsWith(fmt::format("tandem ({})", kVersion)));
 }
 
 TEST_F(Installed, HasAManPageForEachCommand) {

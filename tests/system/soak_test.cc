@@ -1,5 +1,4 @@
-// nginx and Redis for a long time, with reloads, forks, scrapes and a new connection for each
-// request. The monitor must raise no alarm and must not grow.
+// Servers for a long time. The monitor must raise no alarm and must not grow.
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
@@ -7,7 +6,9 @@
 #include <thread>
 
 #include "ghumvee/platform/base/read_file.h"
+#include "tests/harness/names.h"
 #include "tests/harness/operator.h"
+#include "tests/harness/procfs.h"
 
 namespace tandem::test {
 namespace {
@@ -18,6 +19,13 @@ using testing::Not;
 constexpr int kRequestsPerRound = 100;
 constexpr long kMostGrowthKib = 512;
 
+long private_kib(pid_t pid, bool counts_descendants) {
+  long kib = read_field(fmt::format("/proc/{}/status", pid), "RssAnon").value();
+  if (!counts_descendants) return kib;
+  for (const pid_t child : children_of(pid)) kib += private_kib(child, true);
+  return kib;
+}
+
 // A server under tandem, and what the monitor has used after each round.
 class Soaked {
  public:
@@ -27,10 +35,9 @@ class Soaked {
   }
 
   // The streams are left out: they are shared memory of a fixed size, which fills slowly.
-  void sample() {
+  void sample(bool counts_replicas = false) {
     descriptors_.push_back(static_cast<long>(metric(metrics_, "tandem_monitor_open_fds")));
-    memory_kib_.push_back(
-        read_field(fmt::format("/proc/{}/status", run->pid()), "RssAnon").value());
+    memory_kib_.push_back(private_kib(run->pid(), counts_replicas));
     resident_kib_.push_back(
         static_cast<long>(metric(metrics_, "tandem_monitor_resident_memory_bytes")) / 1024);
   }
@@ -68,6 +75,7 @@ class Soaked {
   std::vector<long> resident_kib_;
 };
 
+// With reloads, forks, scrapes and a new connection for each request.
 TEST(Soak, NginxAndRedisLeaveTheMonitorFlat) {
   Soaked nginx;
   Soaked redis;
@@ -93,6 +101,25 @@ TEST(Soak, NginxAndRedisLeaveTheMonitorFlat) {
   nginx.finish("nginx");
   redis.finish("redis");
 }
+
+// Without a reload, since new workers would hide what the old ones have leaked.
+using LongSoak = testing::TestWithParam<std::string>;
+
+TEST_P(LongSoak, NginxWithTlsStaysFlatInAllProcesses) {
+  constexpr int kRounds = 20;
+  Soaked nginx;
+  nginx.site.use_tls();
+  nginx.start(for_nginx().policy(GetParam()), servers::nginx(nginx.site, "nginx-tls.conf"));
+  for (int round = 0; round < kRounds; ++round) {
+    nginx.site.load_http();
+    for (int handshake = 0; handshake < kRequestsPerRound; ++handshake)
+      ASSERT_EQ(nginx.site.fetch(), nginx.site.page()) << nginx.run->so_far();
+    nginx.sample(true);
+  }
+  nginx.finish("nginx with TLS");
+}
+
+INSTANTIATE_TEST_SUITE_P(Long, LongSoak, testing::Values("guarded"), CaseName{});
 
 }  // namespace
 }  // namespace tandem::test

@@ -55,6 +55,18 @@ TEST(Surroundings, AHardLimitOnFileSizeThatLeavesNoRoomIsNamed) {
   EXPECT_THAT(run.err, HasSubstr("the hard limit on file size is 100000"));
 }
 
+TEST(Surroundings, NothingOfTandemsNeedsMemoryThatBecomesExecutable) {
+  const Outcome run =
+      run_after(fixture("deny_write_execute"),
+                {"run", "--heap", "diverse", "--observer", "perl", "--events", "/dev/stderr", "--",
+                 "perl", "-e", "syswrite STDOUT, 1 for 1..300"});
+  EXPECT_EQ(run.status, 0) << run;
+  EXPECT_EQ(run.out, std::string(300, '1'));
+  // Without a courier, those writes would have been in lockstep.
+  EXPECT_THAT(run.err, testing::ContainsRegex("(confirm|deferred).:[0-9]{3}"));
+  EXPECT_THAT(run.err, testing::Not(HasSubstr("observer")));
+}
+
 TEST(Surroundings, EpollSetsMayComeAndGoForEver) {
   for (const char* policy : {"guarded", "fast"}) {
     const Outcome run = run_after({"prlimit", "--nofile=1024"},

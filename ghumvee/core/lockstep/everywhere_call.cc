@@ -3,6 +3,7 @@
 
 #include "broker/results.h"
 #include "ghumvee/core/lockstep/handlers.h"
+#include "ghumvee/platform/base/capabilities.h"
 
 namespace tandem::lockstep {
 namespace {
@@ -26,6 +27,20 @@ void check_follower(AgreedCall& call, Twin& follower) {
     call.world.reporter.warning("follower-call-failed",
                                 fmt::format("{} failed in a follower only", row.name));
   }
+}
+
+// Tracing goes on when a tracee changes its user, but the kernel closes all else to the tracer.
+void require_reach(AgreedCall& call) {
+  Twin& leader = call.task.leader();
+  char byte = 0;
+  if ((leader.tracee.memory().read(call.process.space->hidden.mailbox(leader), &byte, 1) == 1 &&
+       kill(raw(leader.process), 0) == 0) ||
+      errno != EPERM) {
+    return;
+  }
+  leader.tracee.call(SYS_exit_group, {kOwnError});  // ghumvee may be unable to kill it.
+  throw Error(fmt::format("the program is out of reach after {}. {}", call.row().name,
+                          advice_on_following_users()));
 }
 
 // Such a call goes the same way in all replicas, so none has to wait for the leader's result.
@@ -62,6 +77,7 @@ Co<Outcome> run_everywhere(AgreedCall& call) {
     carry_outputs(call, result);
     co_return result;
   }
+  if (call.row().call_class == broker::Class::Credentials) require_reach(call);
 
   std::optional<space::Loan> loan;
   if (fd_at) {

@@ -6,6 +6,7 @@
 
 #include "ghumvee/core/lockstep/handlers.h"
 #include "ghumvee/core/tasks/thread_words.h"
+#include "ghumvee/platform/tracee/descriptors.h"
 
 namespace tandem::lockstep {
 namespace {
@@ -30,9 +31,15 @@ Co<Outcome> handle_exit(AgreedCall& call) {
     tasks::release_shared_words(task);
     call.world.tell(&tasks::Feature::before_end_of_program, task);
   }
-  for (Twin* twin : task.crew) twin->tracee.start_call(call.number, {call.arg(0)});
   // The other threads of an exiting process must not get the turn, so its death releases that.
-  if (process.life.is_exiting()) co_return std::nullopt;
+  if (process.life.is_exiting()) {
+    for (Twin* twin : task.crew) twin->tracee.start_call(SYS_exit_group, {call.arg(0)});
+    co_return std::nullopt;
+  }
+  // A main thread that ghumvee still needs stays stopped here until its process ends.
+  if (task.tid() != process.pid || tracee::can_copy_from_any_thread()) {
+    for (Twin* twin : task.crew) twin->tracee.start_call(call.number, {call.arg(0)});
+  }
   process.domain->release_turn(task.id);
   call.world.tell(&tasks::Feature::on_thread_exit, task);
   co_return std::nullopt;

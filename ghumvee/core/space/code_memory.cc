@@ -4,6 +4,9 @@
 
 #include <cerrno>
 
+#include "ghumvee/platform/base/capabilities.h"
+#include "ghumvee/platform/base/error.h"
+
 namespace tandem::space {
 namespace {
 
@@ -14,7 +17,11 @@ UniqueFd open_memory(const Twin& twin) {
 }  // namespace
 
 CodeMemory::CodeMemory(Twin& twin) : CodeMemory(twin, open_memory(twin)) {
-  if (!memory_) require(twin, -errno, "open the memory");
+  if (memory_) return;
+  const int error = errno;
+  if (error == EACCES && geteuid() == 0 && !twin.tracee.is_gone())
+    throw Error("cannot open a replica's memory. " + advice_on_following_users());
+  require(twin, -error, "open the memory");
 }
 
 std::optional<CodeMemory> CodeMemory::try_open(Twin& twin) {

@@ -78,16 +78,19 @@ void HiddenRegion::map_code(const Crew& crew, bool wants_key) {
     call_in_all({crew.begin() + 1, crew.end()}, SYS_pkey_alloc, "get a protection key",
                 [](Twin&) { return Arguments{}; });
   }
-  // A key stops reads but not execution. The tables are not executable, because the random
-  // addresses in them could read as key gadgets.
-  const auto protect_image = [&](Span part, uint64_t protection) {
-    call_in_all(crew, has_key() ? SYS_pkey_mprotect : SYS_mprotect, "hide IP-MON", [&](Twin& twin) {
-      return Arguments{twin.replica.ipmon + part.start, part.size, protection,
-                       static_cast<uint64_t>(key_)};
+  if (has_key()) {
+    call_in_all(crew, SYS_pkey_mprotect, "hide IP-MON", [&](Twin& twin) {
+      return Arguments{twin.replica.ipmon, labels.size, PROT_READ, static_cast<uint64_t>(key_)};
     });
-  };
-  if (has_key()) protect_image({0, labels.size}, PROT_READ);
-  protect_image(labels.code, PROT_READ | PROT_EXEC);
+  }
+  // The tables are not executable, because the random addresses in them could read as key gadgets.
+  // The code is mapped anew, since MemoryDenyWriteExecute lets no mapping become executable. The
+  // kernel puts one that is only executable behind a key of its own, which the gate closes too.
+  call_in_all(crew, SYS_mmap, "map IP-MON's code", [&](Twin& twin) {
+    const uint64_t protection = has_key() ? PROT_EXEC : PROT_READ | PROT_EXEC;
+    return Arguments{twin.replica.ipmon + labels.code.start, labels.code.size, protection,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED};
+  });
   for (size_t at = 0; at < crew.size(); ++at) {
     Twin& twin = *crew[at];
     CodeMemory memory(twin);

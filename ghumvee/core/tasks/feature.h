@@ -101,6 +101,8 @@ class Feature {
   [[nodiscard]] virtual bool still_names(VisiblePid /*pid*/) const { return false; }
   // Whether something of the process's waits to be done.
   [[nodiscard]] virtual bool has_work(const Process& /*process*/) const { return false; }
+  // Whether the run must go on, though the program has no process left.
+  [[nodiscard]] virtual bool prolongs_run() const { return false; }
   // From time to time, and after each death or eviction.
   virtual void look() {}
   // The run is over, and every replica has been sent SIGKILL.

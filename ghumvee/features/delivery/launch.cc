@@ -1,4 +1,5 @@
 // Makes a courier out of a clone of the leader.
+#include <fcntl.h>
 #include <linux/seccomp.h>
 #include <sched.h>
 #include <sys/prctl.h>
@@ -42,16 +43,23 @@ class Loader {
 
   // False if the kernel has no memory for it, or if the courier has died.
   bool load(const courier::Settings& settings) {
-    constexpr uint64_t kFlags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE;
-    if (!call(SYS_mmap, {image_.start, image_.size, PROT_READ | PROT_WRITE, kFlags})) return false;
+    constexpr uint64_t kMemory = MAP_PRIVATE | MAP_ANONYMOUS;
     const image::Bytes program = image::flatten(courier_elf(), image_.start);
-    courier_.memory().write(image_.start, program.data(), program.size());
-    courier_.memory().store(settings_address(), settings);
     const Span code = courier_index().code();
-    if (!protect({image_.start, program.size()}, PROT_READ) ||
-        !protect({image_.start + code.start, code.size}, PROT_READ | PROT_EXEC)) {
+    // MemoryDenyWriteExecute lets no mapping become executable, so the code gets a new one.
+    if (!call(SYS_mmap,
+              {image_.start, image_.size, PROT_READ | PROT_WRITE, kMemory | MAP_FIXED_NOREPLACE}) ||
+        !protect({image_.start, program.size()}, PROT_READ) ||
+        !call(SYS_mmap,
+              {image_.start + code.start, code.size, PROT_READ | PROT_EXEC, kMemory | MAP_FIXED})) {
       return false;
     }
+    const UniqueFd memory(open(courier_.proc_path("mem").c_str(), O_WRONLY | O_CLOEXEC));
+    if (pwrite(memory.get(), program.data(), program.size(), static_cast<off_t>(image_.start)) !=
+        std::ssize(program)) {
+      return false;
+    }
+    courier_.memory().store(settings_address(), settings);
     courier_.inject_at(image_.start + courier_index().offset_of("courier_stop"));
     return drop_leaders_memory() && open_post();
   }
@@ -108,7 +116,8 @@ class Loader {
     courier_.memory().store(header, sock_fprog{static_cast<uint16_t>(kFilter.size()),
                                                reinterpret_cast<sock_filter*>(code)});
     courier_.memory().write(code, kFilter.data(), kFilter.size() * sizeof(sock_filter));
-    return call(SYS_prctl, {PR_SET_SECCOMP, SECCOMP_MODE_FILTER, header});
+    return call(SYS_prctl, {PR_SET_NO_NEW_PRIVS, 1}) &&
+           call(SYS_prctl, {PR_SET_SECCOMP, SECCOMP_MODE_FILTER, header});
   }
 
   tracee::Tracee& courier_;

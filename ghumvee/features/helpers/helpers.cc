@@ -81,6 +81,11 @@ class Helpers final : public tasks::Feature {
     return true;
   }
 
+  // What a session has left running must outlive a restart of its server, as it does natively.
+  [[nodiscard]] bool prolongs_run() const override {
+    return world_.options.operation.ends_with != config::EndsWith::All && !tracees_.empty();
+  }
+
   void on_end() override {
     for (const RealPid tid : tracees_) kill(raw(tid), SIGKILL);
   }

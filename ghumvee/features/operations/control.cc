@@ -9,6 +9,7 @@
 
 #include "broker/names.h"
 #include "ghumvee/core/lockstep/divergence.h"
+#include "ghumvee/features/operations/main_process.h"
 #include "ghumvee/features/operations/snapshot.h"
 #include "ghumvee/formats/report/event_log.h"
 #include "ghumvee/formats/report/value_text.h"
@@ -93,6 +94,14 @@ Json status_of(const Service& service) {
   return status;
 }
 
+// A program that blocks a signal may be reading it from a signalfd.
+bool survives(const tasks::Process& process, int signal) {
+  return process.actions->disposition(signal) != tasks::Disposition::Terminate ||
+         std::ranges::any_of(process.tasks, [signal](const tasks::Task& task) {
+           return (task.signal_mask & tracee::set_of(signal)) != 0;
+         });
+}
+
 }  // namespace
 
 ControlServer::ControlServer(Service& service, SignalHandler on_signal)
@@ -150,7 +159,7 @@ std::string ControlServer::obey(const Json& request, const ucred& peer) {
   if (command == "tighten") return tighten(request);
   if (command == "unban") return unban(request.at("address").get<std::string>());
   if (command == "stop") return signal_program(SIGTERM, peer);
-  if (command == "reload") return signal_program(service_.options.operation.reload_signal, peer);
+  if (command == "reload") return reload(peer);
   if (command != "reopen") throw Refusal("unknown command " + policies::in_quotes(command));
   if (service_.options.events_file.empty()) return "there is no events file";
   try {
@@ -206,6 +215,19 @@ std::string ControlServer::unban(const std::string& address) {
   if (!parsed) throw Refusal(policies::in_quotes(address) + " is neither an IP address nor 'all'");
   if (!service_.bans.lift(*parsed)) throw Refusal(parsed->text() + " is not banned");
   return fmt::format("the ban of {} is lifted", parsed->text());
+}
+
+std::string ControlServer::reload(const ucred& peer) {
+  const int signal = service_.options.operation.reload_signal;
+  if (signal == 0) throw Refusal("the program cannot reload; restart it");
+  if (const tasks::World* world = service_.world()) {
+    for (const tasks::VisiblePid pid : signal_targets(*world)) {
+      if (survives(world->processes.at(pid), signal)) continue;
+      throw Refusal(fmt::format("{} would end the program; set reload_signal, or restart it",
+                                report::signal_name(signal)));
+    }
+  }
+  return signal_program(signal, peer);
 }
 
 std::string ControlServer::signal_program(int signal, const ucred& peer) {

@@ -29,6 +29,7 @@ class ControlServer {
   std::string evict_observer(uint64_t number);
   std::string tighten(const Json& request);
   std::string unban(const std::string& address);
+  std::string reload(const ucred& peer);
   std::string signal_program(int signal, const ucred& peer);
 
   Service& service_;

@@ -136,6 +136,7 @@ bool Service::has_become_ready() const {
   switch (options.operation.ready) {
     case config::Ready::Notified: return !notifier_.is_active() || notifier_.has_heard_ready();
     case config::Ready::Started: return true;
+    case config::Ready::Forked: return world_->status == 0;
     case config::Ready::Listening: break;
   }
   const report::RowStats listens = live_stats().at(index_of(broker::find_row(SYS_listen, {})));

@@ -1,6 +1,8 @@
 #include "ghumvee/features/operations/systemd.h"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include <array>
 #include <climits>
@@ -27,7 +29,18 @@ std::string variable(const char* name) {
   return value != nullptr ? value : "";
 }
 
-bool names_tandem(const char* name) { return variable(name) == std::to_string(getpid()); }
+// A variable that ends in PIDFDID has the inode of a pidfd, which unlike a pid is never reused.
+std::string own_value_for(std::string_view name) {
+  if (!name.ends_with("PIDFDID")) return std::to_string(getpid());
+  const UniqueFd self(static_cast<int>(syscall(SYS_pidfd_open, getpid(), 0)));
+  struct stat status {};
+  fstat(self.get(), &status);
+  return std::to_string(status.st_ino);
+}
+
+bool names_tandem(const char* name) {
+  return !variable(name).empty() && variable(name) == own_value_for(name);
+}
 
 UnixAddress notification_address(std::string name) {
   if (name.starts_with('@')) name.front() = '\0';
@@ -38,10 +51,14 @@ UnixAddress notification_address(std::string name) {
 
 std::vector<std::string> pid_variables() {
   std::vector<std::string> names;
-  for (const char* name : {"LISTEN_PID", "WATCHDOG_PID"}) {
+  for (const char* name : {"LISTEN_PID", "LISTEN_PIDFDID", "WATCHDOG_PID", "SYSTEMD_EXEC_PID"}) {
     if (names_tandem(name)) names.emplace_back(name);
   }
   return names;
+}
+
+void claim_pid_variables(const std::vector<std::string>& names) {
+  for (const std::string& name : names) setenv(name.c_str(), own_value_for(name).c_str(), 1);
 }
 
 bool is_socket_activated() { return names_tandem("LISTEN_PID"); }

@@ -13,8 +13,10 @@
 
 namespace tandem::operations {
 
-// Those of LISTEN_PID and WATCHDOG_PID that hold tandem's pid, and must hold the program's.
+// Those of systemd's variables that name this process, such as LISTEN_PID.
 std::vector<std::string> pid_variables();
+// Makes them name this process, which is a child of that one.
+void claim_pid_variables(const std::vector<std::string>& names);
 bool is_socket_activated();
 
 // Stands between the program and NOTIFY_SOCKET, so that tandem stays the service's main process
@@ -25,9 +27,13 @@ class Notifier {
   Notifier();
 
   [[nodiscard]] bool is_active() const { return manager_.has_value(); }
+  [[nodiscard]] int descriptor() const { return socket_.get(); }  // Of what `relay` reads.
+  [[nodiscard]] bool has_unsent() const { return !unsent_.empty(); }
   [[nodiscard]] bool has_heard_ready() const { return has_heard_ready_; }
 
   void send(std::string text, std::vector<UniqueFd> descriptors = {});
+  // Sends what systemd had no room for.
+  void flush();
   // Passes on what the program has sent, and drops what others have.
   void relay(const std::function<bool(pid_t sender)>& is_program);
   // Feeds the watchdog, until the program takes that over.
@@ -44,7 +50,6 @@ class Notifier {
   [[nodiscard]] std::optional<Message> receive() const;
   [[nodiscard]] bool try_to_send(const Message& message) const;
   void pass_on(Message message);
-  void flush();
 
   std::optional<UnixAddress> manager_;
   UniqueFd socket_;

@@ -1,4 +1,5 @@
 // What stands for IP-MON in a replay: rewritten code jumps to a gate that just makes the call.
+#include "ghumvee/core/space/code_memory.h"
 #include "ghumvee/features/replay/restore.h"
 
 namespace tandem::replay {
@@ -12,7 +13,7 @@ constexpr auto kGateCode = std::to_array<uint8_t>(
 }  // namespace
 
 void open_gate(Thread& thread, uint64_t area) {
-  thread.tracee().memory().store(area, kGateCode);
+  space::CodeMemory(thread.twin()).write(area, {kGateCode.begin(), kGateCode.end()});
   thread.memory().gate = area + kGateCode.size();
   thread.inject_at(thread.memory().gate - tracee::kSyscallBytes);
 }
@@ -21,7 +22,7 @@ void give_cell(Thread& thread, uint16_t task) {
   static_assert(CELL_GATE == 0 && CELL_SPINS == 8);
   if (thread.memory().gate == 0) return;
   const uint64_t area = thread.memory().gate - kGateCode.size();
-  const uint64_t cell = area + broker::kPageBytes + task % broker::kMaxTasks * CELL_BYTES;
+  const uint64_t cell = area + kGateCells + task % broker::kMaxTasks * CELL_BYTES;
   thread.tracee().memory().store(cell, std::array<uint64_t, 2>{area, 0});
   thread.tracee().edit_registers().gs_base = cell;
 }

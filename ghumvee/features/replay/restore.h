@@ -21,10 +21,11 @@ void prepare_program(Thread& thread, image::CodeFiles& code_files);
 void rewrite_code(Thread& thread, image::CodeFiles& code_files, const std::string& path,
                   image::Placement placement);
 
-// A page for the gate and the mailbox, and then the cells.
-inline constexpr uint64_t kGateAreaBytes = broker::kPageBytes + broker::kMaxTasks * CELL_BYTES;
+// A page for the code and one for the mailbox, and then the cells.
+inline constexpr uint64_t kGateCells = 2 * broker::kPageBytes;
+inline constexpr uint64_t kGateAreaBytes = kGateCells + broker::kMaxTasks * CELL_BYTES;
 
-// The area must be writable and executable.
+// The area's first page must be executable, and the rest writable.
 void open_gate(Thread& thread, uint64_t area);
 
 // For a new thread, so that stubs find the gate.

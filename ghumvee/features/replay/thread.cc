@@ -205,7 +205,7 @@ int64_t Thread::call(uint64_t number, const Arguments& arguments) {
 
 uint64_t Thread::mailbox() {
   constexpr uint64_t kBelowRedZone = 512;
-  return memory_->gate != 0 ? broker::align_up(memory_->gate, kBelowRedZone)
+  return memory_->gate != 0 ? broker::align_up(memory_->gate, broker::kPageBytes)
                             : tracee().registers().rsp - kBelowRedZone;
 }
 

@@ -24,9 +24,13 @@ uint64_t map_gate_area(Thread& thread) {
   const image::Bytes displaced = code.read({entry, tracee::kSyscallBytes});
   code.write(entry, {0x0f, 0x05});
   thread.inject_at(entry);
-  const int64_t area = map_near(thread, 0, kGateAreaBytes, PROT_READ | PROT_WRITE | PROT_EXEC);
-  code.write(entry, displaced);
+  const int64_t area = map_near(thread, 0, kGateAreaBytes, PROT_READ | PROT_WRITE);
   space::require(thread.twin(), area, "map the gate");
+  const broker::Arguments first_page{static_cast<uint64_t>(area), broker::kPageBytes,
+                                     PROT_READ | PROT_EXEC,
+                                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED};
+  space::require(thread.twin(), thread.call(SYS_mmap, first_page), "map the gate");
+  code.write(entry, displaced);
   return area;
 }
 

@@ -2,6 +2,7 @@
 #include <charconv>
 
 #include "ghumvee/formats/config/options.h"
+#include "ghumvee/platform/base/capabilities.h"
 
 namespace tandem::config {
 namespace {
@@ -12,9 +13,10 @@ using yaml::Node;
 constexpr yaml::Range<yaml::Duration> kRestartTimes{yaml::Duration(1), std::chrono::hours(24)};
 constexpr yaml::Range<uint64_t> kRestartLimits{1, 10'000};
 
-const policies::Names kReadyNames{"notified", "listening", "started"};
-const policies::Names kReloadSignalNames{"HUP", "USR1", "USR2"};
-constexpr std::array kReloadSignals{SIGHUP, SIGUSR1, SIGUSR2};
+const policies::Names kReadyNames{"notified", "listening", "started", "forked"};
+const policies::Names kEndsWithNames{"all", "first", "daemon"};
+const policies::Names kReloadSignalNames{"HUP", "USR1", "USR2", "none"};
+constexpr std::array kReloadSignals{SIGHUP, SIGUSR1, SIGUSR2, 0};
 
 void store_metrics(const Node& value, RunOptions& run) {
   constexpr std::string_view kWanted = "HOST:PORT, such as 127.0.0.1:9464 or [::1]:9464";
@@ -31,6 +33,16 @@ void store_metrics(const Node& value, RunOptions& run) {
   const bool is_number = std::from_chars(&text[colon + 1], end, endpoint.port).ptr == end;
   if (endpoint.host.empty() || !is_number || endpoint.port == 0) value.mismatch(kWanted);
   run.operation.metrics = endpoint;
+}
+
+void store_withheld(const Node& value, RunOptions& run) {
+  constexpr std::string_view kWanted = "a capability such as CAP_SYS_PTRACE";
+  run.rights.withheld_capabilities.clear();
+  for (const Node& name : value.one_or_more()) {
+    const std::optional<int> capability = capability_named(name.text(kWanted));
+    if (!capability) name.mismatch(kWanted);
+    run.rights.withheld_capabilities.push_back(*capability);
+  }
 }
 
 }  // namespace
@@ -97,6 +109,26 @@ std::vector<Option> operation_options() {
            [](auto& value, auto& run) {
              run.operation.ready = static_cast<Ready>(yaml::choice(value, "value", kReadyNames));
            }},
+      {.key = "ends_with",
+       .type = Choice,
+       .choices = kEndsWithNames,
+       .fallback = "all",
+       .help = "Exit after all processes, or with the first, or with the daemon that it leaves",
+       .store =
+           [](auto& value, auto& run) {
+             run.operation.ends_with =
+                 static_cast<EndsWith>(yaml::choice(value, "value", kEndsWithNames));
+           }},
+      {.key = "setuid",
+       .type = Boolean,
+       .fallback = "off",
+       .help = "Let setuid programs and file capabilities take effect, which takes root",
+       .store = [](auto& value, auto& run) { run.rights.honours_setuid = yaml::boolean(value); }},
+      {.key = "withhold",
+       .type = List,
+       .value_name = "CAPABILITY",
+       .help = "A capability of tandem's that the program does not get; repeatable",
+       .store = store_withheld},
       {.key = "reload_signal",
        .type = Choice,
        .choices = kReloadSignalNames,

@@ -58,7 +58,7 @@ RunOptions resolve(const Request& request) {
   run.shows_every_close = keeps_closes_in_lockstep(run.policy);
   if (const Node* command = config.find("command")) run.command = read_command(*command);
   if (!request.command.empty()) run.command = request.command;
-  if (run.command.empty()) {
+  if (run.command.empty() && request.needs_command) {
     if (request.config_file) config.fail("no program to run: add 'command', or name one after --");
     throw policies::BadInput({}, "no program to run; usage: tandem run [OPTIONS] -- PROGRAM...");
   }

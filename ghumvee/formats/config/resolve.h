@@ -16,6 +16,7 @@ struct Request {
   // By the option's key, with one value for each time that the flag is given.
   std::map<std::string, std::vector<std::string>, std::less<>> flags{};
   std::vector<std::string> command{};
+  bool needs_command = true;
 };
 
 // Flags win over the config, which must be valid all the same. Throws policies::BadInput.

@@ -134,7 +134,16 @@ struct Endpoint {
 };
 
 // When the program counts as ready.
-enum class Ready : uint8_t { Notified, Listening, Started };
+enum class Ready : uint8_t { Notified, Listening, Started, Forked };
+
+// Whose end is the run's, as seen from outside.
+enum class EndsWith : uint8_t { All, First, Daemon };
+
+// What the program may do, where that differs from tandem.
+struct RightsOptions {
+  bool honours_setuid = false;
+  std::vector<int> withheld_capabilities;
+};
 
 // How tandem runs as a service.
 struct OperationOptions {
@@ -146,7 +155,8 @@ struct OperationOptions {
   std::string syslog_socket;
   bool shows_payloads = true;
   Ready ready = Ready::Notified;
-  int reload_signal = SIGHUP;
+  EndsWith ends_with = EndsWith::All;
+  int reload_signal = SIGHUP;  // 0 if the program cannot reload.
 };
 
 struct RunOptions {
@@ -186,6 +196,7 @@ struct RunOptions {
   MaskingOptions masking;
   PathPatterns shared_files;
   PathPatterns unreplicated;
+  RightsOptions rights;
   OperationOptions operation;
 };
 

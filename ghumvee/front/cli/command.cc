@@ -52,9 +52,10 @@ Command schema_command() {
 Command all_commands() {
   return {.name = "tandem",
           .help = "Runs diversified replicas of a program as one, and stops them when they differ.",
-          .subcommands = {run_command(), fit_command(), replay_command(), trace_command(),
-                          policy_command(), rules_command(), redteam_command(), status_command(),
-                          ctl_command(), doctor_command(), generate_command(), schema_command()}};
+          .subcommands = {run_command(), protect_command(), unprotect_command(), fit_command(),
+                          replay_command(), trace_command(), policy_command(), rules_command(),
+                          redteam_command(), status_command(), ctl_command(), doctor_command(),
+                          generate_command(), schema_command()}};
 }
 
 int print(const std::string& text) {

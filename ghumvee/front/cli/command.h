@@ -60,6 +60,8 @@ Command redteam_command();
 Command status_command();
 Command ctl_command();
 Command doctor_command();
+Command protect_command();
+Command unprotect_command();
 
 // Writes to standard output. It returns 0, so that an action can end with `return print(text)`.
 int print(const std::string& text);

@@ -4,14 +4,17 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
-#include "ghumvee/features/operations/finding.h"
+#include "ghumvee/formats/config/resolve.h"
 #include "ghumvee/formats/report/text.h"
 #include "ghumvee/front/cli/command.h"
+#include "ghumvee/front/doctor/finding.h"
+#include "ghumvee/front/doctor/probe.h"
+#include "policies/bad_input.h"
 
 namespace tandem::cli {
 namespace {
 
-using operations::Finding;
+using doctor::Finding;
 
 std::string_view level_name(const Finding& finding) {
   constexpr std::array<std::string_view, 3> kNames{"ok", "warning", "failure"};
@@ -39,10 +42,38 @@ std::string findings_json(const std::vector<Finding>& findings) {
   return all.dump(-1, ' ', true, nlohmann::ordered_json::error_handler_t::replace) + '\n';
 }
 
+// What `tandem run` would be asked. A name that ends like a config is taken for one.
+config::Request request_in(const Given& given) {
+  config::Request request{.config_file = given.find("--config")};
+  const std::optional<std::string> name = given.find("PROGRAM");
+  if (name && !request.config_file && (name->ends_with(".yaml") || name->ends_with(".yml"))) {
+    request.config_file = name;
+  } else if (name) {
+    request.command = {*name};
+  }
+  request.needs_command = false;
+  return request;
+}
+
+std::vector<Finding> findings_for(const config::Request& request) {
+  std::vector<Finding> findings = doctor::examine_host();
+  const auto add = [&findings](const std::vector<Finding>& more) {
+    findings.insert(findings.end(), more.begin(), more.end());
+  };
+  try {
+    const config::RunOptions options = config::resolve(request);
+    add(doctor::examine_by_trial(options));
+    if (request.config_file) add(doctor::examine_options(options));
+    if (!options.command.empty()) add(doctor::examine_program(options.command.front(), options));
+  } catch (const policies::BadInput& error) {
+    add({{"config", Finding::Level::Failure, error.what(), "Correct the file."}});
+  }
+  return findings;
+}
+
 int examine(const Given& given) {
-  std::vector<Finding> findings = operations::examine_host();
-  if (const std::optional<std::string> program = given.find("PROGRAM"))
-    std::ranges::move(operations::examine_program(*program), std::back_inserter(findings));
+  if (const std::optional<std::string> step = given.find("--probe")) return doctor::probe(*step);
+  const std::vector<Finding> findings = findings_for(request_in(given));
   print(given.has("--json") ? findings_json(findings) : findings_text(findings));
   return std::ranges::count(findings, Finding::Level::Failure, &Finding::level) == 0 ? 0 : 1;
 }
@@ -50,12 +81,16 @@ int examine(const Given& given) {
 }  // namespace
 
 Command doctor_command() {
-  return {.name = "doctor",
-          .help = "Check this host, and a program, and say what to do about each finding",
-          .footer = "The exit status is 1 if tandem cannot run here, or cannot run the program.",
-          .parameters = {{"PROGRAM", "", "It is only read, and not run"},
-                         {"--json", "", "As one line of JSON", Parameter::Takes::Nothing}},
-          .action = examine};
+  return {
+      .name = "doctor",
+      .help = "Try tandem here, check a program or a config, and say what to do about each finding",
+      .footer = "The exit status is 1 if tandem cannot run here, or cannot run the program.",
+      .parameters = {{"PROGRAM", "", "It is only read, and not run"},
+                     {"--config", "FILE", "Also say what it makes weaker, and check its program",
+                      Parameter::Takes::Optional, 'c'},
+                     {"--probe", "STEP", "Be the program of doctor's own trials"},
+                     {"--json", "", "As one line of JSON", Parameter::Takes::Nothing}},
+      .action = examine};
 }
 
 }  // namespace tandem::cli

@@ -22,12 +22,6 @@ using std::chrono::steady_clock;
 using trials::Child;
 using Words = std::vector<std::string>;
 
-// As a shell, and tandem, give it.
-int status_from(int wait_status) {
-  return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status)
-                                : kKilledBySignal + WTERMSIG(wait_status);
-}
-
 // Over all interfaces, so other programs count too.
 uint64_t received_bytes() {
   const std::string table = read_file("/proc/net/dev");
@@ -130,7 +124,7 @@ class Run {
   void check_end() {
     const std::optional<int> status = program_.status();
     if (!status) return;
-    trial_.own_status = status_from(*status);
+    trial_.own_status = exit_status_for(*status);
     const std::optional<int> expected = native_ != nullptr ? native_->own_status : 0;
     if (trial_.own_status != expected)
       throw Error(fmt::format("the program ended with status {}", *trial_.own_status));
@@ -154,7 +148,7 @@ class Run {
     });
     trial_.seconds = seconds_since(load_start);
     trial_.traffic_bytes = received_bytes() - earlier_bytes;
-    if (const int status = status_from(load.finish()); status != 0)
+    if (const int status = exit_status_for(load.finish()); status != 0)
       throw Error(fmt::format("the load ended with status {}", status));
 
     // With no clients and no load to speak of, the program's own work is all there is to try.
@@ -173,7 +167,7 @@ class Run {
     program_.send_signal(SIGTERM);
     program_.allow(kPatience);
     try {
-      const int status = status_from(program_.finish());
+      const int status = exit_status_for(program_.finish());
       if (native_ != nullptr && trial_.has_passed() && !is_batch() && status == kOwnError)
         trial_.failure = "tandem failed as the program was stopped";
     } catch (const Error&) {

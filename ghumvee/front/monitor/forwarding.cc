@@ -2,13 +2,13 @@
 
 #include <unistd.h>
 
+#include "ghumvee/features/operations/main_process.h"
 #include "ghumvee/features/recovery/belongings.h"
 
 namespace tandem::monitor {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-constexpr std::chrono::milliseconds kSameSending{100};
 
 }  // namespace
 
@@ -22,18 +22,10 @@ bool Forwarding::forward(const signalfd_siginfo& signal) {
   const bool reached_group = !is_from_process && !(number == SIGHUP && getsid(0) == getpid());
 
   forwarded_.at(number) = {sender, signal.ssi_uid, Clock::now()};
-  const auto is_alive = [this](tasks::VisiblePid pid) {
-    const auto found = world_.processes.find(pid);
-    return found != world_.processes.end() && !found->second.life.has_leader_ended();
-  };
-  // When the program has turned itself into a daemon, its orphans stand for it.
-  const bool has_first = is_alive(world_.first_process);
-  for (auto& [pid, process] : world_.processes) {
-    const bool is_target =
-        has_first ? pid == world_.first_process : is_alive(pid) && !is_alive(process.parent);
-    if (!is_target || (reached_group && getpgid(raw(world_.pids.real(pid))) == getpgrp())) continue;
+  for (const tasks::VisiblePid pid : operations::signal_targets(world_)) {
+    if (reached_group && getpgid(raw(world_.pids.real(pid))) == getpgrp()) continue;
     const sigval value{.sival_ptr = reinterpret_cast<void*>(signal.ssi_ptr)};
-    recovery::send_signal(world_, process, number,
+    recovery::send_signal(world_, world_.processes.at(pid), number,
                           signal.ssi_code == SI_QUEUE ? std::optional(value) : std::nullopt);
   }
   return true;

@@ -10,6 +10,9 @@
 
 namespace tandem::monitor {
 
+// Copies of a signal that come by two ways within this time were sent as one.
+inline constexpr std::chrono::milliseconds kSameSending{100};
+
 class Forwarding {
  public:
   explicit Forwarding(tasks::World& world) : world_(world) {}

@@ -11,7 +11,9 @@
 #include "ghumvee/core/lockstep/divergence.h"
 #include "ghumvee/core/space/hidden_region.h"
 #include "ghumvee/features/delivery/couriers.h"
+#include "ghumvee/features/operations/systemd.h"
 #include "ghumvee/formats/report/value_text.h"
+#include "ghumvee/platform/base/capabilities.h"
 #include "ghumvee/platform/base/programs.h"
 #include "ghumvee/platform/base/read_file.h"
 #include "ghumvee/platform/tracee/descriptors.h"
@@ -26,6 +28,16 @@ using tasks::World;
 // A child that cannot exec exits with the errno, plus this if it was the filter that failed.
 constexpr int kFilterFailed = 128;
 
+void check_rights(World& world) {
+  const config::RightsOptions& rights = world.options.rights;
+  if (!rights.withheld_capabilities.empty() && !has_capability(CAP_SETPCAP))
+    throw Error("--withhold needs CAP_SETPCAP, which tandem lacks");
+  if (rights.honours_setuid && !can_honour_setuid()) {
+    world.reporter.warning("setuid-ignored",
+                           "--setuid on has no effect without CAP_SYS_ADMIN and CAP_SYS_PTRACE");
+  }
+}
+
 [[noreturn]] void become_replica(const World& world, const space::Replica& replica, int socket,
                                  const Inheritance& inheritance) {
   if (!replica.leads()) {
@@ -37,8 +49,7 @@ constexpr int kFilterFailed = 128;
   }
   if (inheritance.actions[SIGCHLD].handler == tasks::SignalAction::kIgnore)
     signal(SIGCHLD, SIG_IGN);
-  for (const std::string& name : inheritance.pid_variables)
-    setenv(name.c_str(), std::to_string(getpid()).c_str(), 1);
+  operations::claim_pid_variables(inheritance.pid_variables);
 
   config::Variant variant = world.options.variant_of(replica.index);
   for (const auto& [name, value] : variant.environment) setenv(name.c_str(), value.c_str(), 1);
@@ -48,8 +59,10 @@ constexpr int kFilterFailed = 128;
       world.options.policy.routes,
       {.ipmon = {replica.token, replica.ipmon + space::ipmon_labels().fast_site},
        .courier = {replica.courier_token, delivery::courier_site(replica)},
-       .opens_effects = !world.options.has(config::Guard::TokenScope)});
+       .opens_effects = !world.options.has(config::Guard::TokenScope),
+       .sets_no_new_privs = !world.options.rights.honours_setuid || !can_honour_setuid()});
   if (error != 0) _exit(kFilterFailed - error);
+  if (!give_up_capabilities(world.options.rights.withheld_capabilities)) _exit(errno);
   execvp(variant.program.c_str(), command.data());
   _exit(errno);
 }
@@ -110,6 +123,7 @@ void await_execs(World& world, tasks::Task& task) {
 }  // namespace
 
 tasks::Task& launch(World& world, const Inheritance& inheritance) {
+  check_rights(world);
   std::ignore = space::ipmon_labels();  // Once here, and not in each child.
   const RealPid leader = spawn(world, world.replicas.front(), inheritance);
   world.first_process = tasks::VisiblePid{raw(leader)};

@@ -39,8 +39,10 @@ UniqueFd open_pid_file(const std::string& path) {
 
 }  // namespace
 
-ReplicaSet::ReplicaSet(operations::Service& service)
-    : service_(service), world_(service.options, service.reporter) {
+ReplicaSet::ReplicaSet(operations::Service& service, std::function<void(int)> on_main_end)
+    : service_(service),
+      world_(service.options, service.reporter),
+      main_(world_, service, std::move(on_main_end)) {
   const auto attach = [this](std::unique_ptr<tasks::Feature> feature) {
     if (feature) world_.features.push_back(features_.emplace_back(std::move(feature)).get());
   };
@@ -67,6 +69,8 @@ ReplicaSet::ReplicaSet(operations::Service& service)
   attach(journal::transfers(world_));
   world_.features.insert(world_.features.end(), {&journal::Journal::of(world_), &recording_});
   attach(recovery::arbiter(world_));
+  if (world_.options.operation.ends_with != config::EndsWith::All)
+    world_.features.push_back(&main_);
   service_.begin_set(world_, recording_.observer_groups());
 }
 
@@ -91,6 +95,7 @@ ReplicaSet::Ending ReplicaSet::run(const Inheritance& inheritance) {
                          service_.state() != operations::Service::State::Stopping &&
                          recovery::is_clients_doing(world_);
     ending_ = {is_stop ? kDiverged : world_.status.value_or(kOwnError), is_stop, is_stop};
+    if (!is_stop) ending_.main_status = main_.status();
   } catch (const tasks::Stopped& stopped) {
     ending_ = {stopped.status, true, recovery::is_clients_doing(world_)};
     if (world_.options.holds_listeners()) service_.listeners.take_from(world_);
@@ -154,7 +159,9 @@ void ReplicaSet::handle_stops() {
     recovery::advance_succession(world_);
     settle();
   }
-  if (world_.processes.empty()) return service_.loop.stop();
+  if (world_.processes.empty() &&
+      std::ranges::none_of(world_.features, &tasks::Feature::prolongs_run))
+    return service_.loop.stop();
   const bool is_in_a_hurry = is_draining_ || watchdog_.is_in_a_hurry();
   const auto delay = left == 0 ? 0ms : is_in_a_hurry ? 1ms : operations::kLookInterval;
   service_.loop.wake_within(delay, [this] {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ghumvee/features/delivery/couriers.h"
+#include "ghumvee/features/operations/main_process.h"
 #include "ghumvee/features/operations/service.h"
 #include "ghumvee/front/monitor/forwarding.h"
 #include "ghumvee/front/monitor/launch.h"
@@ -17,9 +18,11 @@ class ReplicaSet {
     int status;
     bool is_stop;  // tandem has ended the replicas, and the program would have gone on.
     bool is_by_client = false;
+    std::optional<int> main_status{};  // As wait gives it, if that is why the set has ended.
   };
 
-  explicit ReplicaSet(operations::Service& service);
+  // `on_main_end` is as for MainProcess.
+  ReplicaSet(operations::Service& service, std::function<void(int status)> on_main_end);
   // Leaves no replica behind.
   ~ReplicaSet();
 
@@ -39,6 +42,7 @@ class ReplicaSet {
   tasks::World world_;
   Recording recording_{world_};
   delivery::Couriers couriers_{world_, service_.loop};
+  operations::MainProcess main_;
   std::vector<std::unique_ptr<tasks::Feature>> features_;
   Forwarding forwarding_{world_};
   Watchdog watchdog_{world_};

@@ -6,6 +6,7 @@
 #include "ghumvee/features/operations/control.h"
 #include "ghumvee/features/operations/metrics.h"
 #include "ghumvee/features/operations/restarts.h"
+#include "ghumvee/front/monitor/figurehead.h"
 #include "ghumvee/front/monitor/replica_set.h"
 #include "policies/values.h"
 
@@ -17,7 +18,8 @@ using Clock = operations::Restarts::Clock;
 
 class Monitor {
  public:
-  explicit Monitor(const config::RunOptions& options) : service_(options) {}
+  Monitor(const config::RunOptions& options, Figurehead* figurehead)
+      : figurehead_(figurehead), service_(options) {}
 
   int run() {
     int status = kOwnError;
@@ -36,6 +38,7 @@ class Monitor {
       throw;
     }
     finish(status);
+    if (figurehead_ != nullptr && main_status_) figurehead_->end_after_monitor(*main_status_);
     return status;
   }
 
@@ -46,8 +49,13 @@ class Monitor {
     sigprocmask(SIG_BLOCK, &signals, &inheritance_.signal_mask);
     signal(SIGCHLD, SIG_DFL);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    service_.loop.on_signals(signals,
-                             [this](const signalfd_siginfo& signal) { on_signal(signal); });
+    service_.loop.on_signals(signals, [this](const signalfd_siginfo& signal) {
+      if (figurehead_ == nullptr || !figurehead_->is_copy(signal)) on_signal(signal);
+    });
+    if (figurehead_ == nullptr) return;
+    figurehead_watch_.emplace(service_.loop, figurehead_->descriptor(), [this] {
+      while (const auto signal = figurehead_->take_signal()) on_signal(*signal);
+    });
   }
 
   void open_endpoints() {
@@ -65,8 +73,11 @@ class Monitor {
   int run_sets() {
     const std::string recording = service_.options.recording.file;
     for (uint64_t restarts = 1;; ++restarts) {
-      const ReplicaSet::Ending ending = set_.emplace(service_).run(inheritance_);
+      const ReplicaSet::Ending ending =
+          set_.emplace(service_, [this](int status) { let_figurehead_go(status); })
+              .run(inheritance_);
       set_.reset();
+      main_status_ = ending.main_status;
       if (!ending.is_stop || !await_restart(ending)) return ending.status;
       // The recording of a stop is the one that is worth keeping.
       if (!recording.empty())
@@ -98,13 +109,26 @@ class Monitor {
     return true;
   }
 
+  // The service may now be started again, and its next monitor will need the endpoints.
+  void let_figurehead_go(int status) {
+    if (figurehead_ == nullptr) return;
+    service_.note_signal(SIGTERM);
+    metrics_.reset();
+    control_.reset();
+    figurehead_watch_.reset();
+    std::exchange(figurehead_, nullptr)->end_now(status);
+  }
+
   void finish(int status) {
     set_.reset();
     service_.listeners.close();
     service_.finish(status);
   }
 
+  Figurehead* figurehead_;  // Null if there is none, or none any more.
   Service service_;
+  std::optional<loop::ReadableWatch> figurehead_watch_;
+  std::optional<int> main_status_;
   Inheritance inheritance_{{}, tasks::SignalActions::inherited(), operations::pid_variables()};
   operations::Restarts restarts_{service_.options.operation.restart};
   std::optional<operations::MetricsServer> metrics_;
@@ -114,6 +138,10 @@ class Monitor {
 
 }  // namespace
 
-int run(const config::RunOptions& options) { return Monitor(options).run(); }
+int run(const config::RunOptions& options) {
+  if (options.operation.ends_with == config::EndsWith::All) return Monitor(options, nullptr).run();
+  Figurehead figurehead;
+  return Monitor(options, &figurehead).run();
+}
 
 }  // namespace tandem::monitor

@@ -12,6 +12,7 @@
 #include "ghumvee/front/redteam/matrix.h"
 #include "ghumvee/front/trials/child.h"
 #include "ghumvee/platform/base/error.h"
+#include "ghumvee/platform/base/programs.h"
 #include "ghumvee/platform/base/read_file.h"
 #include "policies/presets.h"
 #include "policies/reader.h"
@@ -71,8 +72,7 @@ Scenario named(const std::string& name, const std::vector<Scenario>& scenarios) 
 // Each of `references` is a built-in scenario, or a file if it has a dot or a slash. None means all
 // the built-in ones.
 std::vector<Scenario> find_scenarios(const std::vector<std::string>& references) {
-  const fs::path folder =
-      fs::path(read_link("/proc/self/exe")).parent_path().parent_path() / "libexec/tandem/redteam";
+  const fs::path folder = install_prefix() / "libexec/tandem/redteam";
   if (references.empty()) return built_in_scenarios(folder);
   std::vector<Scenario> built_in;
   std::vector<Scenario> scenarios;

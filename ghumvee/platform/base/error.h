@@ -1,6 +1,8 @@
 // Failures that end tandem, and the exit statuses that report them.
 #pragma once
 
+#include <sys/wait.h>
+
 #include <cerrno>
 #include <cstring>
 #include <stdexcept>
@@ -14,6 +16,11 @@ inline constexpr int kOwnError = 125;
 inline constexpr int kCannotExecute = 126;
 inline constexpr int kNotFound = 127;
 inline constexpr int kKilledBySignal = 128;  // Plus the signal.
+
+// What a shell makes of a status as wait gives it.
+inline int exit_status_for(int status) {
+  return WIFSIGNALED(status) ? kKilledBySignal + WTERMSIG(status) : WEXITSTATUS(status);
+}
 
 // Its text is printed after "tandem: ".
 class Error : public std::runtime_error {

@@ -25,6 +25,10 @@ std::optional<std::string> find_program(const std::string& name) {
   return std::nullopt;
 }
 
+std::filesystem::path install_prefix() {
+  return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
+}
+
 std::vector<char*> pointers_to(const std::vector<std::string>& words) {
   std::vector<char*> pointers;
   pointers.reserve(words.size() + 1);

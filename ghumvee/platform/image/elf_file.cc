@@ -109,6 +109,20 @@ Bytes ElfFile::bytes_at(uint64_t address, uint64_t size) const {
 }
 
 void ElfFile::for_each_symbol(const SymbolVisitor& visit) const {
+  for_each_entry([&visit](std::string_view name, const Elf64_Sym& symbol) {
+    if (symbol.st_shndx != SHN_UNDEF) visit(name, symbol);
+  });
+}
+
+std::set<std::string_view> ElfFile::imports() const {
+  std::set<std::string_view> names;
+  for_each_entry([&names](std::string_view name, const Elf64_Sym& symbol) {
+    if (symbol.st_shndx == SHN_UNDEF) names.insert(name);
+  });
+  return names;
+}
+
+void ElfFile::for_each_entry(const SymbolVisitor& visit) const {
   for (const uint32_t type : {SHT_DYNSYM, SHT_SYMTAB}) {
     const auto table = std::ranges::find_if(
         sections_, [&](const Section& section) { return section.header.sh_type == type; });
@@ -117,7 +131,7 @@ void ElfFile::for_each_symbol(const SymbolVisitor& visit) const {
     const ByteView names = contents(table->header.sh_link);
     for (size_t offset = 0; offset < symbols.size(); offset += sizeof(Elf64_Sym)) {
       const auto symbol = load<Elf64_Sym>(symbols, offset);
-      if (symbol.st_shndx != SHN_UNDEF) visit(string_at(names, symbol.st_name), symbol);
+      visit(string_at(names, symbol.st_name), symbol);
     }
   }
 }

@@ -7,6 +7,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -47,10 +48,13 @@ class ElfFile {
 
   // The defined symbols of .dynsym and .symtab.
   void for_each_symbol(const SymbolVisitor& visit) const;
+  // The names of those that other files must define.
+  [[nodiscard]] std::set<std::string_view> imports() const;
 
  private:
   ElfFile(int fd, ByteView image) : fd_(fd), image_(image) {}
   bool read_headers();
+  void for_each_entry(const SymbolVisitor& visit) const;
   [[nodiscard]] ByteView contents(size_t section_index) const;
 
   int fd_;

@@ -14,6 +14,8 @@
 namespace tandem::tracee {
 namespace {
 
+constexpr int kPidfdThread = O_EXCL;
+
 // A message with descriptors, and all that its header points to.
 template <size_t kCapacity>
 struct Letter {
@@ -64,9 +66,12 @@ int64_t lend(int lending_socket, std::span<const int> fds, Tracee& follower, uin
 
 }  // namespace
 
+bool can_copy_from_any_thread() {
+  return static_cast<bool>(
+      UniqueFd(static_cast<int>(syscall(SYS_pidfd_open, getpid(), kPidfdThread))));
+}
+
 UniqueFd copy_descriptor(RealPid process, RealPid thread, int fd) {
-  // A main thread that has exited has no descriptors, but only Linux 6.9 can ask another thread.
-  constexpr int kPidfdThread = O_EXCL;
   UniqueFd pidfd(static_cast<int>(syscall(SYS_pidfd_open, raw(thread), kPidfdThread)));
   if (!pidfd) pidfd = UniqueFd(static_cast<int>(syscall(SYS_pidfd_open, raw(process), 0)));
   if (!pidfd) throw_if_exhausted("take a descriptor from a replica");

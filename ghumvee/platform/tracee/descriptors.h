@@ -9,6 +9,9 @@ namespace tandem::tracee {
 // A follower's only descriptor: its end of the socket over which it borrows the leader's files.
 inline constexpr int kBorrowingFd = 0;
 
+// Before Linux 6.9 a descriptor can be copied only from a main thread, which must not have exited.
+bool can_copy_from_any_thread();
+
 // ghumvee's own copy of a descriptor of this thread of `process`. Empty, with errno, if it fails.
 UniqueFd copy_descriptor(RealPid process, RealPid thread, int fd);
 

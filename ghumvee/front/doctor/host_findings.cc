@@ -13,12 +13,13 @@
 #include <csignal>
 #include <cstring>
 
-#include "ghumvee/features/operations/finding.h"
+#include "ghumvee/front/doctor/attempt.h"
+#include "ghumvee/front/doctor/finding.h"
 #include "ghumvee/platform/base/error.h"
 #include "ghumvee/platform/base/read_file.h"
 #include "ghumvee/platform/base/unique_fd.h"
 
-namespace tandem::operations {
+namespace tandem::doctor {
 namespace {
 
 using enum Finding::Level;
@@ -29,7 +30,7 @@ int kernel_setting(const std::string& name) {
 }
 
 Finding examine_kernel() {
-  constexpr const char* kOldest = "5.11";
+  constexpr const char* kOldest = "5.10";
   utsname host{};
   uname(&host);
   const std::string text = fmt::format("Linux {}", host.release);
@@ -37,11 +38,23 @@ Finding examine_kernel() {
   return {"kernel", Failure, text + " is too old", fmt::format("Boot Linux {} or later.", kOldest)};
 }
 
+// A sandbox may answer a call by killing the caller, so each is made in a child.
+std::optional<std::string> failure_of(const char* call, const std::function<long()>& make) {
+  const Attempt attempt = try_in_child([&make] { return make() < 0 ? errno : 0; });
+  if (attempt.status == 0) return std::nullopt;
+  return WIFEXITED(attempt.status)
+             ? fmt::format("{} fails: {}", call, strerror(WEXITSTATUS(attempt.status)))
+             : fmt::format("{} is forbidden by a sandbox", call);
+}
+
 Finding examine_seccomp() {
   const uint32_t action = SECCOMP_RET_TRACE;
-  if (syscall(SYS_seccomp, SECCOMP_GET_ACTION_AVAIL, 0, &action) != 0) {
-    return {"seccomp", Failure, fmt::format("filters are not available: {}", strerror(errno)),
-            "Use a kernel with CONFIG_SECCOMP_FILTER, and a sandbox that allows seccomp(2)."};
+  if (const auto failure = failure_of("seccomp", [&action] {
+        return syscall(SYS_seccomp, SECCOMP_GET_ACTION_AVAIL, 0, &action);
+      })) {
+    return {"seccomp", Failure, *failure,
+            "Use a kernel with CONFIG_SECCOMP_FILTER, and a sandbox that allows seccomp(2): "
+            "`SystemCallFilter=seccomp` for systemd."};
   }
   if (read_field("/proc/self/status", "Seccomp").value_or(0) == 0)
     return {"seccomp", Ok, "filters are available"};
@@ -51,23 +64,27 @@ Finding examine_seccomp() {
 // Tries on a child what ghumvee does to each replica. Returns the step that failed.
 std::optional<std::string> try_tracing() {
   const UniqueFd sample(checked(open("/", O_PATH | O_CLOEXEC), "open /"));
-  const pid_t child = checked(fork(), "start a process");
-  while (child == 0) pause();
-
   int word = 0;
   const iovec place{&word, sizeof word};
-  std::optional<std::string> failure;
-  const auto step = [&](const char* name, long result) {
-    if (result < 0 && !failure) failure = fmt::format("{} fails: {}", name, strerror(errno));
-    return static_cast<int>(result);
-  };
-  step("ptrace", ptrace(PTRACE_SEIZE, child, nullptr, PTRACE_O_EXITKILL));
-  step("process_vm_readv", process_vm_readv(child, &place, 1, &place, 1, 0));
-  const UniqueFd pidfd(step("pidfd_open", syscall(SYS_pidfd_open, child, 0)));
-  const UniqueFd copy(step("pidfd_getfd", syscall(SYS_pidfd_getfd, pidfd.get(), sample.get(), 0)));
-  kill(child, SIGKILL);
-  waitpid(child, nullptr, 0);
-  return failure;
+  const std::vector<std::pair<const char*, std::function<long(pid_t)>>> steps{
+      {"ptrace", [](pid_t child) { return ptrace(PTRACE_SEIZE, child, nullptr, nullptr); }},
+      {"process_vm_readv",
+       [&](pid_t child) { return process_vm_readv(child, &place, 1, &place, 1, 0); }},
+      {"process_vm_writev",
+       [&](pid_t child) { return process_vm_writev(child, &place, 1, &place, 1, 0); }},
+      {"pidfd_open", [](pid_t child) { return syscall(SYS_pidfd_open, child, 0); }},
+      {"pidfd_getfd", [&](pid_t child) {
+         return syscall(SYS_pidfd_getfd, syscall(SYS_pidfd_open, child, 0), sample.get(), 0);
+       }}};
+  for (const auto& step : steps) {
+    auto failure = failure_of(step.first, [&step] {
+      const pid_t child = fork();
+      while (child == 0) pause();
+      return child < 0 ? child : step.second(child);
+    });
+    if (failure) return failure;
+  }
+  return std::nullopt;
 }
 
 Finding examine_ptrace() {
@@ -78,21 +95,24 @@ Finding examine_ptrace() {
       read_field("/proc/self/status", "TracerPid").value_or(0) != 0
           ? "Do not run tandem under a debugger, strace or another tandem."
       : scope == 3 ? "kernel.yama.ptrace_scope is 3 until the next boot. Set it to 1, and reboot."
-      : scope == 2 ? "Run `sysctl kernel.yama.ptrace_scope=1`, or give tandem CAP_SYS_PTRACE."
-                   : "Have the sandbox allow that call: `--cap-add SYS_PTRACE` for Docker, "
-                     "`SystemCallFilter=@debug` for systemd.";
+      : scope == 2
+          ? "Run `sysctl kernel.yama.ptrace_scope=1`, or give tandem CAP_SYS_PTRACE."
+          : "Have the sandbox allow that call: `--cap-add SYS_PTRACE` for Docker, "
+            "`SystemCallFilter=ptrace pidfd_getfd process_vm_readv process_vm_writev` for systemd.";
   return {"ptrace", Failure, *failure, advice};
 }
 
 Finding examine_keys() {
-  const int key = pkey_alloc(0, 0);
-  if (key < 0) {
-    return {"protection-keys", Warning, "there are none, so IP-MON's memory is only hidden",
-            "Relax no write (as the policies strict, guarded and server), or use a CPU and a "
-            "hypervisor that offer PKU."};
+  const Attempt attempt = try_in_child([] { return pkey_alloc(0, 0) < 0 ? errno : 0; });
+  if (attempt.status == 0) return {"protection-keys", Ok, "they guard IP-MON's memory"};
+  if (!WIFEXITED(attempt.status) || WEXITSTATUS(attempt.status) == EPERM) {
+    return {
+        "protection-keys", Warning, "a sandbox forbids them",
+        "Allow them, with `SystemCallFilter=@pkey` for systemd, or set `--protection-keys off`."};
   }
-  pkey_free(key);
-  return {"protection-keys", Ok, "they guard IP-MON's memory"};
+  return {"protection-keys", Warning, "there are none, so IP-MON's memory is only hidden",
+          "Relax no write (as the policies strict, guarded and server), or use a CPU and a "
+          "hypervisor that offer PKU."};
 }
 
 Finding examine_cores() {
@@ -127,4 +147,4 @@ std::vector<Finding> examine_host() {
           examine_keys(),   examine_cores(),   examine_memory()};
 }
 
-}  // namespace tandem::operations
+}  // namespace tandem::doctor

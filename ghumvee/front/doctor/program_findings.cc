@@ -1,18 +1,21 @@
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 #include <sstream>
 
-#include "ghumvee/features/operations/finding.h"
+#include "broker/call_table.h"
+#include "ghumvee/front/doctor/finding.h"
+#include "ghumvee/platform/base/capabilities.h"
 #include "ghumvee/platform/base/programs.h"
 #include "ghumvee/platform/base/unique_fd.h"
 #include "ghumvee/platform/image/elf_file.h"
 
-namespace tandem::operations {
+namespace tandem::doctor {
 namespace {
 
 using enum Finding::Level;
@@ -40,9 +43,9 @@ bool has_segment(const ElfFile& file, uint32_t type, uint32_t flags = 0) {
   });
 }
 
-Finding examine_position(const ElfFile& file) {
+Finding examine_position(const ElfFile& file, const config::RunOptions& options) {
   if (file.header().e_type == ET_DYN) return {"pie", Ok, "it is position-independent"};
-  return {"pie", Warning,
+  return {"pie", options.refuses_fixed_code ? Failure : Warning,
           "it is not position-independent, so its code and data lie at the same addresses in "
           "every replica",
           "Build it with -fPIE -pie, or with -static-pie. `--fixed-code refuse` rejects it."};
@@ -58,7 +61,7 @@ Finding examine_linking(const ElfFile& file) {
           "Keep its symbols or link it dynamically, and try it with `--on-divergence audit`."};
 }
 
-Finding examine_rights(int fd) {
+Finding examine_rights(int fd, const config::RunOptions& options) {
   struct stat status {};
   fstat(fd, &status);
   const char* grant = (status.st_mode & S_ISUID) != 0                        ? "the setuid bit"
@@ -66,8 +69,10 @@ Finding examine_rights(int fd) {
                       : fgetxattr(fd, "security.capability", nullptr, 0) > 0 ? "file capabilities"
                                                                              : nullptr;
   if (grant == nullptr) return {"setuid", Ok, "it asks for no further rights"};
+  if (options.rights.honours_setuid && can_honour_setuid())
+    return {"setuid", Ok, fmt::format("it has {}, and gains what it would natively", grant)};
   return {"setuid", Warning, fmt::format("it has {}, and under tandem gains nothing by it", grant),
-          "Start tandem with the rights that the program needs."};
+          "Start tandem with the rights that the program needs, or as root with `--setuid on`."};
 }
 
 Finding examine_stack(const ElfFile& file) {
@@ -79,7 +84,27 @@ Finding examine_stack(const ElfFile& file) {
           "Link it with -z noexecstack, or relax no write."};
 }
 
-std::vector<Finding> examine_file(const std::string& name, int depth) {
+// A function of libc has its call's name, and those of liburing start like theirs.
+Finding examine_calls(const ElfFile& file, const config::RunOptions& options) {
+  std::map<std::string_view, bool> may_run;
+  for (const broker::Row& row : broker::rows()) {
+    const broker::RowRoutes& routes = options.policy.routes.at(index_of(row));
+    may_run[row.name] |= std::ranges::min(routes.by_kind) != broker::Route::Deny;
+  }
+  std::set<std::string_view> refused;
+  for (const std::string_view name : file.imports()) {
+    const std::string_view call = name.starts_with("io_uring_") ? "io_uring_setup" : name;
+    if (may_run.contains(call) && !may_run.at(call)) refused.insert(call);
+  }
+  if (refused.empty()) return {"calls", Ok, "it imports none that is always refused"};
+  return {"calls", Warning,
+          fmt::format("it imports calls that will be refused: {}", fmt::join(refused, ", ")),
+          "Switch off what needs them. `tandem policy explain POLICY CALL` says why, and the "
+          "events of a run say whether it makes them."};
+}
+
+std::vector<Finding> examine_file(const std::string& name, const config::RunOptions& options,
+                                  int depth) {
   const auto failure = [](std::string text, std::string advice) {
     return std::vector<Finding>{{"program", Failure, std::move(text), std::move(advice)}};
   };
@@ -93,7 +118,7 @@ std::vector<Finding> examine_file(const std::string& name, int depth) {
                    "Let this user read it: tandem analyses its code.");
   }
   if (const auto interpreter = interpreter_of(fd.get()); interpreter && depth < kDeepestScript) {
-    std::vector<Finding> findings = examine_file(*interpreter, depth + 1);
+    std::vector<Finding> findings = examine_file(*interpreter, options, depth + 1);
     findings.insert(findings.begin(),
                     {"script", Ok, fmt::format("{} is run by {}", *path, *interpreter)});
     return findings;
@@ -104,14 +129,17 @@ std::vector<Finding> examine_file(const std::string& name, int depth) {
                    "Use a 64-bit build. A script needs a first line such as #!/bin/sh.");
   }
   return {{"program", Ok, *path + " is an x86-64 program"},
-          examine_position(*file),
+          examine_position(*file, options),
           examine_linking(*file),
-          examine_rights(fd.get()),
-          examine_stack(*file)};
+          examine_rights(fd.get(), options),
+          examine_stack(*file),
+          examine_calls(*file, options)};
 }
 
 }  // namespace
 
-std::vector<Finding> examine_program(const std::string& name) { return examine_file(name, 0); }
+std::vector<Finding> examine_program(const std::string& name, const config::RunOptions& options) {
+  return examine_file(name, options, 0);
+}
 
-}  // namespace tandem::operations
+}  // namespace tandem::doctor
