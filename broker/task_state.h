@@ -111,6 +111,7 @@ struct TaskState {
   bool leader_is_near;  // It has just waited for this follower, so its next record is due.
   bool has_own_files;   // A vfork child shares its parent's memory, but not the descriptors.
   bool needs_lockstep;  // The courier has left the present call to ghumvee.
+  bool is_flipped;      // A rehearsal has changed the staged copy of the present call.
   bool has_lane;
   bool is_parallel;    // Other tasks of the domain may be running,
   bool replays_order;  // and there are followers to repeat that.

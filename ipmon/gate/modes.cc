@@ -23,16 +23,6 @@ broker::Fault due_fault(const Context& context) {
                                                                        : injection.fault;
 }
 
-void flip_first_byte(broker::Capture& call) {
-  for (const broker::Input& input : call.inputs) {
-    if (input.size == 0 || input.part != broker::Part::Bytes) continue;
-    *const_cast<std::byte*>(input.data) ^= std::byte{1};
-    return;
-  }
-  // The call has no input to change, so its first argument is changed.
-  call.staged[0] = call.compared[0] ^= 1U;
-}
-
 // Makes the program crash or spin when IP-MON returns to it.
 void derail(const Context& context, broker::Fault fault) {
   context.task.frame.rip =
@@ -73,7 +63,8 @@ const Row& ActiveModes::before_call(const Row& asked) {
 }
 
 ClockHold ActiveModes::after_capture(broker::Capture& call) {
-  if (fault_ == Fault::Flip) flip_first_byte(call);
+  context_.task.is_flipped = fault_ == Fault::Flip;
+  if (context_.task.is_flipped) broker::flip_first_byte(call);
   return {context_, context_.task.is_parallel ? clock_during(call) : broker::clocks::kNone};
 }
 

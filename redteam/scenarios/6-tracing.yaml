@@ -25,6 +25,7 @@ scenarios:
   - name: syscall-user-dispatch
     description: Diverts calls before the filter sees them
     command: [tracing, user-dispatch]
+    needs: Linux 5.11
     input: *victim
     effect: *worked
     expect: prevented

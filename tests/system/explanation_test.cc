@@ -106,6 +106,15 @@ TEST(Explanation, ARehearsalIsNotTakenForAnythingReal) {
   }
 }
 
+TEST(Explanation, AFlippedByteShowsInWhicheverReplicaItStrikes) {
+  for (const char* policy : {"strict", "guarded", "fast"}) {
+    for (const char* fault : {"flip:0:write", "flip:1:write"}) {
+      const Outcome run = Tandem{}.policy(policy).option("--inject", fault).run({"echo", "hello"});
+      EXPECT_THAT(run.err, testing::AllOf(HasSubstr("\"hello"), HasSubstr("\"iello"))) << run;
+    }
+  }
+}
+
 TEST(Explanation, OutputThatFollowsTheLayoutIsLayoutDependence) {
   const Outcome run = Tandem{}.run({"perl", "-e", "print((0 + \\my $x) >> 34)"});
   EXPECT_EQ(run.events("divergence").at(0).at("assessment"), "layout-dependence") << run;

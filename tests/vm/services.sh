@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2034 # The tables are for walk.sh.
 # How walk.sh tells that each of Debian's servers serves, where it logs, and what else it must stand.
 
 serves_nginx() { curl -fsS http://127.0.0.1/ >/dev/null; }

@@ -12,6 +12,7 @@ source "$here/services.sh"
 
 say() { echo "  $*" >&3; }
 property() { systemctl show --value --property "$2" "$1"; }
+is_active() { [[ $(property "$1" ActiveState) == active ]]; }
 has_no_process() { ! pgrep -x "$1"; }
 is_traced() { ! grep -q '^TracerPid:\s0$' "/proc/$1/status"; }
 logs_match() { [[ $(journalctl --quiet --unit "$1" --since "@$began") == *$2* ]]; }
@@ -29,7 +30,8 @@ stays_up() {
   invocation=$(property "$1" InvocationID)
   eventually "serves_$1"
   sleep 2
-  [[ $(property "$1" ActiveState) == active && $(property "$1" InvocationID) == "$invocation" ]]
+  eventually is_active "$1"
+  [[ $(property "$1" InvocationID) == "$invocation" ]]
 }
 
 # Who the server's processes are, what they may do, and what they see of the file system.
@@ -146,6 +148,7 @@ walk_manual() {
   grep -qx 'nothing leaked' /root/transcript
   follow docs/doctor.md
   follow docs/operations.md
+  systemctl stop nginx
   systemctl start redis-server
   follow docs/rollout.md
   grep -q '"assessment":"address-leak"' /root/transcript

@@ -30,10 +30,13 @@ Account account_of(Task& task, Twin& twin) {
     account.has_failed = true;
     account.find_backtrace = sample_stack(twin, twin.tracee.registers(), has_jumped_wild(twin));
   } else if (state.busy != 0) {
-    describe_call(account, arrival == Arrival::Call
-                               ? Captured(twin, tracee::number_in(twin.tracee.registers()),
-                                          own_arguments(twin))
-                               : Captured(twin, state.number, state.frame.arguments()));
+    const bool is_in_lockstep = arrival == Arrival::Call;
+    const Captured call =
+        is_in_lockstep
+            ? Captured(twin, tracee::number_in(twin.tracee.registers()), own_arguments(twin))
+            : Captured(twin, state.number, state.frame.arguments());
+    if (!is_in_lockstep && state.is_flipped) broker::flip_first_byte(*call);
+    describe_call(account, call);
     account.find_backtrace = sample_stack(twin, registers_in(state.frame));
   } else {
     account.happened = "was running and had made no call";

@@ -108,7 +108,7 @@ Command trace_command() {
   return {
       "trace",
       "Print the calls of a recording",
-      "With --diff, the exit status is 1 if the recordings differ.",
+      "With --diff and no --propose, the exit status is 1 if the recordings differ.",
       {kRecordingFile,
        {"--task", "ID", "Only these threads or processes; repeatable", Many, 't'},
        {"--call", "CALL", "Only these calls or @classes, or with ! all but them; repeatable", Many,
