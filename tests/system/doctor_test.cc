@@ -50,9 +50,9 @@ TEST(Doctor, JudgesConfigs) {
   };
   EXPECT_EQ(level_of("protection", source_file("configs/nginx.yaml")), "ok");
   EXPECT_EQ(level_of("pie", source_file("configs/nginx.yaml")), "ok");
-  for (const char* weaker :
-       {"replicas: 1", "on_divergence: audit", "policy: fast", "layout: code", "addresses: mask",
-        "unreplicated: [gcc]", "shared_files: [db]", "threads: parallel", "setuid: on"}) {
+  for (const char* weaker : {"replicas: 1", "on_divergence: audit", "policy: fast", "layout: code",
+                             "addresses: mask", "unreplicated: [gcc]", "shared_files: [db]",
+                             "threads: parallel", "setuid: on", "logs: [a]"}) {
     EXPECT_EQ(level_of("protection", config(weaker)), "warning") << weaker;
   }
   EXPECT_EQ(level_of("config", config("replica: 2")), "failure");
@@ -60,6 +60,7 @@ TEST(Doctor, JudgesConfigs) {
   EXPECT_EQ(level_of("pie", config("command: [busybox]\nfixed_code: refuse")), "failure");
   EXPECT_EQ(level_of("outputs", config("events: no/folder")), "warning");
   EXPECT_EQ(level_of("outputs", config("events: c.yaml/events")), "failure");
+  EXPECT_EQ(level_of("outputs", config("events: .")), "failure");
   EXPECT_EQ(level_of("outputs", config("events: events")), "ok");
   EXPECT_FALSE(folder.has("events"));
 }
@@ -73,6 +74,8 @@ TEST(Doctor, NamesTheCallsThatWillBeRefused) {
   const std::string config = folder.write("c.yaml", "version: 1\npolicy: policy.yaml");
   EXPECT_THAT(run_tandem({"doctor", "-c", config, "/usr/sbin/chroot"}).out,
               ContainsRegex("refused:.* chroot"));
+  EXPECT_EQ(level_of("policy", config), "warning");
+  EXPECT_EQ(level_of("policy", source_file("configs/nginx.yaml")), "ok");
 }
 
 TEST(Doctor, JudgesPrograms) {

@@ -27,6 +27,45 @@ TEST(EndsWith, ADaemonGivesTheStatusOfItsLastSuccessor) {
   EXPECT_EQ(Tandem{}.run(twice).status, 0);
 }
 
+TEST(EndsWith, APidFileTellsTheDaemonFromASideProcess) {
+  const Outcome run = as_manager(R"((
+      { tandem run --ends-with daemon --daemon-pid-file pid -- sh -c '
+          { read line <go; echo side; } & (sleep 0.1; exit 3) & echo $! >pid' || echo $?
+        echo >go; }) | cat)");
+  EXPECT_EQ(run.out, "3\nside\n") << run;
+}
+
+TEST(EndsWith, TheProcessThatWasStartedIsOutOfTheProgramsReach) {
+  auto run = ending_with("first").start(
+      {"perl", "-e",
+       R"(chomp($pid = <STDIN>); print kill(9, $pid), open(M, "</proc/$pid/mem") + 0)"});
+  run.send(fmt::format("{}\n", run.pid()));
+  const Outcome outcome = run.finish();
+  EXPECT_EQ(outcome.status, 0) << outcome;
+  EXPECT_EQ(outcome.out, "00");
+}
+
+TEST(EndsWith, TheProgramKeepsItsParentAndItsTerminal) {
+  EXPECT_EQ(
+      as_manager("trap 'echo told' USR1; tandem run --ends-with first -- sh -c 'kill -USR1 $PPID'")
+          .out,
+      "told\n");
+  EXPECT_THAT(
+      as_manager(
+          R"(script -qec "tandem run --ends-with first -- sh -c 'echo seen >/dev/tty'" /dev/null)")
+          .out,
+      HasSubstr("seen"));
+}
+
+TEST(EndsWith, AMonitorThatStaysLeavesTheNextRunsRecordingAlone) {
+  const Outcome run = as_manager(R"((
+      { tandem run --ends-with first --record rec -- sh -c '{ read line <go; ls / >list; } &'
+        tandem run --record rec -- echo second
+        echo >go; }) | cat; tandem replay rec)");
+  EXPECT_EQ(run.out, "second\nsecond\n") << run;
+  EXPECT_EQ(run.status, 0);
+}
+
 TEST(EndsWith, TandemDiesOfTheProgramsSignalButNotOfItsStatus) {
   const auto ending_of = [](const std::string& script) {
     Command command{"perl", "-e", "system @ARGV; print $?"};
@@ -99,6 +138,13 @@ TEST(EndsWith, SystemdHearsThatProcessOnceTheDaemonHasForked) {
   run.await("readiness", [&] { return has_heard("READY=1"); });
   run.signal(SIGTERM);
   EXPECT_EQ(run.finish().status, 128 + SIGTERM);
+}
+
+TEST(EndsWith, ADaemonThatLeavesNothingRunningIsReadyToo) {
+  Mailbox manager;
+  as_manager(fmt::format("NOTIFY_SOCKET={} tandem run --ends-with daemon --ready forked true",
+                         manager.path()));
+  EXPECT_THAT(manager.received(), HasSubstr("READY=1"));
 }
 
 TEST(Activation, ThePidfdsNumberNamesTheProgram) {

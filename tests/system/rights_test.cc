@@ -40,8 +40,10 @@ TEST_F(Rights, AWithheldCapabilityIsGoneForTheProgramAlone) {
   const Command show{"grep", "^Cap", "/proc/self/status"};
   Command natively{"setpriv", "--bounding-set", "-sys_ptrace,-kill"};
   natively.insert(natively.end(), show.begin(), show.end());
-  const Tandem tandem =
-      Tandem{}.option("--withhold", "CAP_SYS_PTRACE").option("--withhold", "cap_kill");
+  const Scratch folder;
+  const Tandem tandem = Tandem{}
+                            .config(folder.write("c.yaml", "version: 1\nwithhold: CAP_SYS_PTRACE"))
+                            .option("--withhold", "cap_kill");
   EXPECT_EQ(tandem.run(show).out, Tandem::native().run(natively).out);
   EXPECT_EQ(tandem.run({"setpriv", "--reuid=65534", "id", "-u"}).out, "65534\n");
 
@@ -63,6 +65,16 @@ TEST_F(Rights, ASetuidBitTakesEffectOnlyIfAskedFor) {
   EXPECT_EQ(Tandem{}.option("--setuid", "on").run(command).out, "0\n");
   EXPECT_EQ(Tandem{}.option("--setuid", "on").option("--unreplicated", "id").run(command).out,
             "0\n");
+  // It has installed a filter without no_new_privs, which the kernel would have refused.
+  const Command filtered{"setpriv",
+                         "--reuid=65534",
+                         "perl",
+                         "-e",
+                         R"(my $allow = pack "SCCL", 6, 0, 0, 0x7fff0000;
+                            syscall(157, 22, 2, pack "Sx6P", 1, $allow) == 0 or die; exec @ARGV)",
+                         id,
+                         "-u"};
+  EXPECT_EQ(Tandem{}.option("--setuid", "on").run(filtered).out, "65534\n");
   EXPECT_THAT(Tandem{}.unprivileged().option("--setuid", "on").run({"true"}).event_lines,
               HasSubstr("setuid-ignored"));
 }

@@ -115,6 +115,16 @@ also_ssh() {
   [[ $(in_session "perl -e 'print \\1'") == SCALAR* ]]
   [[ $(in_session 'cat /proc/self/loginuid') == "$(id -u admin)" ]]
 
+  say 'ends one session for an alarm in it, and no other'
+  in_session 'nohup sleep 4321 >/dev/null 2>&1 &'
+  in_session sleep 60 &
+  eventually pgrep -xf 'sleep 60'
+  for pid in $(pgrep -u admin -x sshd); do [[ -e /proc/$pid/fd/2 ]] || kill -KILL "$pid"; done
+  eventually logs_match ssh 'ended only pid'
+  kill "$(pgrep -xf 'sleep 4321')"
+  pkill -xf 'sleep 60' || true
+  serves_ssh
+
   say 'keeps its sessions, and what they have left running, through a restart'
   in_session 'nohup sleep 1234 >/dev/null 2>&1 &'
   systemctl restart ssh

@@ -166,6 +166,19 @@ walk_mishaps() {
   stays_up lighttpd
   systemctl stop lighttpd
 
+  say 'a script of /etc/init.d starts under tandem'
+  install /dev/stdin /etc/init.d/napper <<'END'
+#!/bin/sh
+. /lib/lsb/init-functions
+start-stop-daemon "--$1" --background --make-pidfile --pidfile /run/napper.pid --exec /bin/sleep -- 4321
+END
+  systemctl daemon-reload
+  systemctl start napper
+  tandem protect napper
+  is_traced "$(</run/napper.pid)"
+  tandem unprotect napper
+  systemctl stop napper
+
   say 'a socket activates a protected service'
   tandem protect beanstalkd
   systemctl start beanstalkd.socket

@@ -24,6 +24,13 @@ pid_t target_of_kill(const AgreedCall& call) {
   return names_first && getpgrp() == getpid() && getpgid(-target) == getpid() ? -getpid() : target;
 }
 
+// ghumvee's own parent may be a part of tandem.
+pid_t tandems_parent(const World& world) {
+  if (!world.is_hidden(getppid())) return getppid();
+  return static_cast<pid_t>(
+      read_field(fmt::format("/proc/{}/status", getppid()), "PPid").value_or(0));
+}
+
 // The leader sends it, so that the kernel judges by the program's rights.
 Outcome signal_in_tandems_place(AgreedCall& call) {
   const pid_t target = target_of_kill(call);
@@ -32,9 +39,10 @@ Outcome signal_in_tandems_place(AgreedCall& call) {
                              !is_unstoppable(call.arg(1));
   if (!is_for_parent && target == call.world.pids.to_real(static_cast<pid_t>(call.arg(0))))
     return std::nullopt;
-  if (is_for_parent && getppid() == 0) return 0;  // It is in another pid namespace.
+  const pid_t parent = is_for_parent ? tandems_parent(call.world) : 0;
+  if (is_for_parent && parent == 0) return 0;  // It is in another pid namespace.
   return call.task.leader().tracee.call(
-      SYS_kill, {static_cast<uint64_t>(is_for_parent ? getppid() : target), call.arg(1)});
+      SYS_kill, {static_cast<uint64_t>(is_for_parent ? parent : target), call.arg(1)});
 }
 
 // ghumvee ignores what the program sends to a group that it is in, but it cannot ignore these two.

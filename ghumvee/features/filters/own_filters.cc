@@ -1,6 +1,7 @@
 #include "ghumvee/features/filters/own_filters.h"
 
 #include <linux/audit.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
@@ -107,6 +108,14 @@ class OwnFilters final : public tasks::Feature {
     const Verdict verdict =
         has_any_ ? verdict_of(task.attached.of<Filters>(), *call.row, call.compared) : Verdict{};
     if (!verdict.lets_run()) co_return enforce(task, call, verdict);
+    // A filter could fake the results of a program that has gained rights, so the kernel takes one
+    // only with no_new_privs.
+    if (call.row->act == broker::Act::Exec && world_.options.rights.honours_setuid &&
+        !task.attached.of<Filters>().empty()) {
+      space::call_in_all(task.crew, SYS_prctl, "set no_new_privs", [](Twin&) {
+        return broker::Arguments{PR_SET_NO_NEW_PRIVS, 1};
+      });
+    }
     co_return call.row->act == broker::Act::AddFilter ? std::optional(add(task, call))
                                                       : std::nullopt;
   }

@@ -8,7 +8,8 @@
 
 namespace tandem::operations {
 
-// The first process, or its orphans when it has turned itself into a daemon.
+// The first process, or its orphans when it has turned itself into a daemon: of those the one that
+// its pid file names, or else all.
 std::vector<tasks::VisiblePid> signal_targets(const tasks::World& world);
 
 // For --ends-with. The first process is the main one. A daemon's leaves that place to the orphans
@@ -24,11 +25,13 @@ class MainProcess final : public tasks::Feature {
   [[nodiscard]] std::optional<int> status() const { return status_; }
 
   void on_death(tasks::Process& process, int status) override;
+  [[nodiscard]] bool owns(tasks::RealPid pid) const override;
   void look() override;
 
  private:
   tasks::World& world_;
   const Service& service_;
+  pid_t figurehead_ = getppid();
   std::function<void(int status)> on_outlived_;
   std::set<tasks::VisiblePid> successors_;
   std::optional<int> status_;

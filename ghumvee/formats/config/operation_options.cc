@@ -35,9 +35,9 @@ void store_metrics(const Node& value, RunOptions& run) {
   run.operation.metrics = endpoint;
 }
 
+// Flags add to the config's list, since no flag should hand a capability back.
 void store_withheld(const Node& value, RunOptions& run) {
   constexpr std::string_view kWanted = "a capability such as CAP_SYS_PTRACE";
-  run.rights.withheld_capabilities.clear();
   for (const Node& name : value.one_or_more()) {
     const std::optional<int> capability = capability_named(name.text(kWanted));
     if (!capability) name.mismatch(kWanted);
@@ -119,6 +119,10 @@ std::vector<Option> operation_options() {
              run.operation.ends_with =
                  static_cast<EndsWith>(yaml::choice(value, "value", kEndsWithNames));
            }},
+      {.key = "daemon_pid_file",
+       .type = Path,
+       .help = "Where the program writes the pid of its main process, if it leaves several",
+       .store = [](auto& value, auto& run) { run.operation.daemon_pid_file = yaml::path(value); }},
       {.key = "setuid",
        .type = Boolean,
        .fallback = "off",

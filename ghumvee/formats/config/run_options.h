@@ -156,6 +156,7 @@ struct OperationOptions {
   bool shows_payloads = true;
   Ready ready = Ready::Notified;
   EndsWith ends_with = EndsWith::All;
+  std::string daemon_pid_file;
   int reload_signal = SIGHUP;  // 0 if the program cannot reload.
 };
 

@@ -16,6 +16,7 @@
 
 #include "ghumvee/formats/report/text.h"
 #include "ghumvee/platform/base/error.h"
+#include "ghumvee/platform/base/replaced_file.h"
 
 namespace tandem::report {
 namespace {
@@ -149,7 +150,9 @@ UniqueFd OutputFile::opened(int flags) const {
   if (path_.empty()) return {};
   const std::string action = "open " + name_;
   flags |= O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY | (mode_ == Mode::Append ? O_APPEND : O_TRUNC);
-  const UniqueFd first(checked(open(path_.c_str(), flags, 0600), action));
+  const UniqueFd first = mode_ == Mode::Append ? UniqueFd(open(path_.c_str(), flags, 0600))
+                                               : open_to_replace(path_, flags);
+  if (!first) throw_errno(action);
   // If a standard stream is closed, the file must not take its place.
   UniqueFd file(checked(fcntl(first.get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1), action));
   checked(fcntl(file.get(), F_SETFL, flags | O_NONBLOCK), action);

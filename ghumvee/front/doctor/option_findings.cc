@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 
 #include "broker/call_table.h"
 #include "ghumvee/front/doctor/finding.h"
@@ -54,11 +55,30 @@ std::vector<Finding> examine_protection(const RunOptions& options) {
           "Keep `rules` to what the builds really differ in.");
   warn_of(options.unreplicated, "unreplicated", "these programs run unprotected");
   warn_of(options.masking.unchecked_files, "unchecked_files", "these files are written unchecked");
+  warn_of(options.masking.logs, "logs", "an address in these files is masked, and raises no alarm");
   warn_of(options.shared_files, "shared_files", "the leader can write to these files unchecked");
   warn_if(options.rights.honours_setuid, "whoever takes over all replicas can use setuid programs",
           "Set `setuid: off` unless the program needs them.");
   if (findings.empty()) findings.push_back({"protection", Ok, "nothing in the config weakens it"});
   return findings;
+}
+
+Finding examine_policy(const policies::Policy& policy) {
+  constexpr size_t kMostNamed = 12;
+  std::set<std::string_view> denied;
+  for (const broker::Row& row : broker::rows()) {
+    if (row.runs != broker::Runs::Never &&
+        std::ranges::max(policy.routes.at(index_of(row)).by_kind) == broker::Route::Deny) {
+      denied.insert(row.name);
+    }
+  }
+  if (denied.empty()) return {"policy", Ok, "it denies no call outright that tandem can run"};
+  const auto last = std::next(denied.begin(), std::min(denied.size(), kMostNamed));
+  return {"policy", Warning,
+          fmt::format(
+              "it denies some or all uses of {}{}", fmt::join(denied.begin(), last, ", "),
+              last == denied.end() ? "" : fmt::format(" and {} more", denied.size() - kMostNamed)),
+          "The trial does without it. Try the program under load, and read the events."};
 }
 
 // systemd makes a service's folders when it starts, so a missing one need not be a mistake.
@@ -72,6 +92,8 @@ std::vector<Finding> examine_outputs(const RunOptions& options) {
     if (access(folder.c_str(), F_OK) != 0 && errno == ENOENT) {
       findings.push_back({"outputs", Warning, fmt::format("{} has no folder yet", path.string()),
                           "Create the folder, unless the unit does."});
+    } else if (std::error_code unknown; is_directory(path, unknown)) {
+      findings.push_back({"outputs", Failure, path.string() + " is a folder", "Name a file."});
     } else if (access((access(path.c_str(), F_OK) == 0 ? path : folder).c_str(), W_OK) != 0) {
       findings.push_back({"outputs", Failure,
                           fmt::format("{} cannot be written: {}", path.string(), strerror(errno)),
@@ -85,7 +107,7 @@ std::vector<Finding> examine_outputs(const RunOptions& options) {
 }  // namespace
 
 std::vector<Finding> examine_options(const RunOptions& options) {
-  std::vector<Finding> findings{{"config", Ok, "it is valid"}};
+  std::vector<Finding> findings{{"config", Ok, "it is valid"}, examine_policy(options.policy)};
   std::ranges::move(examine_protection(options), std::back_inserter(findings));
   std::ranges::move(examine_outputs(options), std::back_inserter(findings));
   return findings;

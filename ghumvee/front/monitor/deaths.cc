@@ -31,7 +31,7 @@ void handle_leader_end(World& world, Process& process, int status) {
   recovery::belongings_of(process).keeper.reset();
   process.life.note_leaders_end(status);
   world.tell(&tasks::Feature::on_death, process, status);
-  if (process.pid == world.first_process) world.status = exit_status_for(status);
+  if (process.pid == world.first_process && !world.status) world.status = exit_status_for(status);
   if (!process.life.is_exiting()) process.drain_to = process.domain ? process.domain->head() : 0;
   for (Task& task : process.tasks) {
     task.cancel();

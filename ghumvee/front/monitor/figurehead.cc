@@ -1,5 +1,6 @@
 #include "ghumvee/front/monitor/figurehead.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -40,6 +41,17 @@ int await_status(pid_t monitor, int line) {
   _exit(exit_status_for(status));
 }
 
+// A terminal signals the monitor and the program too, but tells only a session leader of a hang-up.
+void pass_on(signalfd_siginfo sent, int line) {
+  const auto number = static_cast<int>(sent.ssi_signo);
+  if (number == SIGHUP && sent.ssi_code > 0 && getsid(0) == getpid()) sent.ssi_code = SI_USER;
+  if (sent.ssi_code <= 0) {
+    send(line, &sent, sizeof sent, MSG_NOSIGNAL);
+  } else if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU) {
+    raise(SIGSTOP);  // A shell waits for that.
+  }
+}
+
 [[noreturn]] void stand_for(pid_t monitor, int line, int signals, operations::Notifier& notifier) {
   prctl(PR_SET_DUMPABLE, 0);
   drop_inherited_descriptors();
@@ -51,11 +63,7 @@ int await_status(pid_t monitor, int line) {
     notifier.flush();
 
     if (inputs[0].revents != 0) end_with(await_status(monitor, line));
-    for (signalfd_siginfo sent{}; read(signals, &sent, sizeof sent) > 0;) {
-      // The monitor has a session of its own, which a terminal's signals do not reach.
-      if (sent.ssi_code > 0 && sent.ssi_signo != SIGCHLD) sent.ssi_code = SI_USER;
-      if (sent.ssi_code <= 0) send(line, &sent, sizeof sent, MSG_NOSIGNAL);
-    }
+    for (signalfd_siginfo sent{}; read(signals, &sent, sizeof sent) > 0;) pass_on(sent, line);
   }
 }
 
@@ -83,7 +91,8 @@ Figurehead::Figurehead() {
   }
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != figurehead) _exit(kOwnError);
-  setsid();
+  // A program may count on leading its group, as a service does, but must keep its terminal.
+  if (!UniqueFd(open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK))) setsid();
   signal(SIGCHLD, inherited_action);
   sigprocmask(SIG_SETMASK, &inherited_mask, nullptr);
   operations::claim_pid_variables(variables);

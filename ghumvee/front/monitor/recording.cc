@@ -5,6 +5,7 @@
 
 #include <cstring>
 
+#include "ghumvee/platform/base/replaced_file.h"
 #include "policies/values.h"
 
 namespace tandem::monitor {
@@ -22,7 +23,8 @@ constexpr auto kLastPatienceWithObservers = 30s;
 // The file holds all that the program has read, and every replica's addresses.
 UniqueFd create_privately(const std::string& path) {
   const std::string action = "write " + policies::printable(path);
-  UniqueFd file(checked(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600), action));
+  UniqueFd file = open_to_replace(path, 0);
+  if (!file) throw_errno(action);
   struct stat status {};
   if (fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode)) {
     checked(fchmod(file.get(), 0600), action + " with mode 0600");

@@ -90,6 +90,7 @@ ReplicaSet::Ending ReplicaSet::run(const Inheritance& inheritance) {
     // From within the loop, which then cancels the timer however the set ends.
     service_.loop.wake_within(0ms, [this] { handle_stops(); });
     service_.loop.run();
+    service_.look();  // A program that forks is ready even if it leaves nothing running.
     // A script that only wraps the server fails when that is contained.
     const bool is_stop = world_.status != 0 &&
                          service_.state() != operations::Service::State::Stopping &&

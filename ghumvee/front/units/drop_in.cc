@@ -11,7 +11,7 @@
 namespace tandem::units {
 namespace {
 
-// tandem refuses these to the program, or keeps them to itself, so its sandbox stays as it was.
+// tandem refuses these to the replicas, or answers them itself.
 constexpr const char* kCallsOfTracer =
     "ptrace pidfd_getfd process_vm_readv process_vm_writev seccomp @pkey";
 
@@ -36,11 +36,14 @@ class DropIn {
     if (commands.size() != 1 || unit_.value("Type") == "oneshot")
       throw Error("it does not run one command for as long as it is active");
     // These say how systemd runs the command, so they go in front of tandem.
-    const std::string prefixes = commands[0].substr(0, commands[0].find_first_not_of("@-:+!"));
+    std::string prefixes = commands[0].substr(0, commands[0].find_first_not_of("@-:+!"));
     if (prefixes.find('@') != std::string::npos)
       throw Error("its ExecStart= gives the program another name, with @");
 
     const std::string command = commands[0].substr(prefixes.size());
+    std::erase(prefixes, '-');  // It would turn an alarm into a success.
+    // Such a script calls systemctl, unless systemd is its parent.
+    if (command.starts_with("/etc/init.d/")) set("Environment", "SYSTEMCTL_SKIP_REDIRECT=1");
     keep_main_process();
     keep_name_in_logs(command);
     add_folder("RuntimeDirectory", "RUNTIME_DIRECTORY", "%t");
@@ -72,10 +75,12 @@ class DropIn {
     if (type == "forking") set("Type", "notify");
     const std::string pid_file = unit_.value("PIDFile");
     if (pid_file.empty()) return;
+    const bool is_absolute = pid_file.starts_with('/') || pid_file.starts_with('%');
+    const std::string path = fmt::format("\"{}{}\"", is_absolute ? "" : "/run/", pid_file);
+    if (type == "forking") flags_ += " --daemon-pid-file " + path;
     set("PIDFile", "");
     // systemd would have removed it, and a program that tandem has stopped cannot.
-    const bool is_absolute = pid_file.starts_with('/') || pid_file.starts_with('%');
-    set("ExecStopPost", fmt::format("-+rm -f \"{}{}\"", is_absolute ? "" : "/run/", pid_file));
+    set("ExecStopPost", "-+rm -f " + path);
   }
 
   void keep_name_in_logs(const std::string& command) {

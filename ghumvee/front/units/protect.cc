@@ -62,6 +62,10 @@ UnitSettings own_settings(Unit& unit) {
     if (file.filename() == kDropInName) continue;
     const UniqueFd text = try_to_open(file, O_RDONLY);
     if (!text) throw_errno("read " + report::printable(file.string()));
+    if (file != files.front() && file.filename().string() > kDropInName) {
+      throw Error(fmt::format("{} would override {}; give it an earlier name",
+                              report::printable(file.string()), kDropInName));
+    }
     settings.read(read_all(text.get()));
   }
   const std::vector<std::string> words = words_of(settings.value("ExecStart"));
@@ -133,11 +137,13 @@ std::string printable_lines(const std::string& text) {
   return indented;
 }
 
-// The restart of sshd may hang up on the user, and the way back must still be taken.
+// The way back must still be taken if a restart of sshd hangs up on the user, or if the user
+// interrupts a start that hangs. Unlike SIG_IGN, a handler lets that end systemctl.
 void prepare_for_changes() {
   if (geteuid() != 0) throw Error("only root can change a service; use sudo");
   umask(S_IWGRP | S_IWOTH);  // The service's user must be able to read its config.
   std::signal(SIGHUP, SIG_IGN);
+  std::signal(SIGINT, [](int) {});
   reload_units();
 }
 

@@ -136,7 +136,7 @@ TEST(Schemas, AgreeWithTheConfigReader) {
     {"heap": "diverse", "heap_quarantine": "1MiB", "heap_fences": true},
     {"contain_limit": 4, "ban": "10m", "ban_except": ["::1", "192.0.2.0/24"]},
     {"hook": ["tee", "alarm"], "hook_timeout": "1s"},
-    {"ends_with": "daemon", "setuid": true, "withhold": ["CAP_KILL"]},
+    {"ends_with": "daemon", "daemon_pid_file": "p", "setuid": true, "withhold": ["CAP_KILL"]},
     {"record": "r", "record_limit": "1GiB"},
     {"observer": ["true"], "observer_buffer": "64MiB", "observer_lag": "wait"}])");
   size_t keys = config.size();

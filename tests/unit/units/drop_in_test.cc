@@ -39,7 +39,7 @@ TEST(DropIn, TakesTheLastCommandAsItIsWritten) {
                                     "\xef\xbb\xbf[Service]\r\n ExecStart =\r\n"
                                     "ExecStart=-!/bin/new 'a b;' \\\r\n# gone\r\n $MORE %i \\\\\r\n"
                                     "[Install]\r\nExecStart=/bin/misplaced"});
-  EXPECT_THAT(text, AllOf(HasSubstr("\nExecStart=-!/usr/bin/tandem run"),
+  EXPECT_THAT(text, AllOf(HasSubstr("\nExecStart=!/usr/bin/tandem run"),
                           HasSubstr(" -- /bin/new 'a b;'   $MORE %i \\\\\n")));
 }
 
@@ -50,10 +50,16 @@ TEST(DropIn, KeepsTandemsOwnPathsFromBeingExpanded) {
 
 TEST(DropIn, MakesTandemTheMainProcess) {
   EXPECT_THAT(drop_in_with("Type=forking\nPIDFile=a.pid"),
-              AllOf(HasSubstr("--ends-with daemon --ready forked"), HasSubstr("\nType=notify\n"),
-                    HasSubstr("\nPIDFile=\n"), HasSubstr("rm -f \"/run/a.pid\"")));
+              AllOf(HasSubstr("daemon --ready forked --daemon-pid-file \"/run/a.pid\" --"),
+                    HasSubstr("\nType=notify\n"), HasSubstr("\nPIDFile=\n"),
+                    HasSubstr("rm -f \"/run/a.pid\"")));
   EXPECT_THAT(drop_in_with("Type=notify"),
               AllOf(HasSubstr("--ready notified"), Not(HasSubstr("Type="))));
+}
+
+TEST(DropIn, KeepsAnInitScriptFromCallingSystemd) {
+  EXPECT_THAT(drop_in({"[Service]\nType=forking\nExecStart=/etc/init.d/a start"}),
+              HasSubstr("\nEnvironment=SYSTEMCTL_SKIP_REDIRECT=1\n"));
 }
 
 TEST(DropIn, HidesItsFoldersFromTheProgram) {
