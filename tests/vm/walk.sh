@@ -170,7 +170,8 @@ walk_mishaps() {
   install /dev/stdin /etc/init.d/napper <<'END'
 #!/bin/sh
 . /lib/lsb/init-functions
-start-stop-daemon "--$1" --background --make-pidfile --pidfile /run/napper.pid --exec /bin/sleep -- 4321
+[ "$1" = start ] || exec start-stop-daemon --stop --retry 20 --pidfile /run/napper.pid
+start-stop-daemon --start --background --make-pidfile --pidfile /run/napper.pid --exec /bin/sleep -- 4321
 END
   systemctl daemon-reload
   systemctl start napper
@@ -211,7 +212,7 @@ for step in "${steps[@]}"; do
   began=$EPOCHSECONDS
   # A condition would switch off -e inside.
   (
-    trap 'echo "failed at line $LINENO of ${BASH_SOURCE[0]##*/}: $BASH_COMMAND" >&2' ERR
+    trap '((BASH_SUBSHELL > 1)) || echo "failed at line $LINENO of ${BASH_SOURCE[0]##*/}: $BASH_COMMAND" >&2' ERR
     run_step "$step"
   ) >/root/output 2>&1 &
   wait $! && continue
