@@ -20,6 +20,8 @@ void expect_to_serve(const std::string& name, const std::string& policy) {
   command.emplace_back("--");
   const Outcome run = Tandem::native().time_limit(180s).run(command);
   EXPECT_EQ(run.status, 0) << policy << run;
+  // A config may contain an alarm, so that the status does not show it.
+  EXPECT_EQ(run.err.find("tandem: divergence"), std::string::npos) << policy << run;
 }
 
 TEST_P(Service, ServesItsClient) {
