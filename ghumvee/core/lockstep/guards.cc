@@ -9,6 +9,7 @@
 #include <algorithm>
 
 #include "ghumvee/core/lockstep/judge.h"
+#include "ghumvee/platform/base/processes.h"
 #include "ghumvee/platform/base/read_file.h"
 
 namespace tandem::lockstep {
@@ -26,9 +27,8 @@ pid_t target_of_kill(const AgreedCall& call) {
 
 // ghumvee's own parent may be a part of tandem.
 pid_t tandems_parent(const World& world) {
-  if (!world.is_hidden(getppid())) return getppid();
-  return static_cast<pid_t>(
-      read_field(fmt::format("/proc/{}/status", getppid()), "PPid").value_or(0));
+  const pid_t parent = getppid();
+  return world.is_hidden(parent) ? parent_pid_of(parent).value_or(0) : parent;
 }
 
 // The leader sends it, so that the kernel judges by the program's rights.

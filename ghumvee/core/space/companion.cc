@@ -6,6 +6,7 @@
 
 #include "broker/gate.h"
 #include "ghumvee/core/space/hidden_region.h"
+#include "ghumvee/platform/base/processes.h"
 
 namespace tandem::space {
 
@@ -32,9 +33,7 @@ std::unique_ptr<Companion> Companion::start(tracee::Reaper& reaper, Twin& twin,
 }
 
 Companion::Companion(tracee::Reaper& reaper, tracee::RealPid pid)
-    : tracee(reaper, pid),
-      reaper_(reaper),
-      pidfd_(static_cast<int>(syscall(SYS_pidfd_open, raw(pid), 0))) {}
+    : tracee(reaper, pid), reaper_(reaper), pidfd_(open_pidfd(raw(pid))) {}
 
 // If it is gone for good, its pid may be another's by now.
 Companion::~Companion() {

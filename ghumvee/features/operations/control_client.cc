@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 #include <poll.h>
-#include <sys/syscall.h>
 
 #include <array>
 #include <nlohmann/json.hpp>
@@ -10,6 +9,7 @@
 #include "ghumvee/features/operations/control_socket.h"
 #include "ghumvee/formats/report/text.h"
 #include "ghumvee/platform/base/error.h"
+#include "ghumvee/platform/base/processes.h"
 #include "ghumvee/platform/base/unix_address.h"
 
 namespace tandem::operations {
@@ -30,7 +30,7 @@ ControlClient::ControlClient(const std::string& path) : name_(report::printable(
   ucred peer{};
   socklen_t size = sizeof peer;
   checked(getsockopt(socket_.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size), action);
-  monitor_ = UniqueFd(static_cast<int>(syscall(SYS_pidfd_open, peer.pid, 0)));
+  monitor_ = open_pidfd(peer.pid);
 }
 
 nlohmann::ordered_json ControlClient::ask(nlohmann::ordered_json request) {

@@ -9,6 +9,7 @@
 
 #include "ghumvee/formats/report/text.h"
 #include "ghumvee/platform/base/error.h"
+#include "ghumvee/platform/base/processes.h"
 #include "ghumvee/platform/base/read_file.h"
 #include "ghumvee/platform/base/unix_address.h"
 
@@ -34,7 +35,7 @@ bool is_living_stranger(pid_t pid) {
 bool may_descend_from_tandem(pid_t pid) try {
   while (pid != getpid()) {
     if (pid == 0) return false;  // The top of this pid namespace, or outside it.
-    const std::optional<int> parent = read_field(fmt::format("/proc/{}/status", pid), "PPid");
+    const std::optional<pid_t> parent = parent_pid_of(pid);
     if (!parent) return !is_living_stranger(pid);
     pid = *parent;
   }

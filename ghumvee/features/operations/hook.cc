@@ -4,7 +4,6 @@
 #include <poll.h>
 #include <spawn.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <cstring>
@@ -12,6 +11,7 @@
 
 #include "ghumvee/formats/report/value_text.h"
 #include "ghumvee/platform/base/error.h"
+#include "ghumvee/platform/base/processes.h"
 #include "ghumvee/platform/base/programs.h"
 #include "ghumvee/platform/base/unique_fd.h"
 #include "policies/values.h"
@@ -98,7 +98,7 @@ void Hook::run(const std::string& event, Clock::time_point deadline) const {
   const UniqueFd input(checked(memfd_create("tandem-event", MFD_CLOEXEC), "start it"));
   checked(pwrite(input.get(), event.data(), event.size(), 0), "start it");
   const pid_t pid = spawn(options_.command, input.get());
-  const UniqueFd process(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
+  const UniqueFd process = open_pidfd(pid);
   pollfd ending{process.get(), POLLIN, 0};
   const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
   const bool has_ended = poll(&ending, 1, std::max(0, static_cast<int>(left.count()))) > 0;

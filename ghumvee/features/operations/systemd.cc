@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include <array>
 #include <climits>
@@ -11,6 +10,7 @@
 #include <sstream>
 
 #include "ghumvee/platform/base/error.h"
+#include "ghumvee/platform/base/processes.h"
 #include "ghumvee/platform/base/random.h"
 
 namespace tandem::operations {
@@ -32,7 +32,7 @@ std::string variable(const char* name) {
 // A variable that ends in PIDFDID has the inode of a pidfd, which unlike a pid is never reused.
 std::string own_value_for(std::string_view name) {
   if (!name.ends_with("PIDFDID")) return std::to_string(getpid());
-  const UniqueFd self(static_cast<int>(syscall(SYS_pidfd_open, getpid(), 0)));
+  const UniqueFd self = open_pidfd(getpid());
   struct stat status {};
   fstat(self.get(), &status);
   return std::to_string(status.st_ino);

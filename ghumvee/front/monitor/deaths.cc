@@ -10,6 +10,7 @@
 #include "ghumvee/features/recovery/incident.h"
 #include "ghumvee/formats/report/value_text.h"
 #include "ghumvee/front/monitor/stops.h"
+#include "ghumvee/platform/base/processes.h"
 #include "ghumvee/platform/base/read_file.h"
 
 namespace tandem::monitor {
@@ -72,8 +73,7 @@ void kill_followers(World& world, Process& process) {
 }
 
 tasks::VisiblePid parent_of(const World& world, tasks::VisiblePid pid) {
-  const std::string status = fmt::format("/proc/{}/status", raw(world.pids.real(pid)));
-  return world.pids.visible(tasks::RealPid(read_field(status, "PPid").value_or(0)));
+  return world.pids.visible(tasks::RealPid(parent_pid_of(raw(world.pids.real(pid))).value_or(0)));
 }
 
 void forget(World& world, Process& process) {

@@ -12,6 +12,7 @@
 
 #include "ghumvee/features/replay/player.h"
 #include "ghumvee/features/replay/unlike_run.h"
+#include "ghumvee/platform/base/processes.h"
 #include "policies/values.h"
 
 namespace tandem::monitor {
@@ -97,8 +98,8 @@ Observer::Observer(tasks::World& world, size_t index)
   if (pid == 0) become_observer(std::move(build), stream.get(), findings_.get());
   setpgid(pid, pid);
   group_ = pid;
-  process_ =
-      UniqueFd(static_cast<int>(checked(syscall(SYS_pidfd_open, pid, 0), "start an observer")));
+  process_ = open_pidfd(pid);
+  if (!process_) throw_errno("start an observer");
 }
 
 bool Observer::ends_within(std::chrono::milliseconds time) const {

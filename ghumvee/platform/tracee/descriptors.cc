@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstring>
 
+#include "ghumvee/platform/base/processes.h"
 #include "ghumvee/platform/base/read_file.h"
 
 namespace tandem::tracee {
@@ -66,14 +67,11 @@ int64_t lend(int lending_socket, std::span<const int> fds, Tracee& follower, uin
 
 }  // namespace
 
-bool can_copy_from_any_thread() {
-  return static_cast<bool>(
-      UniqueFd(static_cast<int>(syscall(SYS_pidfd_open, getpid(), kPidfdThread))));
-}
+bool can_copy_from_any_thread() { return static_cast<bool>(open_pidfd(getpid(), kPidfdThread)); }
 
 UniqueFd copy_descriptor(RealPid process, RealPid thread, int fd) {
-  UniqueFd pidfd(static_cast<int>(syscall(SYS_pidfd_open, raw(thread), kPidfdThread)));
-  if (!pidfd) pidfd = UniqueFd(static_cast<int>(syscall(SYS_pidfd_open, raw(process), 0)));
+  UniqueFd pidfd = open_pidfd(raw(thread), kPidfdThread);
+  if (!pidfd) pidfd = open_pidfd(raw(process));
   if (!pidfd) throw_if_exhausted("take a descriptor from a replica");
   return UniqueFd(static_cast<int>(syscall(SYS_pidfd_getfd, pidfd.get(), fd, 0)));
 }
