@@ -166,6 +166,19 @@ walk_mishaps() {
   stays_up lighttpd
   systemctl stop lighttpd
 
+  say 'so does one whose start hangs until the user interrupts it'
+  systemctl start nginx
+  printf 'version: 1\nevents: /root/unread\n' >/root/bad.yaml
+  mkfifo /root/unread
+  [[ $(timeout --signal INT 40 tandem protect --config /root/bad.yaml nginx 2>&1) == *'runs as before'* ]]
+  stays_up nginx
+  systemctl stop nginx
+
+  say 'a drop-in that would override the protection is named'
+  echo '[Service]' | install -D /dev/stdin /etc/systemd/system/nginx.service.d/zzz.conf
+  [[ $(tandem protect nginx 2>&1) == *'zzz.conf would override'* ]]
+  rm -r /etc/systemd/system/nginx.service.d
+
   say 'a script of /etc/init.d starts under tandem'
   install /dev/stdin /etc/init.d/napper <<'END'
 #!/bin/sh
@@ -192,10 +205,14 @@ END
   [[ $(doctor_with CapabilityBoundingSet=~CAP_SYS_PTRACE) == *'needs CAP_SYS_PTRACE'* ]]
   [[ $(doctor_with SystemCallFilter=@system-service) == *'ptrace is forbidden'* ]]
 
-  say 'removing the package takes its services back'
-  apt-get remove -y tandem
-  systemctl restart beanstalkd
-  if is_traced "$(pgrep -ox beanstalkd)"; then false; fi
+  say 'going back to the first release takes its services back, and so does removing the package'
+  for change in "install --allow-downgrades $(echo "$here"/first/tandem_*.deb)" 'remove tandem'; do
+    apt-get install -y "$here"/tandem_*.deb
+    tandem protect beanstalkd
+    xargs apt-get -y <<<"$change"
+    systemctl restart beanstalkd
+    if is_traced "$(pgrep -ox beanstalkd)"; then false; fi
+  done
 }
 
 run_step() {

@@ -26,6 +26,12 @@ std::string as_word(std::string_view text, bool is_argument = false) {
   return text.find_first_of(" \t'\"") == std::string_view::npos ? word : '"' + word + '"';
 }
 
+std::string program_name(const std::string& command) {
+  std::string path;
+  std::istringstream(command) >> std::quoted(path);
+  return path.substr(path.rfind('/') + 1);
+}
+
 class DropIn {
  public:
   DropIn(const UnitSettings& unit, const Protection& protection)
@@ -41,11 +47,12 @@ class DropIn {
       throw Error("its ExecStart= gives the program another name, with @");
 
     const std::string command = commands[0].substr(prefixes.size());
+    if (program_name(command) == "tandem") throw Error("it runs tandem already");
     std::erase(prefixes, '-');  // It would turn an alarm into a success.
     // Such a script calls systemctl, unless systemd is its parent.
     if (command.starts_with("/etc/init.d/")) set("Environment", "SYSTEMCTL_SKIP_REDIRECT=1");
     keep_main_process();
-    keep_name_in_logs(command);
+    if (unit_.value("SyslogIdentifier").empty()) set("SyslogIdentifier", program_name(command));
     add_folder("RuntimeDirectory", "RUNTIME_DIRECTORY", "%t");
     add_folder("LogsDirectory", "LOGS_DIRECTORY", "%L");
     open_sandbox();
@@ -81,13 +88,6 @@ class DropIn {
     set("PIDFile", "");
     // systemd would have removed it, and a program that tandem has stopped cannot.
     set("ExecStopPost", "-+rm -f " + path);
-  }
-
-  void keep_name_in_logs(const std::string& command) {
-    std::string program;
-    std::istringstream(command) >> std::quoted(program);
-    if (unit_.value("SyslogIdentifier").empty())
-      set("SyslogIdentifier", program.substr(program.rfind('/') + 1));
   }
 
   // systemd lists all such folders in a variable, where the program expects only its own.

@@ -68,9 +68,6 @@ UnitSettings own_settings(Unit& unit) {
     }
     settings.read(read_all(text.get()));
   }
-  const std::vector<std::string> words = words_of(settings.value("ExecStart"));
-  if (!words.empty() && fs::path(words.front()).filename() == "tandem")
-    throw Error("it runs tandem already");
   return settings;
 }
 

@@ -93,7 +93,8 @@ TEST(DropIn, LendsCapabilitiesToFollowAChangeOfUser) {
 
 TEST(DropIn, IsRefusedWhereTandemCannotStandIn) {
   for (const std::string settings :
-       {"Type=oneshot", "ExecStart=/bin/second", "ExecStart=", "ExecStart=\nExecStart=-@/bin/a b"})
+       {"Type=oneshot", "ExecStart=/bin/second", "ExecStart=", "ExecStart=\nExecStart=-@/bin/a b",
+        "ExecStart=\nExecStart=-tandem run a", "ExecStart=\nExecStart=\"/my tools/tandem\" run a"})
     EXPECT_THROW(drop_in_with(settings), Error) << settings;
 }
 
