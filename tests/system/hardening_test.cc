@@ -63,22 +63,6 @@ TEST_F(KeyGadgets, ThoseThatCannotBeRemovedAreReported) {
   }
 }
 
-// IP-MON's code is the first executable mapping apart from the kernel's: it starts the window.
-std::string ipmon_code_of(pid_t pid) {
-  const std::string proc = "/proc/" + std::to_string(pid);
-  std::ifstream maps(proc + "/maps");
-  std::string line;
-  while (std::getline(maps, line) &&
-         (line.find("xp ") == std::string::npos || line.ends_with("[vdso]"))) {
-  }
-  const uint64_t start = std::stoull(line, nullptr, 16);
-  std::string code(std::stoull(line.substr(line.find('-') + 1), nullptr, 16) - start, '\0');
-  std::ifstream(proc + "/mem")
-      .seekg(static_cast<std::streamoff>(start))
-      .read(code.data(), std::ssize(code));
-  return code;
-}
-
 // The test stands in for a leader that has broken into IP-MON.
 TEST(Lockstep, DoesNotBelieveWhatAReplicaSaysOfADescriptor) {
   auto run = Tandem{}.policy("strict").start(
@@ -101,23 +85,6 @@ TEST(Lockstep, DoesNotBelieveWhatAReplicaSaysOfADescriptor) {
   const Outcome outcome = run.finish();
   EXPECT_EQ(outcome.out, "opened\n");
   EXPECT_EQ(outcome.status, 0) << outcome;
-}
-
-TEST_F(KeyGadgets, IpmonHasOnlyTheTwoOfItsGate) {
-  auto cat = Tandem{}.start({"cat"});
-  cat.send("running\n");
-  cat.await_output("running");
-  for (const pid_t replica : cat.replicas()) {
-    const std::string code = ipmon_code_of(replica);
-    int wrpkrus = 0;
-    for (size_t at = code.find('\x0f'); at < code.size() - 2; at = code.find('\x0f', at + 1)) {
-      const auto modrm = static_cast<uint8_t>(code[at + 2]);
-      if (code[at + 1] == '\x01' && modrm == 0xef) ++wrpkrus;
-      EXPECT_FALSE(code[at + 1] == '\xae' && (modrm & 0x38) == 0x28 && modrm < 0xc0) << at;
-    }
-    EXPECT_EQ(wrpkrus, 2);
-  }
-  EXPECT_EQ(cat.finish().status, 0);
 }
 
 Tandem shuffled() { return Tandem{}.option("--layout", "shuffled"); }

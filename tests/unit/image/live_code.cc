@@ -5,9 +5,11 @@
 #include <link.h>
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <map>
 
 #include "ghumvee/platform/base/error.h"
+#include "ghumvee/platform/base/unique_fd.h"
 #include "ghumvee/platform/image/cpuid.h"
 
 namespace tandem::image {
@@ -60,12 +62,19 @@ broker::Span map_stubs_below(uint64_t address) {
   }
 }
 
+// Newer kernels let only a tracer write to code through procfs.
+void write_code(uint64_t address, const Bytes& bytes) {
+  const uint64_t page = broker::align_down(address, broker::kPageBytes);
+  const uint64_t size = address + bytes.size() - page;
+  checked(mprotect(pointer_to(page), size, PROT_READ | PROT_WRITE | PROT_EXEC), "unprotect code");
+  std::ranges::copy(bytes, pointer_to(address));
+  checked(mprotect(pointer_to(page), size, PROT_READ | PROT_EXEC), "protect code");
+}
+
 }  // namespace
 
 LiveCode::LiveCode(uint64_t address, std::vector<Detour> detours)
-    : memory_(checked(open("/proc/self/mem", O_RDWR), "open own memory")),
-      stubs_(map_stubs_below(address)),
-      next_stub_(stubs_.start) {
+    : stubs_(map_stubs_below(address)), next_stub_(stubs_.start) {
   Loaded loaded{address};
   dl_iterate_phdr(find_segment, &loaded);
   placement_ = loaded.placement;
@@ -81,7 +90,7 @@ LiveCode::LiveCode(uint64_t address, std::vector<Detour> detours)
 LiveCode::~LiveCode() {
   // A hop goes only after the jump that leads to it.
   for (; !originals_.empty(); originals_.pop_back()) {
-    write(originals_.back().address, originals_.back().bytes);
+    write_code(originals_.back().address, originals_.back().bytes);
   }
   munmap(pointer_to(stubs_.start), stubs_.size);
   sigaction(SIGTRAP, &old_trap_action_, nullptr);
@@ -117,7 +126,7 @@ std::vector<uint64_t> LiveCode::possible_syscalls() const {
 }
 
 void LiveCode::apply(const Rewrite& rewrite) {
-  write(next_stub_, rewrite.stubs);
+  write_code(next_stub_, rewrite.stubs);
   next_stub_ += rewrite.stubs.size();
   for (const Trap& trap : rewrite.traps) traps[trap.address] = trap;
   for (const auto& [address, bytes] : rewrite.patches) {
@@ -126,13 +135,8 @@ void LiveCode::apply(const Rewrite& rewrite) {
           (broker::Span{address, bytes.size()}.overlaps({earlier.address, earlier.bytes.size()})));
     }
     originals_.push_back({address, Bytes(pointer_to(address), pointer_to(address + bytes.size()))});
-    write(address, bytes);
+    write_code(address, bytes);
   }
-}
-
-void LiveCode::write(uint64_t address, const Bytes& bytes) {
-  EXPECT_EQ(pwrite(memory_.get(), bytes.data(), bytes.size(), static_cast<off_t>(address)),
-            bytes.size());
 }
 
 }  // namespace tandem::image

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "ghumvee/formats/config/options.h"
-#include "ghumvee/platform/base/unique_fd.h"
 #include "ghumvee/platform/image/code_file.h"
 #include "tests/unit/image/fake_gate.h"
 
@@ -48,9 +47,7 @@ class LiveCode {
 
  private:
   void apply(const Rewrite& rewrite);
-  void write(uint64_t address, const Bytes& bytes);
 
-  UniqueFd memory_;
   std::shared_ptr<CodeFile> file_;
   Placement placement_;
   broker::Span stubs_;

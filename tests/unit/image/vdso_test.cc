@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include "ghumvee/platform/base/unique_fd.h"
 #include "tests/unit/image/live_code.h"
 
 namespace tandem::image {
