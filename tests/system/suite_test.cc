@@ -45,6 +45,9 @@ TEST_P(CPython, Passes) {
   Tandem tandem = Tandem{}.policy(policy);
   // These name objects to other processes, and files, by their addresses.
   if (module.starts_with("test_multiprocessing")) tandem.option("--layout", "code");
+  // Its pools join their threads in the order of a set, where a long chain of collisions reaches
+  // the high bits of an address.
+  if (module == "test_asyncio") tandem.option("--layout", "code");
   const auto run = confined(tandem, folder).run(command);
   EXPECT_EQ(run.status, 0) << run;
   EXPECT_THAT(run.out, testing::HasSubstr("Tests result: SUCCESS"));
