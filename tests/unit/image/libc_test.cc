@@ -11,6 +11,7 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
+#include "ghumvee/platform/base/unique_fd.h"
 #include "tests/unit/image/live_code.h"
 
 namespace tandem::image {
