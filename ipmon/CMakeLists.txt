@@ -7,7 +7,8 @@ endforeach()
 tandem_freestanding(ipmon ipmon_gate ${sources})
 # The parts that tests run on threads of their own process.
 add_library(ipmon_hosted STATIC EXCLUDE_FROM_ALL base/context.cc base/epoll_shadow.cc
-            stream/outbox_writer.cc stream/stream_reader.cc stream/stream_writer.cc stream/turn.cc)
+            lead/file_map.cc lead/own_ports.cc lead/promises.cc stream/outbox_writer.cc
+            stream/stream_reader.cc stream/stream_writer.cc stream/turn.cc)
 target_link_libraries(ipmon_hosted PUBLIC broker)
 target_compile_options(ipmon PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-mgeneral-regs-only>)
 # Without vector registers, g++ would clear and copy even small structures with `rep`, which takes

@@ -99,10 +99,13 @@ void Promises::take_place_in_line() {
 
 // Its own earlier promises must leave first, or they would wait for those that wait for them.
 [[gnu::noinline]] void Promises::line_up() {
-  const broker::HandOvers& hand_overs = context_.domain.hand_overs;
+  broker::HandOvers& hand_overs = context_.domain.hand_overs;
   await_all();
   state_.seen_hand_over = hand_overs.latest;
   const OutboxWriter outbox(context_);
+  // The courier looks at the hand-over after it has delivered, and may find the next one by then.
+  if (outbox.exists() && outbox.delivered() >= outbox.head())
+    hand_overs.finish(outbox.bells().handed_over.load().number);
   if (!outbox.exists() || hand_overs.done.load() >= hand_overs.latest)
     return await_hand_over(hand_overs.latest);
   outbox.bells().comes_after.store(state_.comes_after = hand_overs.latest);
