@@ -51,6 +51,12 @@ TEST(Spinning, IsNotMistakenWhereThreadsComputeJobs) {
   EXPECT_EQ(run.status, 0) << run;
 }
 
+TEST(Spinning, LookingForItLeavesNoTrapFlagBehind) {
+  const Outcome run = Tandem{}.run(fixture("saved_flags"));
+  EXPECT_EQ(run.status, 0) << run;
+  EXPECT_EQ(run.out, "ok\n");
+}
+
 TEST(Spinning, AGoroutineCanBePreempted) {
   const Outcome run = Tandem{}.run(fixture("busy_goroutine"));
   EXPECT_EQ(run.status, 0) << run;

@@ -5,21 +5,26 @@
 #include "ghumvee/core/lockstep/signal_delivery.h"
 #include "ghumvee/core/tasks/signal_arrival.h"
 #include "ghumvee/front/monitor/watchdog.h"
-#include "ghumvee/platform/image/instruction.h"
+#include "ghumvee/platform/image/encoding.h"
 
 namespace tandem::monitor {
 namespace {
 
 using tasks::Twin;
 
-bool note_next_instruction(Twin& twin, Footprint& footprint) {
+// The trap flag would stay with the program after a step over an instruction that saves or loads
+// it.
+bool prepare_step(Twin& twin, Footprint* footprint) {
   const tracee::Registers& registers = twin.tracee.registers();
   image::Bytes code(image::kMaxInstructionBytes);
   twin.tracee.memory().read(registers.rip, code.data(), code.size());
+  if (image::Encoding(code).moves_flags()) return false;
+  if (footprint == nullptr) return true;
   const auto addresses = image::memory_operands(code, registers);
   if (!addresses) return false;
-  footprint.instructions.push_back(twin.portable(registers.rip));
-  for (const uint64_t address : *addresses) footprint.memory.insert(twin.portable_pointer(address));
+  footprint->instructions.push_back(twin.portable(registers.rip));
+  for (const uint64_t address : *addresses)
+    footprint->memory.insert(twin.portable_pointer(address));
   return true;
 }
 
@@ -40,7 +45,7 @@ void Stepper::resume_all() {
 bool Stepper::run_until(Twin& twin, const std::function<bool()>& has_arrived,
                         Footprint* footprint) {
   for (int left = kLongestLoop; left > 0 && holds_all(); --left) {
-    if ((footprint != nullptr && !note_next_instruction(twin, *footprint)) || !step(twin)) break;
+    if (!prepare_step(twin, footprint) || !step(twin)) break;
     if (has_arrived()) return true;
   }
   return false;

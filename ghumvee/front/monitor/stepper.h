@@ -21,8 +21,8 @@ class Stepper {
   void resume_all();
   [[nodiscard]] bool holds_all() const { return paused_.size() == task_.crew.size(); }
 
-  // Takes one step at least. False if it has not arrived after as many as a short loop has, or has
-  // left the program's code.
+  // Takes one step at least. False if it has not arrived after as many as a short loop has, has
+  // left the program's code, or has come to an instruction that cannot be stepped over.
   bool run_until(tasks::Twin& twin, const std::function<bool()>& has_arrived,
                  Footprint* footprint = nullptr);
   bool run_to(tasks::Twin& twin, uint64_t instruction, Footprint* footprint = nullptr);

@@ -48,6 +48,10 @@ bool Encoding::has_prefix(uint8_t prefix) const {
   return std::ranges::count(bytes_.first(prefixes_), prefix) != 0;
 }
 
+bool Encoding::moves_flags() const {
+  return (*this)[0] == 0x9c || (*this)[0] == 0x9d || (*this)[0] == 0xcf;
+}
+
 // ModRM, with the SIB byte and the displacement that it calls for.
 size_t Encoding::operand_bytes(size_t modrm_at) const {
   const uint8_t modrm = (*this)[modrm_at];

@@ -27,6 +27,8 @@ class Encoding {
   // Of a register against itself or a small constant. Compilers also use `sub` for that.
   [[nodiscard]] bool is_test() const;
   [[nodiscard]] bool is_compare_and_swap() const;
+  // pushf, popf and iret.
+  [[nodiscard]] bool moves_flags() const;
   // Of the few instructions that can be atomic: where ModRM is, and the size of the operand's code.
   [[nodiscard]] size_t modrm_at() const { return (*this)[0] == kEscape ? 2 : 1; }
   [[nodiscard]] size_t operand_bytes(size_t modrm_at) const;
