@@ -83,6 +83,14 @@ constexpr bool ends_task(const Row& row) {
   return row.act == Act::ExitThread || row.act == Act::ExitProcess;
 }
 
+// 0 if it sends none.
+constexpr int signal_sent(const Row& row, const Arguments& arguments) {
+  for (size_t at = 0; row.act == Act::SendSignal && at < arguments.size(); ++at) {
+    if (row.args[at].format == Format::Signal) return static_cast<int>(arguments[at]);
+  }
+  return 0;
+}
+
 constexpr bool sets_thread_word(const Row& row) {
   return row.act == Act::SetTidAddress || row.act == Act::SetRobustList;
 }

@@ -3,6 +3,7 @@
 #include <linux/sched.h>
 
 #include <algorithm>
+#include <csignal>
 #include <utility>
 
 #include "broker/gate.h"
@@ -195,7 +196,8 @@ void OrderedRegions::before_call(const Row& row) {
   drop_abandoned(frame.rsp);
   ExclusiveRun(context_).leave_program();
   // ghumvee changes words that others read when a task ends, and then releases this clock.
-  hold({ends_task(row) ? clocks::kRuntime : clocks::kNone}, clocks::kRuntime);
+  const bool ends_a_task = ends_task(row) || signal_sent(row, frame.arguments()) == SIGKILL;
+  hold({ends_a_task ? clocks::kRuntime : clocks::kNone}, clocks::kRuntime);
 }
 
 void OrderedRegions::after_call(bool signal_follows) {

@@ -1,4 +1,5 @@
 // Keeps signals from being lost with a leader that dies before it has handled them.
+#include "broker/questions.h"
 #include "ghumvee/core/lockstep/guards.h"
 #include "ghumvee/features/recovery/belongings.h"
 
@@ -78,10 +79,8 @@ void note_last_signals(World& world, tasks::RealPid tid) {
 }
 
 void note_sending(World& world, Task& task, const broker::Capture& call) {
-  const auto& args = call.row->args;
-  const auto position = std::ranges::find(args, broker::Format::Signal, &broker::Arg::format);
   auto& [signal, targets] = task.attached.of<Sending>();
-  signal = static_cast<int>(call.compared.at(position - args.begin()));
+  signal = broker::signal_sent(*call.row, call.compared);
   targets = targets_of(world, task, call);
   for (const VisiblePid pid : targets) {
     Process& process = world.processes.at(pid);

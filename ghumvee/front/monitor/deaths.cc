@@ -25,6 +25,25 @@ bool is_over(const World& world, uint32_t dead_replicas) {
   return (world.live_replicas() & ~dead_replicas) == 0;
 }
 
+bool is_drained(const Process& process) {
+  return (!process.domain || process.domain->followers_have_reached(*process.drain_to)) &&
+         std::ranges::all_of(process.tasks, [](const Task& task) {
+           return !task.own_stream ||
+                  task.own_stream->followers_have_reached(task.own_stream->head());
+         });
+}
+
+bool shares_memory(const Process& process) {
+  return process.space && process.space->layout.has_shared_memory();
+}
+
+void abandon_mutexes_in_followers(const Process& process) {
+  if (!shares_memory(process)) return;
+  for (const Task& task : process.tasks) {
+    for (const Twin* follower : task.followers()) tasks::abandon_robust_mutexes(task, *follower);
+  }
+}
+
 // A signal that ends the leader is an input to the program, since that is the pid that it has.
 void handle_leader_end(World& world, Process& process, int status) {
   if (process.life.is_exiting() && WIFSIGNALED(status) && world.options.recovery.replaces_leader())
@@ -34,11 +53,12 @@ void handle_leader_end(World& world, Process& process, int status) {
   world.tell(&tasks::Feature::on_death, process, status);
   if (process.pid == world.first_process && !world.status) world.status = exit_status_for(status);
   if (!process.life.is_exiting()) process.drain_to = process.domain ? process.domain->head() : 0;
+  // The kernel has marked the leader's, and the next holder of the turn will look at them.
+  if (process.drain_to && is_drained(process)) abandon_mutexes_in_followers(process);
   for (Task& task : process.tasks) {
     task.cancel();
     if (!process.domain || process.domain->turn_holder() != task.id) continue;
-    if (!process.life.is_exiting() && process.domain.use_count() > 1 &&
-        process.space->layout.has_shared_memory() &&
+    if (!process.life.is_exiting() && process.domain.use_count() > 1 && shares_memory(process) &&
         (process.domain->state().turn & broker::turn::kInKernel) == 0) {
       world.reporter.warning("torn-memory",
                              "a process was killed while it ran, so the memory that it shared "
@@ -48,23 +68,10 @@ void handle_leader_end(World& world, Process& process, int status) {
   }
 }
 
-bool is_drained(const Process& process) {
-  return (!process.domain || process.domain->followers_have_reached(*process.drain_to)) &&
-         std::ranges::all_of(process.tasks, [](const Task& task) {
-           return !task.own_stream ||
-                  task.own_stream->followers_have_reached(task.own_stream->head());
-         });
-}
-
 void kill_followers(World& world, Process& process) {
   process.drain_to.reset();
-  const bool shares_memory = process.space && process.space->layout.has_shared_memory();
-  for (const Task& task : process.tasks) {
-    for (const Twin* follower : task.followers()) {
-      if (shares_memory) tasks::abandon_robust_mutexes(task, *follower);
-    }
-  }
-  if (shares_memory) tasks::rouse_waiters(world, process);
+  abandon_mutexes_in_followers(process);
+  if (shares_memory(process)) tasks::rouse_waiters(world, process);
   for (const space::Replica& replica : world.replicas) {
     const bool has_started = raw(process.real_pids.at(replica.index)) != 0;
     if (!has_started) process.dead_replicas |= 1U << replica.index;
