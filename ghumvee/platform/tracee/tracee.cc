@@ -94,8 +94,9 @@ long Tracee::request(int what, uint64_t address, const void* data) {
   return result;
 }
 
+// ptrace has the same error for a tracee that runs as for one that has died.
 bool Tracee::is_gone() {
-  std::ignore = event_message();
+  if (!calling_ || call_event_ != 0) std::ignore = event_message();
   return gone_;
 }
 

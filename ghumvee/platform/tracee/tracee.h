@@ -51,7 +51,7 @@ class Tracee {
   [[nodiscard]] RemoteMemory memory() const { return RemoteMemory(tid_); }
   [[nodiscard]] std::string proc_path(std::string_view name) const;
   [[nodiscard]] std::string descriptor_path(uint64_t fd) const;
-  // For a tracee that should be stopped.
+  // For a tracee that should be stopped, or is in an injected call.
   bool is_gone();
   [[nodiscard]] bool is_known_gone() const { return gone_; }
   // Its exit stop or its death has been noted, so it has run its last instruction.
