@@ -109,7 +109,9 @@ TEST_P(LongSoak, NginxWithTlsStaysFlatInAllProcesses) {
   constexpr int kRounds = 20;
   Soaked nginx;
   nginx.site.use_tls();
-  nginx.start(for_nginx().policy(GetParam()), servers::nginx(nginx.site, "nginx-tls.conf"));
+  // What the default quarantine holds swings by more than the growth that this test looks for.
+  nginx.start(for_nginx().policy(GetParam()).option("--heap-quarantine", "256KiB"),
+              servers::nginx(nginx.site, "nginx-tls.conf"));
   for (int round = 0; round < kRounds; ++round) {
     nginx.site.load_http();
     for (int handshake = 0; handshake < kRequestsPerRound; ++handshake)
