@@ -30,7 +30,7 @@ void Turn::release(bool offer) {
 }
 
 void Turn::take_again() {
-  const uint32_t me = context_.task.id;
+  const auto& me = context_.task.id;
   uint32_t word = word_.load();
   while ((word & kHolder) == me) {
     if ((word & kInKernel) == 0 || word_.compare_exchange_weak(word, word & ~kInKernel)) return;
@@ -43,7 +43,8 @@ void Turn::take_again() {
 void Turn::wait_for_it() {
   uint32_t waited = 0;  // kContended from then on, since others may be asleep too.
   bool holder_is_stuck = false;
-  const uint32_t me = context_.task.id;
+  // It changes during a wait if the process joins another domain.
+  const auto& me = context_.task.id;
   std::atomic<uint32_t>& watcher = context_.domain.turn_watcher;
   std::atomic<uint32_t>& sleepers = context_.domain.turn_sleepers;
   watcher.store(me);

@@ -100,6 +100,8 @@ Joining move_to(tasks::World& world, Task& caller, const std::shared_ptr<tasks::
   for (uint32_t hash = 0; hash <= UINT16_MAX; ++hash) {
     if (process.domain->state().mapped_files.has(hash)) domain->state().mapped_files.add(hash);
   }
+  // Those that wait for the turn will take themselves off the new domain's count.
+  domain->state().turn_sleepers += process.domain->state().turn_sleepers;
   for (Task& task : process.tasks) renumber(task, *domain);
   process.domain = domain;
   return Joining::Done;

@@ -67,6 +67,20 @@ TEST(Turn, ThatIsLentForLongGoesToEachOfManyInTurn) {
   EXPECT_EQ(first.domain.turn_watcher, 0);
 }
 
+TEST(Turn, IsTakenUnderTheIdThatATaskHasGotWhileItWaited) {
+  constexpr uint16_t kNewId = 9;
+  HostedDomain domain;
+  const Context holder = domain.add_task(HostedDomain::kLeader);
+  const Context joiner = domain.add_task(HostedDomain::kLeader);
+  Turn(holder).take();
+  std::jthread thread([&joiner] { Turn(joiner).take(); });
+  while (!Turn(holder).is_wanted()) std::this_thread::yield();
+  joiner.task.id = kNewId;
+  Turn(holder).release(true);
+  thread.join();
+  EXPECT_EQ(holder.domain.turn & broker::turn::kHolder, kNewId);
+}
+
 TEST(Turn, HasNoSliceUnlessATaskWaits) {
   HostedDomain domain;
   const Context only = domain.add_task(HostedDomain::kLeader);
