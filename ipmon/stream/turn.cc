@@ -29,6 +29,8 @@ void Turn::release(bool offer) {
   word_.compare_exchange_strong(word, 0);  // Nobody was waiting after all.
 }
 
+// A task's id changes during a wait if its process joins another domain, so neither this nor the
+// wait keeps a copy of it.
 void Turn::take_again() {
   const auto& me = context_.task.id;
   uint32_t word = word_.load();
@@ -43,7 +45,6 @@ void Turn::take_again() {
 void Turn::wait_for_it() {
   uint32_t waited = 0;  // kContended from then on, since others may be asleep too.
   bool holder_is_stuck = false;
-  // It changes during a wait if the process joins another domain.
   const auto& me = context_.task.id;
   std::atomic<uint32_t>& watcher = context_.domain.turn_watcher;
   std::atomic<uint32_t>& sleepers = context_.domain.turn_sleepers;
