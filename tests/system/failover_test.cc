@@ -234,6 +234,7 @@ INSTANTIATE_TEST_SUITE_P(Presets, Failover, testing::Values("guarded", "server",
 
 TEST(FailoverFixture, PassesNatively) {
   EXPECT_EQ(Tandem::native().run(fixture("inherit"), "\n").out, "round 0\nround 1\nok\n");
+  EXPECT_EQ(Tandem::native().run(fixture("trap_loop"), "\n").out, "ready\nok\n");
 }
 
 TEST(Succession, LetsNginxReloadAfterwards) {
@@ -262,6 +263,25 @@ TEST(Succession, CarriesAScriptThatStartsPrograms) {
     }
     const Outcome outcome = run.finish();
     EXPECT_EQ(outcome.out, "1\n2\n3\n4\n5\n6\n7\n8\n") << outcome;
+  }
+}
+
+// Some of the kills come between a trap and the stop that would have told of it.
+TEST(Succession, LeavesTheLeadersLastTrapBehind) {
+  constexpr int kReplicas = 8;
+  for (int round = 0; round < short_or_full(10, 100) && !HasFailure(); ++round) {
+    auto run = with_failover("fast", kReplicas).start(fixture("trap_loop"));
+    run.await_output("ready\n");
+    const std::vector<pid_t> replicas = run.replicas();
+    for (size_t leader = 0; leader + 1 < kReplicas; ++leader) {
+      std::this_thread::sleep_for(std::chrono::microseconds(draw_below(2'000)));
+      kill(replicas[leader], SIGKILL);
+      await_failovers(run, leader + 1);
+    }
+    run.send("\n");
+    const Outcome outcome = run.finish();
+    EXPECT_EQ(outcome.out, "ready\nok\n") << outcome;
+    EXPECT_THAT(outcome.err, testing::Not(HasSubstr("SIGTRAP")));
   }
 }
 

@@ -15,6 +15,11 @@ inline constexpr tracee::SignalSet kFaultSignals = tracee::set_of(SIGSEGV) |
                                                    tracee::set_of(SIGBUS) | tracee::set_of(SIGILL) |
                                                    tracee::set_of(SIGFPE) | tracee::set_of(SIGTRAP);
 
+// An instruction has raised it, and nobody has sent it.
+inline bool is_fault(const siginfo_t& info) {
+  return info.si_code > 0 && (kFaultSignals & tracee::set_of(info.si_signo)) != 0;
+}
+
 // The kernel's struct sigaction, with portable addresses.
 struct SignalAction {
   static constexpr uint64_t kDefault = 0;

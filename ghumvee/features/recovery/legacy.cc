@@ -75,12 +75,14 @@ Legacy::Legacy(tasks::World& world, tasks::Process& process)
   }
 }
 
+// A kill can overtake a fault. The heir has met that by itself, if it was the program's.
 void Legacy::note_signals(tracee::Tracee& former, VisiblePid thread) {
   for (siginfo_t info : tracee::pending_signals(former.tid(), thread == VisiblePid{})) {
     former_pids_.show_sender(info);
     const bool is_carrier =
         info.si_signo == tracee::kCarrier && info.si_code == SI_TKILL && info.si_pid == getpid();
-    if (info.si_signo != SIGKILL && !is_carrier) signals_.push_back({info, thread});
+    if (info.si_signo != SIGKILL && !is_carrier && !tasks::is_fault(info))
+      signals_.push_back({info, thread});
   }
 }
 

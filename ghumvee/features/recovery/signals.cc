@@ -69,13 +69,15 @@ void expect_signal(Process& process, int signal, VisiblePid thread) {
 void note_last_signals(World& world, tasks::RealPid tid) {
   const std::optional<tasks::TwinRef> ref = world.find(tid);
   if (!ref || !ref->twin->replica.leads()) return;
-  const auto note = [&](const std::string& field, VisiblePid thread) {
+  const auto note = [&](tracee::SignalSet pending, VisiblePid thread) {
     const tracee::SignalSet tandems = tracee::set_of(SIGKILL) | tracee::set_of(tracee::kCarrier);
-    for (const uint32_t bit : broker::Bits{tracee::signals_in_status(tid, field) & ~tandems})
+    for (const uint32_t bit : broker::Bits{pending & ~tandems})
       belongings_of(ref->task->process).signals_on_their_way[static_cast<int>(bit) + 1] = thread;
   };
-  note("SigPnd", ref->task->tid());
-  note("ShdPnd", {});
+  // The heir meets a fault by itself. A signal that is blocked is none.
+  const tracee::SignalSet faults = tasks::kFaultSignals & ~tracee::signals_in_status(tid, "SigBlk");
+  note(tracee::signals_in_status(tid, "SigPnd") & ~faults, ref->task->tid());
+  note(tracee::signals_in_status(tid, "ShdPnd"), {});
 }
 
 void note_sending(World& world, Task& task, const broker::Capture& call) {

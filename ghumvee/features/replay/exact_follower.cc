@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "broker/results.h"
+#include "ghumvee/core/tasks/signal_actions.h"
 #include "ghumvee/features/replay/earlier_forms.h"
 #include "ghumvee/features/replay/own_calls.h"
 #include "ghumvee/features/replay/restore.h"
@@ -28,7 +29,8 @@ Clock::duration way_to_preemption(Clock::duration recorded) {
 
 // Signals from outside are no part of the recording.
 Halt ExactFollower::run() {
-  while (thread().run(patience()) == Halt::Signal && !is_fault(thread().tracee().signal_info())) {
+  while (thread().run(patience()) == Halt::Signal &&
+         !tasks::is_fault(thread().tracee().signal_info())) {
     thread().drop_signal();
   }
   return thread().halt();

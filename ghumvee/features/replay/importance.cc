@@ -1,4 +1,3 @@
-#include "ghumvee/core/tasks/signal_actions.h"
 #include "ghumvee/features/replay/own_calls.h"
 
 namespace tandem::replay {
@@ -19,10 +18,6 @@ Importance importance_of(const broker::Row& row) {
   }
   return row.is(Trait::Setting) || row.act == Act::TakeSignal ? Importance::Question
                                                               : Importance::Effect;
-}
-
-bool is_fault(const siginfo_t& info) {
-  return info.si_code > 0 && (tasks::kFaultSignals & tracee::set_of(info.si_signo)) != 0;
 }
 
 }  // namespace tandem::replay

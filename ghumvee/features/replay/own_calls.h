@@ -2,7 +2,6 @@
 // None of them changes anything outside its process.
 #pragma once
 
-#include <csignal>
 #include <ctime>
 
 #include "broker/questions.h"
@@ -72,8 +71,5 @@ enum class Importance : uint8_t {
 
 // Reading and closing a file that was opened read-only is a lookup too, but a row cannot tell that.
 Importance importance_of(const broker::Row& row);
-
-// An instruction has raised it.
-bool is_fault(const siginfo_t& info);
 
 }  // namespace tandem::replay

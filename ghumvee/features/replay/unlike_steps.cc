@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "broker/codec.h"
+#include "ghumvee/core/tasks/signal_actions.h"
 #include "ghumvee/features/replay/unlike_follower.h"
 #include "ghumvee/formats/recording/call_text.h"
 #include "ghumvee/formats/report/value_text.h"
@@ -115,9 +116,9 @@ UnlikeFollower::Step UnlikeFollower::on_signal() {
   const siginfo_t info = thread().tracee().signal_info();
   const auto sent = sent_signals_.extract(info.si_signo);
   if (sent) thread().tracee().set_signal_info(sent.mapped());
-  if ((sent || is_fault(info)) && thread().catches(info.si_signo)) {
+  if ((sent || tasks::is_fault(info)) && thread().catches(info.si_signo)) {
     thread().accept_signal(info.si_signo);
-  } else if (is_fault(info)) {
+  } else if (tasks::is_fault(info)) {
     tell(Finding::Kind::Crash, thread().account().happened);
     return Step::IsLost;
   } else {

@@ -180,10 +180,9 @@ class StopHandler {
     }
     if (twin_.replica.leads())
       recovery::belongings_of(task_.process).signals_on_their_way.erase(signal);
-    const bool is_fault_signal = (tasks::kFaultSignals & tracee::set_of(signal)) != 0;
-    if (is_fault_signal && info.si_code > 0) return on_fault(signal);
+    if (tasks::is_fault(info)) return on_fault(signal);
     // A follower gets its signals from the stream. But whoever stops or crashes a replica means it.
-    const bool is_crash = is_fault_signal || signal == SIGABRT;
+    const bool is_crash = (tasks::kFaultSignals & tracee::set_of(signal)) != 0 || signal == SIGABRT;
     if (is_crash && (!twin_.replica.leads() || is_aimed_at_leader_alone(info))) {
       return lockstep::fail(world_, task_, twin_, report::Reason::Crash,
                             "was sent " + report::signal_name(signal));
