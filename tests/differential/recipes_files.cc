@@ -163,6 +163,9 @@ std::vector<Recipe> changes() {
 
 std::vector<Recipe> descriptors() {
   const Hint in_scene = only({kFile, kLog, kPipeOut, kStream, kUdp, kEvent, kClosed, -1});
+  // An eventfd and its kin have one inode for the whole machine, where probes would meet.
+  const Hint lockable = only(
+      {kFile, kFile, kReadOnly, kLog, kMemory, kFolder, kPathOnly, kPipeIn, kTcp, kClosed, -1});
   const Hint lock = fields<struct flock>([](Draft& draft, auto& wanted) {
     wanted.l_type = static_cast<short>(draft.dice.pick({F_RDLCK, F_WRLCK, F_UNLCK, 9}));
     wanted.l_whence = SEEK_SET;
@@ -187,11 +190,11 @@ std::vector<Recipe> descriptors() {
       {"inotify_add_watch",
        {usually({kNotify}), kPath, only({IN_ATTRIB, IN_CREATE | IN_DELETE, 0})}},
       {"inotify_rm_watch", {usually({kNotify})}},
-      {"flock", {kFiles, only({LOCK_SH | LOCK_NB, LOCK_EX | LOCK_NB, LOCK_UN, 0})}},
+      {"flock", {lockable, only({LOCK_SH | LOCK_NB, LOCK_EX | LOCK_NB, LOCK_UN, 0})}},
       {"F_SETFL", {kAny, kAny, only({O_NONBLOCK, O_NONBLOCK | O_APPEND, O_NONBLOCK | O_ASYNC})}},
       {"F_DUPFD F_DUPFD_CLOEXEC", {kAny, kAny, only({0, 3, -1, INT32_MAX})}},
-      {"F_SETLK F_SETLKW F_OFD_SETLK F_OFD_SETLKW", {kFiles, kAny, lock}},
-      {"F_GETLK F_OFD_GETLK", {kFiles, kAny, lock.tidied(holder)}},
+      {"F_SETLK F_SETLKW F_OFD_SETLK F_OFD_SETLKW", {lockable, kAny, lock}},
+      {"F_GETLK F_OFD_GETLK", {lockable, kAny, lock.tidied(holder)}},
       {"F_GETOWN",
        {},
        [](const Draft&, int64_t pid) -> int64_t { return pid == getpid() ? 1 : pid; }},
