@@ -7,9 +7,10 @@
 
 namespace tandem::ipmon {
 
-// Followers do their share of these calls at the Result record, so it must come next.
+// Followers do their share of these calls at the Result record, so it must come next. After an
+// munmap they may not stop in ghumvee, and only that record shows that the memory is gone.
 inline bool shares_work_at_result(const Row& row) {
-  return row.act == Act::EpollControl || row.act == Act::ChangeWord ||
+  return row.act == Act::EpollControl || row.act == Act::ChangeWord || row.act == Act::Unmap ||
          row.call_class == broker::Class::Advice;
 }
 

@@ -109,5 +109,10 @@ TEST(Threads, RacesRaiseNoAlarm) {
   }
 }
 
+// Among so many, some follower is slow to run an munmap.
+TEST(Threads, GetAnAddressOnlyOnceAllReplicasHaveFreedIt) {
+  expect_passes(Tandem{}.replicas(6).time_limit(60s).run(fixture("thread_unmaps")));
+}
+
 }  // namespace
 }  // namespace tandem::test
