@@ -48,13 +48,16 @@ struct ForkingServer {
   Background run;
 };
 
-// Once a second, for three seconds or, in the long form, for a minute.
-int attack_each_second(const std::function<void()>& attack) {
+// Once a second, for three seconds or, in the long form, for a minute. An attack fits one leader,
+// so after those that end a set it waits for the next.
+int attack_each_second(Background& run, int attacks_per_set,
+                       const std::function<void(pid_t)>& attack) {
   const int seconds = short_or_full(3, 60);
   const auto start = steady_clock::now();
   for (int second = 1; second <= seconds; ++second) {
     std::this_thread::sleep_until(start + std::chrono::seconds(second));
-    attack();
+    await_events(run, "start", 1 + (second - 1) / attacks_per_set);
+    attack(latest_leader(run));
   }
   return seconds;
 }
@@ -114,10 +117,12 @@ TEST(Containment, GuessesAreLimitedAlsoIfTheyOnlyCrash) {
 }
 
 TEST(Containment, AForkingServerStandsAnExploitEachSecond) {
+  constexpr int kGuessesPerSet = 17;
   ForkingServer server(containing());
   Crowd crowd(server.port, 4, "guest", "hello\r\n");
-  const int attacks = attack_each_second(
-      [&] { EXPECT_EQ(server.port.ask(server.hijack(latest_leader(server.run))), ""); });
+  const int attacks = attack_each_second(server.run, kGuessesPerSet, [&](pid_t leader) {
+    EXPECT_EQ(server.port.ask(server.hijack(leader)), "");
+  });
   crowd.stop();
   await_events(server.run, "divergence", attacks);
   RecordProperty("share", fmt::format("{} of {}", crowd.share_served(), crowd.served.load()));
@@ -173,7 +178,8 @@ TEST(Containment, ApachePreforkStandsAnExploitEachSecond) {
   FaultyApache apache(containing("server"));
   EXPECT_EQ(apache.site.fetch(), apache.site.page());
   Crowd crowd(apache.site.port(), 4, "GET / HTTP/1.0\r\n\r\n", apache.site.page());
-  const int attacks = attack_each_second([&] { apache.hijack(latest_leader(apache.run)); });
+  const int attacks =
+      attack_each_second(apache.run, 1, [&](pid_t leader) { apache.hijack(leader); });
   crowd.stop();
   await_events(apache.run, "divergence", attacks);
   EXPECT_FALSE(apache.site.folder().has("marker"));
