@@ -110,7 +110,8 @@ bool Process::has_ended() {
 
 int Process::wait(Duration limit) {
   if (!eventually([this] { return has_ended(); }, limit)) {
-    ADD_FAILURE() << name_of(pid_) << " still runs after " << limit.count() << " ms";
+    ADD_FAILURE() << name_of(pid_) << " still runs after " << limit.count() << " ms\n"
+                  << describe_threads(pid_);
     kill_and_reap();
   } else if (!eventually([] { return living_orphans().empty(); }, 5s)) {
     for (const pid_t orphan : living_orphans()) {

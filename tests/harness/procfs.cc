@@ -33,6 +33,11 @@ Stat stat_of(pid_t pid) {
   return stat;
 }
 
+std::string first_line_of(const std::filesystem::path& file) {
+  const std::string text = read_file(file);
+  return text.substr(0, text.find('\n'));
+}
+
 }  // namespace
 
 std::vector<Mapping> mappings_of(pid_t pid) {
@@ -81,6 +86,22 @@ long peak_memory_kib(pid_t pid) {
   constexpr std::string_view kLabel = "VmHWM:";
   const std::string status = read_file(fmt::format("/proc/{}/status", pid));
   return std::stol(status.substr(status.find(kLabel) + kLabel.size()));
+}
+
+std::string describe_threads(pid_t pid) {
+  std::string lines;
+  std::error_code error;
+  for (std::filesystem::directory_iterator thread(fmt::format("/proc/{}/task", pid), error), end;
+       thread != end; thread.increment(error)) {
+    const pid_t tid = std::stoi(thread->path().filename());
+    const Stat stat = stat_of(tid);
+    lines += fmt::format("{}/{} ({}) {} wchan [{}] schedstat [{}] syscall [{}]\n", pid, tid,
+                         stat.name, stat.state, first_line_of(thread->path() / "wchan"),
+                         first_line_of(thread->path() / "schedstat"),
+                         first_line_of(thread->path() / "syscall"));
+  }
+  for (const pid_t child : children_of(pid)) lines += describe_threads(child);
+  return lines;
 }
 
 }  // namespace tandem::test

@@ -24,5 +24,7 @@ bool is_running(pid_t pid);
 bool signals_its_end(pid_t pid);
 std::string name_of(pid_t pid);
 long peak_memory_kib(pid_t pid);
+// A line for each thread of the process and its descendants: what it does, and how much it has run.
+std::string describe_threads(pid_t pid);
 
 }  // namespace tandem::test
