@@ -117,6 +117,7 @@ TEST(Containment, GuessesAreLimitedAlsoIfTheyOnlyCrash) {
 }
 
 TEST(Containment, AForkingServerStandsAnExploitEachSecond) {
+  // The default --contain-limit allows 16, and the next one restarts the set.
   constexpr int kGuessesPerSet = 17;
   ForkingServer server(containing());
   Crowd crowd(server.port, 4, "guest", "hello\r\n");

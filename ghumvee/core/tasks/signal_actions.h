@@ -14,6 +14,7 @@ namespace tandem::tasks {
 inline constexpr tracee::SignalSet kFaultSignals = tracee::set_of(SIGSEGV) |
                                                    tracee::set_of(SIGBUS) | tracee::set_of(SIGILL) |
                                                    tracee::set_of(SIGFPE) | tracee::set_of(SIGTRAP);
+inline constexpr tracee::SignalSet kCrashSignals = kFaultSignals | tracee::set_of(SIGABRT);
 
 // An instruction has raised it, and nobody has sent it.
 inline bool is_fault(const siginfo_t& info) {

@@ -72,9 +72,8 @@ class Containment final : public tasks::Feature {
 
   // A handler may end the process in any way. One that goes on for long has been no guess.
   void on_death(Process& process, int status) override {
-    const tracee::SignalSet crashes = tasks::kFaultSignals | tracee::set_of(SIGABRT);
     const bool has_crashed =
-        (WIFSIGNALED(status) && (crashes & tracee::set_of(WTERMSIG(status))) != 0) ||
+        (WIFSIGNALED(status) && (tasks::kCrashSignals & tracee::set_of(WTERMSIG(status))) != 0) ||
         Clock::now() - process.attached.of<LatestFault>().at < std::chrono::seconds(1);
     if (has_crashed && process.pid != world_.first_process && !process.life.is_contained())
       ++guesses_;

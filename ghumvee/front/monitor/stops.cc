@@ -182,7 +182,7 @@ class StopHandler {
       recovery::belongings_of(task_.process).signals_on_their_way.erase(signal);
     if (tasks::is_fault(info)) return on_fault(signal);
     // A follower gets its signals from the stream. But whoever stops or crashes a replica means it.
-    const bool is_crash = (tasks::kFaultSignals & tracee::set_of(signal)) != 0 || signal == SIGABRT;
+    const bool is_crash = (tasks::kCrashSignals & tracee::set_of(signal)) != 0;
     if (is_crash && (!twin_.replica.leads() || is_aimed_at_leader_alone(info))) {
       return lockstep::fail(world_, task_, twin_, report::Reason::Crash,
                             "was sent " + report::signal_name(signal));
