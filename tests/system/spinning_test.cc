@@ -33,6 +33,13 @@ TEST(Spinning, OnABlockOfADiverseHeapYieldsAtTheSameCount) {
   EXPECT_THAT(run.event_lines, Not(HasSubstr("inexact-yield")));
 }
 
+// From then on, one of the two threads is in a yield whenever the other spins.
+TEST(Spinning, GetsAYieldPointThoughAnEarlierLoopHasNone) {
+  const Outcome run =
+      Tandem{}.replicas(3).time_limit(30s).run(fixture("bare_spin", {"generated-at-first"}));
+  EXPECT_EQ(run.status, 0) << run;
+}
+
 TEST(Spinning, YieldsWithAWarningWhereNoPlaceIsExact) {
   const Outcome run = Tandem{}.run(fixture("bare_spin", {"scramble"}));
   EXPECT_EQ(run.status, 0) << run;

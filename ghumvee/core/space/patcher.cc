@@ -95,11 +95,14 @@ std::optional<image::YieldPoint> Patcher::plan_yield_point(const Layout& layout,
       region->code->yield_point_in({region->span, region->file_offset}, loop, stub);
   if (!point || point->rewrite.stubs.size() > image::kMaxYieldStubBytes) return std::nullopt;
   point->rewrite.stub_address = stub;
-  area->used += broker::align_up(point->rewrite.stubs.size(), kStubAlignment);
   return point;
 }
 
 void Patcher::add_yield_point(const Crew& crew, const image::YieldPoint& point) {
+  for (StubArea& area : areas_) {
+    if (area.span.contains(point.rewrite.stub_address))
+      area.used += broker::align_up(point.rewrite.stubs.size(), kStubAlignment);
+  }
   for (Twin* twin : crew) CodeMemory(*twin).apply(point.rewrite, point.rewrite.stub_address);
   yield_points_.push_back(point);
 }

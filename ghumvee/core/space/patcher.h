@@ -22,7 +22,7 @@ class Patcher {
   // Stops that rewriting while parallel threads may be running the code round a site.
   void keep_call_sites(bool keeps) { keeps_call_sites_ = keeps; }
 
-  // Sets room aside for the stub. Null if no instruction of the loop can be rewritten.
+  // Null if no instruction of the loop can be rewritten. The plan holds until the next rewrite.
   std::optional<image::YieldPoint> plan_yield_point(const Layout& layout,
                                                     std::span<const uint64_t> loop);
   // No twin may be inside the instructions that this displaces.

@@ -172,15 +172,27 @@ std::optional<Loop> align(Stepper& stepper, Task& task) {
   return align(stepper, task, [&registers](Twin& twin) { return state_of(twin) == registers; });
 }
 
+// A task that was made to yield goes on where it was. Its twins must not land inside the new jump,
+// nor at unlike places, from where they could pass the point unequally often.
+bool can_return_from_yield(const Task& task, const image::YieldPoint& point) {
+  std::set<uint64_t> places;
+  for (const auto& [twin, registers] : task.before_yield)
+    places.insert(twin->portable(registers.rip));
+  if (places.size() != 1) return places.empty();
+  return std::ranges::none_of(point.rewrite.patches, [&places](const image::Patch& patch) {
+    return broker::Span{patch.address + 1, patch.bytes.size() - 1}.contains(*places.begin());
+  });
+}
+
 bool add_yield_point(Stepper& stepper, Task& task, const Loop& loop) {
   space::AddressSpace& space = *task.process.space;
-  const auto is_in_a_yield = [](const Task& other) { return !other.before_yield.empty(); };
-  if (space.has_own_layouts() || std::ranges::any_of(task.process.tasks, is_in_a_yield))
-    return false;
+  if (space.has_own_layouts()) return false;
   const std::optional<image::YieldPoint> point =
       space.patcher.plan_yield_point(space.layout, loop.footprint.instructions);
-  if (!point || !std::ranges::all_of(
-                    task.crew, [&](Twin* twin) { return stepper.run_to(*twin, point->address); }))
+  const auto allows = [&](const Task& other) { return can_return_from_yield(other, *point); };
+  const auto gets_there = [&](Twin* twin) { return stepper.run_to(*twin, point->address); };
+  if (!point || !std::ranges::all_of(task.process.tasks, allows) ||
+      !std::ranges::all_of(task.crew, gets_there))
     return false;
   space.patcher.add_yield_point(task.crew, *point);
   return true;
