@@ -20,8 +20,8 @@ constexpr uint64_t kMostOtherFindings = 1000;
 }  // namespace
 
 bool is_crash(int signal) {
-  return signal == SIGABRT || signal == SIGSYS ||
-         (signal > 0 && signal < NSIG && (tasks::kFaultSignals & tracee::set_of(signal)) != 0);
+  return signal == SIGSYS ||
+         (signal > 0 && signal < NSIG && (tasks::kCrashSignals & tracee::set_of(signal)) != 0);
 }
 
 UnlikeRun::UnlikeRun(Sandbox& sandbox, const recording::RunNote& run, Build build,
