@@ -1,9 +1,13 @@
 // Threads that wait for each other with neither a call nor `pause`.
 #include <gmock/gmock.h>
+#include <sched.h>
+#include <unistd.h>
 
 #include <nlohmann/json.hpp>
+#include <thread>
 
 #include "tests/harness/names.h"
+#include "tests/harness/procfs.h"
 #include "tests/harness/tandem.h"
 
 namespace tandem::test {
@@ -56,6 +60,39 @@ TEST(Spinning, ThatWorksThroughMemoryIsAStallAndNoDivergence) {
 TEST(Spinning, IsNotMistakenWhereThreadsComputeJobs) {
   const Outcome run = Tandem{}.replicas(3).run(fixture("computing_pool"));
   EXPECT_EQ(run.status, 0) << run;
+}
+
+// The process and its new children get only what its present children leave of one core. A rival
+// from another session would not do, since the kernel first shares a core out between sessions.
+void starve(pid_t pid, Duration duration) {
+  const sched_param no_priority{};
+  cpu_set_t core{};
+  CPU_SET(sched_getcpu(), &core);
+  ASSERT_EQ(sched_setaffinity(pid, sizeof core, &core), 0);
+  for (const pid_t child : children_of(pid)) sched_setaffinity(child, sizeof core, &core);
+  ASSERT_EQ(sched_setscheduler(pid, SCHED_IDLE, &no_priority), 0);
+  std::this_thread::sleep_for(duration);
+  ASSERT_EQ(sched_setscheduler(pid, SCHED_OTHER, &no_priority), 0);
+  for (const pid_t child : children_of(pid)) sched_setscheduler(child, SCHED_OTHER, &no_priority);
+}
+
+// The shell is back from vfork and wants the turn, which its child has until all replicas are
+// through the exec.
+TEST(Spinning, IsNotMistakenWhereAFollowerIsSlowInAnExec) {
+  if (geteuid() != 0) GTEST_SKIP() << "only root can give a process its priority back";
+  const Scratch directory;
+  Tandem tandem;
+  tandem.in(directory).option("--rendezvous-timeout", "30s").option("--stall-timeout", "50ms");
+  Background run = tandem.start({"dash", "-c", R"(
+      while :; do :; done &
+      until [ -e enough ]; do /bin/echo spawned; done
+      kill $! && echo ok)"});
+  run.await_output("spawned");
+  starve(run.replicas().at(1), 3s);
+  directory.write("enough", "");
+  const Outcome outcome = run.finish();
+  EXPECT_EQ(outcome.status, 0) << outcome;
+  EXPECT_THAT(outcome.out, testing::EndsWith("spawned\nok\n"));
 }
 
 TEST(Spinning, LookingForItLeavesNoTrapFlagBehind) {

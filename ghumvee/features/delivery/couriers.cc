@@ -257,12 +257,10 @@ void Couriers::judge_dissent(Process& process, uint32_t dissenters) {
 
 void Couriers::attend_while(Office& office, const std::function<bool()>& condition) {
   const Clock::time_point deadline = Clock::now() + world_.options.rendezvous_timeout;
-  tracee::Tracee& tracee = office.courier->tracee;
   while (condition() && Clock::now() < deadline) {
     office.memory->wake_courier();
     std::this_thread::sleep_for(std::chrono::microseconds(50));
-    tracee.interrupt();
-    const std::optional<tracee::Stop> stop = tracee.wait();
+    const std::optional<tracee::Stop> stop = office.courier->tracee.pause();
     if (!stop || !answer(office, *stop)) return;
   }
 }

@@ -57,8 +57,7 @@ class Standstill {
     // Only ghumvee can let it go on from there.
     if (resting_place(twin) == ipmon_labels().lockstep_site) return true;
     if (task.arrival_of(twin) != tasks::Arrival::None || twin.tracee.is_calling()) return false;
-    twin.tracee.interrupt();
-    const std::optional<tracee::Stop> stop = twin.tracee.wait();
+    const std::optional<tracee::Stop> stop = twin.tracee.pause();
     if (!stop) return false;
     const bool is_in_call =
         stop->is_pause() && !stop->is_group_stop() &&

@@ -75,8 +75,7 @@ bool pause_in_program(tasks::World& world, Task& task, Twin& twin) {
       task.state_in(twin).busy != 0) {
     return false;
   }
-  twin.tracee.interrupt();
-  const std::optional<tracee::Stop> stop = twin.tracee.wait();
+  const std::optional<tracee::Stop> stop = twin.tracee.pause();
   if (!stop) return false;
   const bool is_in_program = stop->is_pause() && !stop->is_group_stop() &&
                              task.state_in(twin).busy == 0 && !is_in_tandems_code(twin);

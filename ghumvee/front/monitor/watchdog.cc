@@ -22,8 +22,10 @@ using tasks::Twin;
 constexpr auto kLongestStep = 200ms;
 constexpr auto kPatienceForExactYield = 500ms;
 
+// An exec takes the leader's state away with its memory, while the followers have yet to make it.
 bool is_in_program(const Task& task) {
-  return task.arrival_of(task.leader()) == Arrival::None && task.state_in(task.leader()).busy == 0;
+  return !task.process.life.is_executing() && task.arrival_of(task.leader()) == Arrival::None &&
+         task.state_in(task.leader()).busy == 0;
 }
 
 bool is_running(const Task& task) {

@@ -102,6 +102,7 @@ bool Tracee::is_gone() {
 
 void Tracee::note(Stop stop) {
   if (has_fallen_) return;
+  awaits_resume_ = true;
   at_call_entry_ = stop.is_call_entry();
   if (!calling_) registers_.reset();
   gone_ = stop.is_death();
@@ -134,6 +135,12 @@ std::optional<Stop> Tracee::wait_past_pauses() {
     owes_sigstop_ = owes_sigstop_ || is_sigstop;
     resume_as_before();
   }
+}
+
+std::optional<Stop> Tracee::pause() {
+  if (awaits_resume_) return std::nullopt;
+  interrupt();
+  return wait();
 }
 
 const Registers& Tracee::registers() {
@@ -209,6 +216,7 @@ void Tracee::write_registers() {
 void Tracee::restart(int how, int signal) {
   notice_exit_stop();
   write_registers();
+  awaits_resume_ = false;
   last_restart_ = how;
   if (calling_ || how != PTRACE_CONT) reaper_->expect(tid_);
   request(how, 0, reinterpret_cast<void*>(static_cast<intptr_t>(signal)));
@@ -226,6 +234,7 @@ void Tracee::interrupt() { request(PTRACE_INTERRUPT); }
 
 void Tracee::stay_stopped() {
   write_registers();
+  awaits_resume_ = false;
   request(PTRACE_LISTEN);
 }
 

@@ -63,6 +63,9 @@ class Tracee {
   std::optional<Stop> wait();
   // The same, but stop signals and interrupts wait until the next `resume`.
   std::optional<Stop> wait_past_pauses();
+  // Interrupts it and waits for its next stop, of whatever kind. Null if it has died, or has not
+  // been resumed from its last stop, since no other would come then.
+  std::optional<Stop> pause();
 
   // As they will be when it resumes. Injected calls leave them alone.
   const Registers& registers();
@@ -136,6 +139,7 @@ class Tracee {
   RealPid tid_;
   bool gone_ = false;
   bool has_fallen_ = false;
+  bool awaits_resume_ = false;
   bool at_call_entry_ = false;
   bool owes_sigstop_ = false;
   int last_restart_ = PTRACE_CONT;

@@ -1,4 +1,3 @@
-// An error in one twin is not put down to the death of another that is only busy.
 #include "ghumvee/platform/tracee/tracee.h"
 
 #include <gtest/gtest.h>
@@ -8,6 +7,7 @@
 namespace tandem::tracee {
 namespace {
 
+// An error in one twin is not put down to the death of another that is only busy.
 TEST(Tracee, IsNotGoneWhileAnInjectedCallRuns) {
   Reaper reaper;
   const RealPid child = spawn([] { raise(SIGUSR1); });
@@ -20,6 +20,17 @@ TEST(Tracee, IsNotGoneWhileAnInjectedCallRuns) {
   kill(raw(child), SIGKILL);
   tracee.finish_call();
   EXPECT_TRUE(tracee.is_gone());
+}
+
+TEST(Tracee, IsPausedOnlyIfItHasBeenResumed) {
+  Reaper reaper;
+  const RealPid child = spawn([] { ::pause(); });
+  Tracee tracee(reaper, child);
+  EXPECT_TRUE(tracee.pause());
+  EXPECT_FALSE(tracee.pause());
+  tracee.resume();
+  EXPECT_TRUE(tracee.pause());
+  reaper.kill_and_reap(child);
 }
 
 }  // namespace
