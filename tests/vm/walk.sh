@@ -158,13 +158,18 @@ walk_manual() {
 }
 
 walk_mishaps() {
-  say 'a service that fails under tandem runs as before'
+  say 'a service that fails under tandem runs as before, and the cause is shown however much it logs'
+  mkdir -p /run/systemd/system/lighttpd.service.d
+  printf '[Service]\nExecStop=seq 200\n' >/run/systemd/system/lighttpd.service.d/talkative.conf
+  systemctl daemon-reload
   systemctl start lighttpd
   printf 'version: 1\nevents: /no/such/folder/events\n' >/root/bad.yaml
   [[ $(tandem protect --config /root/bad.yaml lighttpd 2>&1) == *'runs as before'*/no/such/folder* ]]
   [[ ! -e /etc/systemd/system/lighttpd.service.d ]]
   stays_up lighttpd
   systemctl stop lighttpd
+  rm -r /run/systemd/system/lighttpd.service.d
+  systemctl daemon-reload
 
   say 'so does one whose start hangs until the user interrupts it'
   systemctl start nginx
@@ -235,7 +240,7 @@ for step in "${steps[@]}"; do
   wait $! && continue
   failures=$((failures + 1))
   tail -n 40 /root/output
-  journalctl --quiet --no-hostname --since "@$began" --lines 40
+  journalctl --quiet --no-hostname --since "@$began" | tail -n 40
   systemctl --quiet stop "${!program_of[@]}" 'tandem@*'
 done
 echo "walk: $((${#steps[@]} - failures)) passed, $failures failed"

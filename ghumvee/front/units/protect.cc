@@ -127,10 +127,9 @@ bool restarts_and_stays_up(const std::string& id) {
          later.properties["InvocationID"] == started.properties["InvocationID"];
 }
 
-std::string printable_lines(const std::string& text) {
+std::string printable_lines(const std::deque<std::string>& lines) {
   std::string indented;
-  std::istringstream lines(text);
-  for (std::string line; std::getline(lines, line);) indented += "\n  " + report::printable(line);
+  for (const std::string& line : lines) indented += "\n  " + report::printable(line);
   return indented;
 }
 
@@ -165,7 +164,7 @@ std::string protect(const ProtectRequest& request) {
   const time_t start = time(nullptr);
   if (restarts_and_stays_up(unit.id)) return done + unit.id + " runs under tandem\n";
 
-  const std::string log = log_of(unit.id, start);
+  const std::deque<std::string> log = log_of(unit.id, start);
   set_drop_in(unit, earlier);
   const bool is_back = restart(unit.id);
   throw Error(fmt::format("{} has failed under tandem, and {}. It has logged:{}", unit.id,

@@ -55,10 +55,19 @@ bool restart(const std::string& unit) {
   return output_of({"systemctl", "restart", "--", unit}).has_value();
 }
 
-std::string log_of(const std::string& unit, time_t since) {
-  return output_of({"journalctl", "--quiet", "--output=cat", "--lines=15", "--unit=" + unit,
-                    fmt::format("--since=@{}", since)})
-      .value_or("");
+// Beside --since, the --lines of Debian 12's journalctl would give the first ones. There must be
+// room for the lines of another start, which systemd may have begun since the failure.
+std::deque<std::string> log_of(const std::string& unit, time_t since) {
+  constexpr size_t kMostLines = 100;
+  std::istringstream log(output_of({"journalctl", "--quiet", "--output=cat", "--unit=" + unit,
+                                    fmt::format("--since=@{}", since)})
+                             .value_or(""));
+  std::deque<std::string> lines;
+  for (std::string line; std::getline(log, line);) {
+    lines.push_back(line);
+    if (lines.size() > kMostLines) lines.pop_front();
+  }
+  return lines;
 }
 
 }  // namespace tandem::units
