@@ -40,6 +40,10 @@ add_dependencies(system_tests fixtures go_fixtures request_load differential_pro
 
 # The harness has time limits of its own, which say more. `./dev test` leaves out the label "long"
 # unless TANDEM_TEST_FULL=1.
-gtest_discover_tests(system_tests NO_PRETTY_VALUES TEST_FILTER "-Long*/*" PROPERTIES TIMEOUT 1800)
+set(alone "*StandsAnExploitEachSecond")
+gtest_discover_tests(system_tests NO_PRETTY_VALUES TEST_FILTER "-Long*/*:${alone}"
+                     PROPERTIES TIMEOUT 1800)
 gtest_discover_tests(system_tests NO_PRETTY_VALUES TEST_FILTER "Long*/*"
                      PROPERTIES TIMEOUT 1800 LABELS long)
+# An exploit cuts off the requests in flight, so the share that is served falls with the throughput.
+gtest_discover_tests(system_tests TEST_FILTER "${alone}" PROPERTIES TIMEOUT 1800 RUN_SERIAL ON)
