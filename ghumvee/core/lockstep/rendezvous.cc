@@ -26,6 +26,11 @@ Offenders followers_that(const Task& task, Differs differs) {
   return offenders;
 }
 
+// A twin that has been killed has no memory to read, so its call would seem to differ.
+bool has_lost_twin(const Task& task) {
+  return std::ranges::any_of(task.crew, [](Twin* twin) { return twin->tracee.is_gone(); });
+}
+
 // A call that can wait runs and is interrupted. If the handler ran first, a program that has just
 // tested its flag would sleep through the signal.
 bool held_signal_comes_first(const AgreedCall& call) {
@@ -58,7 +63,7 @@ Co<> meet_at_call(World& world, Task& task) {
     return !(*call.captures.at(follower.replica.index) == *call.captures.at(call.agreed_by));
   });
   const auto settles = [&task](tasks::Feature* feature) { return feature->on_difference(task); };
-  if (offenders != 0 && (std::ranges::any_of(world.features, settles) ||
+  if (offenders != 0 && (has_lost_twin(task) || std::ranges::any_of(world.features, settles) ||
                          !diverge(world, task, Reason::Arguments, offenders)))
     co_return;
   if (task.leader().tracee.is_known_gone()) co_return;
@@ -102,12 +107,13 @@ void meet_at_signal(World& world, Task& task) {
   }
 }
 
-// If the leader has been killed, its death decides what comes next.
+// If a twin has been killed, its death decides what comes next. An exit takes the other threads of
+// one replica after another, so they meet no more.
 bool can_meet(const World& world, const Task& task) {
   return !world.is_between_leaders() && !task.process.life.is_contained() &&
-         !task.leader().tracee.is_known_gone() &&
+         !task.process.life.is_exiting() &&
          std::ranges::none_of(task.crew, [&task](const Twin* twin) {
-           return task.arrival_of(*twin) == Arrival::None ||
+           return twin->tracee.is_known_gone() || task.arrival_of(*twin) == Arrival::None ||
                   task.arrival_of(*twin) == Arrival::Mismatch;
          });
 }

@@ -86,7 +86,18 @@ siginfo_t signal_info_for(Task& task, const Twin& twin, siginfo_t portable) {
   return portable;
 }
 
-// False as for `enter_handlers`.
+// The followers stay where they are, so the leader must not run either. It would if it met another
+// signal first, since holding that blocks this one.
+void end_leader(Task& task, int signal) {
+  Twin& leader = task.leader();
+  task.process.life.doom();
+  tasks::release_shared_words(task);
+  leader.tracee.set_signal_mask(~set_of(signal));
+  tgkill(raw(leader.process), raw(leader.tracee.tid()), signal);
+  leader.tracee.resume();
+}
+
+// False if the crew has parted, or the signal was fatal.
 bool deliver_held(World& world, Task& task, SignalSet mask) {
   Twin& leader = task.leader();
   const siginfo_t info = std::exchange(task.held_signal, std::nullopt).value();
@@ -107,9 +118,8 @@ bool deliver_held(World& world, Task& task, SignalSet mask) {
     });
   }
   if (disposition == Disposition::Terminate) {
-    task.process.life.doom();
-    tasks::release_shared_words(task);
-    task.signal_mask &= ~set_of(signal);
+    end_leader(task, signal);
+    return false;
   }
   leader.tracee.set_signal_mask(task.signal_mask);
   if (disposition != Disposition::Ignore)
@@ -118,12 +128,13 @@ bool deliver_held(World& world, Task& task, SignalSet mask) {
 }
 
 void resume_crew(const World& world, Task& task) {
-  // Followers of a dying leader stay where they are, so that they do nothing that it did not.
-  const bool is_dying =
-      task.process.life.is_being_killed() ||
-      (!world.options.recovery.replaces_leader() && task.leader().tracee.is_gone());
+  // Followers of a killed leader stay where they are, so that they do nothing that it did not. One
+  // that is only about to be killed may still make calls, which they have to check.
+  const bool has_no_heir =
+      task.process.life.is_being_killed() || !world.options.recovery.replaces_leader();
+  const bool is_over = has_no_heir && task.leader().tracee.is_gone();
   for (Twin* twin : task.crew) {
-    if (twin->replica.leads() || !is_dying) twin->tracee.resume();
+    if (twin->replica.leads() || !is_over) twin->tracee.resume();
   }
 }
 

@@ -151,9 +151,13 @@ void Domain::append_for_all(broker::RecordHeader header, std::span<const std::by
 }
 
 void Domain::rouse_followers() {
+  for (const uint32_t replica : followers_)
+    state().follower.at(replica).rest = broker::Rest::Asleep;
+  ring_followers();
+}
+
+void Domain::ring_followers() {
   for (const uint32_t replica : followers_) {
-    broker::FollowerState& follower = state().follower.at(replica);
-    follower.rest = broker::Rest::Asleep;
     if (const uint64_t position = cursor(replica); position < head()) {
       ring_task(replica, ring_.header_at(position)->task % broker::kMaxTasks);
     }

@@ -76,6 +76,8 @@ class Domain {
 
   // After followers' tasks have died, since one of them may have been watching the stream.
   void rouse_followers();
+  // Wakes the task whose record each follower is to read next.
+  void ring_followers();
   void drop_follower(uint32_t replica);
   void ring_task(uint32_t replica, TaskId task);
   // The followers, which must all be stopped or waiting, pass over the records before it.

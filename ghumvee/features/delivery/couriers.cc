@@ -290,7 +290,11 @@ bool Couriers::let_go(Process& process) {
     if (!office.awaited_since) office.awaited_since = Clock::now();
     if (is_busy && Clock::now() - *office.awaited_since > 2 * world_.options.rendezvous_timeout)
       throw Error("a courier has not finished its work; the replicas were stopped");
-    if (is_busy) return false;
+    if (is_busy) {
+      // A replica may have been killed on its way to waking the courier.
+      office.memory->wake_courier();
+      return false;
+    }
     recall(office);
     // Its leader may have died before it could see that, or have been outvoted.
     if (process.domain)

@@ -44,6 +44,15 @@ void abandon_mutexes_in_followers(const Process& process) {
   }
 }
 
+// The leader may have been killed between its last record and waking the followers for it.
+void begin_drain(Process& process) {
+  process.drain_to = process.domain ? process.domain->head() : 0;
+  if (process.domain) process.domain->ring_followers();
+  for (const Task& task : process.tasks) {
+    if (task.own_stream) task.own_stream->ring_followers();
+  }
+}
+
 // A signal that ends the leader is an input to the program, since that is the pid that it has.
 void handle_leader_end(World& world, Process& process, int status) {
   if (process.life.is_exiting() && WIFSIGNALED(status) && world.options.recovery.replaces_leader())
@@ -52,7 +61,7 @@ void handle_leader_end(World& world, Process& process, int status) {
   process.life.note_leaders_end(status);
   world.tell(&tasks::Feature::on_death, process, status);
   if (process.pid == world.first_process && !world.status) world.status = exit_status_for(status);
-  if (!process.life.is_exiting()) process.drain_to = process.domain ? process.domain->head() : 0;
+  if (!process.life.is_exiting()) begin_drain(process);
   // The kernel has marked the leader's, and the next holder of the turn will look at them.
   if (process.drain_to && is_drained(process)) abandon_mutexes_in_followers(process);
   for (Task& task : process.tasks) {
