@@ -324,6 +324,15 @@ TEST(Succession, ReachesAParentThatWaitsInVfork) {
   EXPECT_EQ(outcome.out, "in vfork\nround 0\nok\n") << outcome;
 }
 
+// A child that is killed just as ghumvee resumes it dies without a stop, so its parent can reap it.
+TEST(Succession, HidesTheDeathOfAChildFromItsParent) {
+  for (int round = 0; round < short_or_full(10, 100) && !HasFailure(); ++round) {
+    const Outcome run = with_failover("guarded", 8).run(fixture("outlive_kills", {"2"}));
+    EXPECT_EQ(run.out, "ok\n") << run;
+    EXPECT_GE(run.events("failover").size(), 2U) << run;
+  }
+}
+
 TEST(Succession, OutlastsTheKeeper) {
   auto run = with_failover().start(shell("echo ready; read a; echo $a; read b; echo $b"));
   run.await_output("ready\n");

@@ -153,7 +153,11 @@ Co<Outcome> run_in_leader(AgreedCall& call) {
   if (const Outcome served = serve_procfs(call)) co_return served;
 
   name_real_pids(call);
-  int64_t result = show_visible_pids(call, co_await run_to_the_end(call.task, call.number));
+  int64_t result = co_await run_to_the_end(call.task, call.number);
+  // A deposed leader may have seen its child die, which lives on in the heir.
+  if (call.does(Act::Reap) && call.world.is_between_leaders())
+    co_return co_await leave_to_heir(call);
+  result = show_visible_pids(call, result);
   if (result >= 0 && call.does(Act::OpenFile))
     result = judge_opened_file(call.world, call.task.leader(), result);
   carry_outputs(call, result);
