@@ -1,4 +1,5 @@
 // A process can end at any instruction of its threads, and that is no divergence.
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include "tests/harness/names.h"
@@ -7,28 +8,44 @@
 namespace tandem::test {
 namespace {
 
+// Each is a race that few rounds meet. On a busy machine the fixture's threads get little CPU time.
+void expect_passes(Tandem tandem, const std::string& ending, int milliseconds) {
+  const Outcome run =
+      tandem.time_limit(120s).run(fixture("end_mid_call", {ending, std::to_string(milliseconds)}));
+  EXPECT_EQ(run.status, 0) << run;
+  EXPECT_EQ(run.out, "ok\n");
+  EXPECT_THAT(run.err, testing::Not(testing::HasSubstr("divergence")));
+}
+
+Tandem under(const char* policy) {
+  return Tandem{}.policy(policy).option("--rendezvous-timeout", "30s");
+}
+
 using Ending = testing::TestWithParam<std::string>;
 
-// Each is a race that few rounds meet. On a busy machine the fixture's threads get little CPU time.
 TEST_P(Ending, RaisesNoAlarm) {
-  const auto expect_passes = [](Tandem tandem, int milliseconds) {
-    const Outcome run = tandem.time_limit(120s).run(
-        fixture("end_mid_call", {GetParam(), std::to_string(milliseconds)}));
-    EXPECT_EQ(run.status, 0) << run;
-    EXPECT_EQ(run.out, "ok\n");
-  };
-  const auto under = [](const char* policy) {
-    return Tandem{}.policy(policy).option("--rendezvous-timeout", "30s");
-  };
-  expect_passes(Tandem::native(), 100);
-  expect_passes(under("strict"), 300);
-  expect_passes(under("guarded"), short_or_full(3000, 20000));
+  expect_passes(Tandem::native(), GetParam(), 100);
+  expect_passes(under("strict"), GetParam(), 300);
+  expect_passes(under("guarded"), GetParam(), short_or_full(3000, 20000));
 }
 
 INSTANTIATE_TEST_SUITE_P(Process, Ending,
-                         testing::Values("exit", "signal_while_sending", "signal_while_in_handlers",
-                                         "two_signals", "kill_on_waking", "kill_on_writing"),
+                         testing::Values("exit", "exit_while_spawning", "signal_while_sending",
+                                         "signal_while_in_handlers", "two_signals",
+                                         "kill_on_waking", "kill_on_writing", "kill_on_stopping"),
                          CaseName{});
+
+// The exit can then take a follower's thread after the leader's has made its child.
+TEST(EndingOfParallelThreads, LeavesNoChildInTheLeaderAlone) {
+  expect_passes(under("server").option("--threads", "parallel"), "exit_while_spawning",
+                short_or_full(3000, 20000));
+}
+
+// Killed threads then stop once more, which ghumvee may take for their group-stop.
+TEST(EndingUnderFailover, CanFollowAStopAtOnce) {
+  expect_passes(under("fast").option("--on-divergence", "failover"), "kill_on_stopping",
+                short_or_full(3000, 20000));
+}
 
 }  // namespace
 }  // namespace tandem::test

@@ -1,6 +1,7 @@
 // fork, vfork, clone and clone3.
 #include <linux/sched.h>
 
+#include <algorithm>
 #include <cstddef>
 
 #include "broker/results.h"
@@ -61,9 +62,7 @@ class Clone {
     const auto pid = static_cast<RealPid>(leader.is_calling() ? leader.event_message() : 0);
     int64_t result = leader.is_known_gone() ? broker::kRestartAlways : leader.call_result();
     if (raw(pid) != 0) {
-      for (Twin* follower : parent_.followers())
-        follower->tracee.start_call(call_.number, without_pidfd(*follower));
-      co_await parent_.calls_done();
+      co_await clone_followers();
       result = raw(add_child(pid));
       if (has(CLONE_VFORK)) parent_.life.enter_vfork();
       for (Twin* twin : parent_.crew) twin->tracee.continue_call();
@@ -78,6 +77,24 @@ class Clone {
 
  private:
   [[nodiscard]] bool has(uint64_t flags) const { return (request_.flags & flags) != 0; }
+
+  Co<> clone_followers() {
+    for (Twin* follower : parent_.followers())
+      follower->tracee.start_call(call_.number, without_pidfd(*follower));
+    co_await parent_.calls_done();
+    for (Twin* follower : parent_.followers()) {
+      tracee::Tracee& tracee = follower->tracee;
+      if (!tracee.is_calling()) space::require(*follower, tracee.call_result(), "start a task");
+      children_.at(follower->replica.index) = static_cast<RealPid>(tracee.event_message());
+    }
+    // A follower without a child has been killed. The leader's child must not run unchecked, so
+    // this waits until that replica is evicted or the parent has ended.
+    co_await parent_.until([this] {
+      return std::ranges::all_of(parent_.followers(), [this](const Twin* follower) {
+        return raw(children_.at(follower->replica.index)) != 0;
+      });
+    });
+  }
 
   // Only the leader has descriptors.
   Arguments without_pidfd(Twin& follower) const {
@@ -125,12 +142,8 @@ class Clone {
   }
 
   void start_child(Task& child) {
-    for (Twin* follower : parent_.followers()) {
-      if (!follower->tracee.is_calling())
-        space::require(*follower, follower->tracee.call_result(), "start a task");
-      const auto tid = static_cast<RealPid>(follower->tracee.event_message());
-      if (raw(tid) != 0) adopt(child, *follower, tid);
-    }
+    for (Twin* follower : parent_.followers())
+      adopt(child, *follower, children_.at(follower->replica.index));
     give_memory(child);
     child.signal_mask = parent_.signal_mask;
     if (has(CLONE_CHILD_CLEARTID)) child.clear_tid = request_.child_tid;
@@ -192,6 +205,7 @@ class Clone {
   Task& parent_;
   clone_args request_;
   PerReplica<broker::Frame> frames_{};
+  PerReplica<RealPid> children_{};  // Of the followers.
 };
 
 }  // namespace

@@ -88,7 +88,8 @@ std::string Tracee::proc_path(std::string_view name) const {
 long Tracee::request(int what, uint64_t address, const void* data) {
   if (gone_) return -1;
   const long result = syscall(SYS_ptrace, what, raw(tid_), address, data);
-  if (result < 0 && errno == ESRCH) gone_ = true;
+  // A kill may have moved it on from a group-stop to its exit stop, where it cannot listen.
+  if (result < 0 && (errno == ESRCH || (errno == EIO && what == PTRACE_LISTEN))) gone_ = true;
   if (result < 0 && !gone_)
     throw_errno(fmt::format("control a replica (ptrace request {:#x})", what));
   return result;
