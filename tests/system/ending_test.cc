@@ -21,28 +21,28 @@ Tandem under(const char* policy) {
   return Tandem{}.policy(policy).option("--rendezvous-timeout", "30s");
 }
 
-using Ending = testing::TestWithParam<std::string>;
+using SuddenEnd = testing::TestWithParam<std::string>;
 
-TEST_P(Ending, RaisesNoAlarm) {
+TEST_P(SuddenEnd, RaisesNoAlarm) {
   expect_passes(Tandem::native(), GetParam(), 100);
   expect_passes(under("strict"), GetParam(), 300);
   expect_passes(under("guarded"), GetParam(), short_or_full(3000, 20000));
 }
 
-INSTANTIATE_TEST_SUITE_P(Process, Ending,
+INSTANTIATE_TEST_SUITE_P(Process, SuddenEnd,
                          testing::Values("exit", "exit_while_spawning", "signal_while_sending",
                                          "signal_while_in_handlers", "two_signals",
                                          "kill_on_waking", "kill_on_writing", "kill_on_stopping"),
                          CaseName{});
 
 // The exit can then take a follower's thread after the leader's has made its child.
-TEST(EndingOfParallelThreads, LeavesNoChildInTheLeaderAlone) {
+TEST(SuddenEndOfParallelThreads, LeavesNoChildInTheLeaderAlone) {
   expect_passes(under("server").option("--threads", "parallel"), "exit_while_spawning",
                 short_or_full(3000, 20000));
 }
 
 // Killed threads then stop once more, which ghumvee may take for their group-stop.
-TEST(EndingUnderFailover, CanFollowAStopAtOnce) {
+TEST(SuddenEndUnderFailover, CanFollowAStopAtOnce) {
   expect_passes(under("fast").option("--on-divergence", "failover"), "kill_on_stopping",
                 short_or_full(3000, 20000));
 }
