@@ -50,6 +50,11 @@ TEST_P(SharedMemory, OfPosixMakesProgramsTakeTurns) {
   EXPECT_THAT(read_file(memory.path), HasSubstr("lasting"));
 }
 
+TEST_P(SharedMemory, MakesThoseTakeTurnsThatMapItAtOnce) {
+  const PosixMemory memory;
+  expect_ok(tandem().run(fixture("share_by_name", {memory.path, "at_once"})));
+}
+
 TEST_P(SharedMemory, OfANamedFileLasts) {
   const Scratch folder;
   expect_ok(tandem()

@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
+
 #include "broker/results.h"
 #include "ghumvee/features/sharing/joining.h"
 #include "ghumvee/platform/base/read_file.h"
@@ -13,10 +15,37 @@ namespace {
 using lockstep::AgreedCall;
 using tasks::Twin;
 
+class MappingUnderWay {
+ public:
+  explicit MappingUnderWay(Attachment& attachment) : count_(attachment.mappings_under_way) {
+    ++count_;
+  }
+  ~MappingUnderWay() { --count_; }
+  MappingUnderWay(const MappingUnderWay&) = delete;
+  MappingUnderWay& operator=(const MappingUnderWay&) = delete;
+
+ private:
+  int& count_;
+};
+
+bool has_mapped(const tasks::Process& process, const Attachment* attachment) {
+  return process.space && process.space->layout.regions.count_holding(attachment) != 0;
+}
+
+// Even with no domain to join, a process may be about to have the memory, or the followers of a
+// dying one may still be writing to it.
+bool is_in_use(const tasks::World& world, const Attachment* attachment) {
+  return attachment->mappings_under_way != 0 ||
+         std::ranges::any_of(world.processes, [attachment](const auto& entry) {
+           return has_mapped(entry.second, attachment);
+         });
+}
+
 // 0, or what the call returns instead.
 int64_t enter_domain(AgreedCall& call, const Attachment* attachment) {
+  if (call.world.options.threads.has_independent_processes) return 0;
   const std::shared_ptr<tasks::Domain> domain = domain_of(call.world, attachment);
-  if (!domain || call.world.options.threads.has_independent_processes) return 0;
+  if (!domain) return is_in_use(call.world, attachment) ? broker::kRestartAlways : 0;
   switch (join(call.world, call.task, domain)) {
     case Joining::Done: return 0;
     case Joining::NotYet: return broker::kRestartAlways;
@@ -34,8 +63,7 @@ int64_t enter_domain(AgreedCall& call, const Attachment* attachment) {
 
 std::shared_ptr<tasks::Domain> domain_of(const tasks::World& world, const Attachment* attachment) {
   for (const auto& [pid, process] : world.processes) {
-    if (process.space && process.domain && !process.life.is_ending() &&
-        process.space->layout.regions.count_holding(attachment) != 0)
+    if (process.domain && !process.life.is_ending() && has_mapped(process, attachment))
       return process.domain;
   }
   return nullptr;
@@ -46,6 +74,7 @@ loop::Co<int64_t> attach(AgreedCall& call, std::shared_ptr<Attachment> attachmen
   call.world.tell(&tasks::Feature::on_untold_change, "the program shares memory by name");
   if (const int64_t instead = enter_domain(call, attachment.get())) co_return instead;
   call.process.domain->expect_newcomers();
+  const MappingUnderWay under_way(*attachment);
 
   const Copies& copies = *attachment->copies;
   tasks::PerReplica<UniqueFd> files;

@@ -10,6 +10,7 @@ namespace tandem::sharing {
 struct Attachment {
   std::shared_ptr<Copies> copies;
   std::function<void()> on_last_unmapping;
+  int mappings_under_way = 0;
 
   Attachment(std::shared_ptr<Copies> mapped, std::function<void()> on_end)
       : copies(std::move(mapped)), on_last_unmapping(std::move(on_end)) {}
