@@ -2,8 +2,6 @@
 
 #include <fcntl.h>
 
-#include <algorithm>
-
 #include "broker/results.h"
 #include "ghumvee/features/sharing/joining.h"
 #include "ghumvee/platform/base/read_file.h"
@@ -28,25 +26,12 @@ class MappingUnderWay {
   int& count_;
 };
 
-bool has_mapped(const tasks::Process& process, const Attachment* attachment) {
-  return process.space && process.space->layout.regions.count_holding(attachment) != 0;
-}
-
-// Even with no domain to join, a process may be about to have the memory, or the followers of a
-// dying one may still be writing to it.
-bool is_in_use(const tasks::World& world, const Attachment* attachment) {
-  return attachment->mappings_under_way != 0 ||
-         std::ranges::any_of(world.processes, [attachment](const auto& entry) {
-           return has_mapped(entry.second, attachment);
-         });
-}
-
 // 0, or what the call returns instead.
 int64_t enter_domain(AgreedCall& call, const Attachment* attachment) {
   if (call.world.options.threads.has_independent_processes) return 0;
-  const std::shared_ptr<tasks::Domain> domain = domain_of(call.world, attachment);
-  if (!domain) return is_in_use(call.world, attachment) ? broker::kRestartAlways : 0;
-  switch (join(call.world, call.task, domain)) {
+  const Holders holders = holders_of(call.world, attachment);
+  if (!holders.domain) return holders.exist ? broker::kRestartAlways : 0;
+  switch (join(call.world, call.task, holders.domain)) {
     case Joining::Done: return 0;
     case Joining::NotYet: return broker::kRestartAlways;
     case Joining::Impossible: break;
@@ -61,12 +46,15 @@ int64_t enter_domain(AgreedCall& call, const Attachment* attachment) {
 
 }  // namespace
 
-std::shared_ptr<tasks::Domain> domain_of(const tasks::World& world, const Attachment* attachment) {
+Holders holders_of(const tasks::World& world, const Attachment* attachment) {
+  Holders holders{.exist = attachment->mappings_under_way != 0};
   for (const auto& [pid, process] : world.processes) {
-    if (process.domain && !process.life.is_ending() && has_mapped(process, attachment))
-      return process.domain;
+    if (!process.space || process.space->layout.regions.count_holding(attachment) == 0) continue;
+    if (process.domain && !process.life.is_ending())
+      return {.exist = true, .domain = process.domain};
+    holders.exist = true;
   }
-  return nullptr;
+  return holders;
 }
 
 loop::Co<int64_t> attach(AgreedCall& call, std::shared_ptr<Attachment> attachment,

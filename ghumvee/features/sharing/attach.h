@@ -19,10 +19,16 @@ struct Attachment {
   Attachment& operator=(const Attachment&) = delete;
 };
 
-// That of the processes which have it mapped. Null if none has.
-std::shared_ptr<tasks::Domain> domain_of(const tasks::World& world, const Attachment* attachment);
+// The processes that have it mapped. They can exist with no domain to join: one may be about to
+// have the memory, or the followers of a dying one may still be writing to it.
+struct Holders {
+  bool exist = false;
+  std::shared_ptr<tasks::Domain> domain = nullptr;
+};
 
-// The process first joins that domain. Unless `may_write`, the mapping can never be made writable.
+Holders holders_of(const tasks::World& world, const Attachment* attachment);
+
+// The process first joins their domain. Unless `may_write`, the mapping can never be made writable.
 // A leader without a copy maps the call's own descriptor.
 loop::Co<int64_t> attach(lockstep::AgreedCall& call, std::shared_ptr<Attachment> attachment,
                          lockstep::MapRequest request, bool may_write);

@@ -231,7 +231,7 @@ class SharedFiles final : public tasks::Feature {
     }
     // Only the holder of their turn finds the replicas of those who map it all at one place.
     const std::shared_ptr<Attachment> attachment = shared.attachment.lock();
-    if (!attachment || domain_of(world_, attachment.get()) != task.process.domain) return;
+    if (!attachment || holders_of(world_, attachment.get()).domain != task.process.domain) return;
     const std::string path = read_link(link_to(shared.copies->file()));
     const std::optional<Copies::Difference> difference = shared.copies->compare(
         part, world_.followers(), [&](uint32_t replica, uint64_t in_file, uint64_t in_copy) {
