@@ -47,5 +47,24 @@ TEST(SuddenEndUnderFailover, CanFollowAStopAtOnce) {
                 short_or_full(3000, 20000));
 }
 
+Outcome leak_until_caught(const char* policy) {
+  return under(policy).time_limit(120s).run(fixture("end_mid_call", {"kill_on_leaking", "60000"}));
+}
+
+TEST(SuddenEndAtALeak, LetsNoCheckedOutputLeave) {
+  for (const char* policy : {"strict", "guarded"}) {
+    const Outcome run = leak_until_caught(policy);
+    EXPECT_EQ(run.status, kDiverged) << run;
+    EXPECT_EQ(run.out, "") << policy;
+  }
+}
+
+// A second address in the output would show that the kill had hidden the first.
+TEST(SuddenEndAtALeak, HidesNoRelaxedOutputFromTheFollowers) {
+  const Outcome run = leak_until_caught("fast");
+  EXPECT_EQ(run.status, kDiverged) << run;
+  EXPECT_LE(run.out.size(), sizeof(void*));
+}
+
 }  // namespace
 }  // namespace tandem::test
