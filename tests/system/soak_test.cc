@@ -8,6 +8,7 @@
 #include "ghumvee/platform/base/read_file.h"
 #include "tests/harness/names.h"
 #include "tests/harness/operator.h"
+#include "tests/harness/patience.h"
 #include "tests/harness/procfs.h"
 
 namespace tandem::test {
@@ -36,14 +37,15 @@ class Soaked {
 
   // The streams are left out: they are shared memory of a fixed size, which fills slowly.
   void sample(bool counts_replicas = false) {
-    descriptors_.push_back(static_cast<long>(metric(metrics_, "tandem_monitor_open_fds")));
+    descriptors_.push_back(open_descriptors());
     memory_kib_.push_back(private_kib(run->pid(), counts_replicas));
     resident_kib_.push_back(
         static_cast<long>(metric(metrics_, "tandem_monitor_resident_memory_bytes")) / 1024);
   }
 
   void finish(const char* name) {
-    const auto [early_fds, late_fds] = early_and_late(descriptors_);
+    const long early_fds = early_and_late(descriptors_).first;
+    const long late_fds = descriptors_after_settling(early_fds);
     const auto [early_kib, late_kib] = early_and_late(memory_kib_);
     const auto [early_resident, late_resident] = early_and_late(resident_kib_);
     fmt::print("{}: {} rounds; descriptors {} to {}; private KiB {} to {}; resident KiB {} to {}\n",
@@ -61,6 +63,18 @@ class Soaked {
   std::optional<Background> run;
 
  private:
+  [[nodiscard]] long open_descriptors() const {
+    return static_cast<long>(metric(metrics_, "tandem_monitor_open_fds"));
+  }
+
+  // The monitor has descriptors for each living courier and domain, such as that of a child that
+  // is still saving. Only those that stay are a leak.
+  [[nodiscard]] long descriptors_after_settling(long expected) const {
+    long count = 0;
+    eventually([&] { return (count = open_descriptors()) <= expected; });
+    return count;
+  }
+
   // The least of the second quarter and of the last, since a reload or a fork adds some for a
   // while.
   static std::pair<long, long> early_and_late(const std::vector<long>& samples) {
@@ -98,6 +112,8 @@ TEST(Soak, NginxAndRedisLeaveTheMonitorFlat) {
     nginx.sample();
     redis.sample();
   }
+  // Chance decides how many workers have served, and so have a courier. New ones have none.
+  nginx.run->signal(SIGHUP);
   nginx.finish("nginx");
   redis.finish("redis");
 }
